@@ -1,0 +1,74 @@
+project(
+  'loopgrad',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=release'],
+)
+
+cpp = meson.get_compiler('cpp')
+
+boost = dependency('boost', include_type: 'system', required: false)
+if not boost.found()
+  cpp.has_header('boost/hana.hpp', required: true)
+endif
+xsimd = dependency('xsimd', include_type: 'system', required: get_option('xsimd'))
+blas = dependency('openblas', include_type: 'system', required: get_option('blas'))
+openmp = dependency('openmp', required: get_option('openmp'))
+
+feature_macros = []
+if get_option('xsimd').disabled()
+  feature_macros += '-DLOOPGRAD_NO_XSIMD'
+endif
+if blas.found()
+  feature_macros += '-DLOOPGRAD_USE_CBLAS'
+endif
+
+loopgrad_include = include_directories('include')
+loopgrad_dep = declare_dependency(
+  include_directories: loopgrad_include,
+  compile_args: feature_macros,
+  dependencies: [boost, xsimd, blas, openmp],
+)
+meson.override_dependency('loopgrad', loopgrad_dep)
+
+# A wrap's headers are not part of what its parent installs.
+if not meson.is_subproject()
+  install_subdir('include/loopgrad', install_dir: get_option('includedir'))
+endif
+
+if get_option('tests') or get_option('examples') or get_option('benchmarks')
+  # What a test, an example or a benchmark may name under 'needs'.
+  optional_dependencies = {
+    'eigen': dependency('eigen3', include_type: 'system', required: false),
+    'ceres': dependency('Ceres', method: 'cmake', modules: 'Ceres::ceres', include_type: 'system', required: false),
+    'json': dependency('nlohmann_json', include_type: 'system', required: false),
+    'mpi': dependency('mpi', language: 'cpp', include_type: 'system', required: false),
+    'xsimd': xsimd,
+    'blas': blas,
+    'openmp': openmp,
+  }
+  python = find_program('python3')
+  skip_arguments = ['-c', 'import sys; print("skipped: needs", *sys.argv[1:]); sys.exit(77)']
+  test_timeout = 300
+  mpi_environment = {
+    'OMPI_ALLOW_RUN_AS_ROOT': '1',
+    'OMPI_ALLOW_RUN_AS_ROOT_CONFIRM': '1',
+    'OMPI_MCA_rmaps_base_oversubscribe': '1',
+    'PRTE_MCA_rmaps_default_mapping_policy': ':oversubscribe',
+    # The ranks talk over loopback and nothing else.
+    'OMPI_MCA_pml': 'ob1',
+    'OMPI_MCA_btl': 'self,tcp',
+    'OMPI_MCA_btl_tcp_if_include': 'lo',
+    'OMPI_MCA_oob_tcp_if_include': 'lo',
+    # Open MPI never frees what MPI_Init allocates.
+    'ASAN_OPTIONS': 'detect_leaks=0',
+  }
+endif
+
+foreach folder : ['tests', 'examples', 'benchmarks']
+  if get_option(folder)
+    subdir(folder)
+  endif
+endforeach

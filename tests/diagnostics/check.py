@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Checks that a mistake is refused with one short, helpful error.
+
+  check.py list COMPILER_ID        the mistakes in this folder that apply to gcc or clang
+  check.py run FILE COMPILER...    checks one
+
+A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+OUTPUT_LIMIT_BYTES = 6000
+
+
+def directive(source, line_number, name):
+    lines = source.read_text(encoding="utf-8").splitlines()
+    prefix = f"// {name}:"
+    if line_number < len(lines) and lines[line_number].startswith(prefix):
+        return lines[line_number].removeprefix(prefix).strip()
+    return None
+
+
+def list_mistakes(compiler_id):
+    for source in sorted(Path(__file__).parent.glob("*.cpp")):
+        if directive(source, 1, "only") in (None, compiler_id):
+            print(source.stem)
+
+
+def check(source, compiler):
+    expected = directive(source, 0, "expect")
+    if not expected:
+        sys.exit(f"{source} must start with `// expect: TEXT`")
+    result = subprocess.run(
+        [*compiler, "-fsyntax-only", str(source)], capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=False
+    )
+    output = result.stderr.decode(errors="replace")
+    print(output)
+    if result.returncode == 0:
+        sys.exit(f"{source} compiled")
+    first_error = next((line.partition("error:")[2] for line in output.splitlines() if "error:" in line), "")
+    for text in ("loopgrad:", expected):
+        if text not in first_error:
+            sys.exit(f"the first error does not say: {text}")
+    if len(result.stderr) >= OUTPUT_LIMIT_BYTES:
+        sys.exit(f"the compiler printed {len(result.stderr)} bytes; the limit is {OUTPUT_LIMIT_BYTES}")
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["list", compiler_id]:
+            list_mistakes(compiler_id)
+        case ["run", source, *compiler]:
+            check(Path(source), compiler)
+        case _:
+            sys.exit(__doc__)

@@ -1,0 +1,16 @@
+# Every .cpp file here must fail to compile, in the way that check.py describes.
+check = files('check.py')
+
+# Relative paths keep the size of the output the same wherever the checkout is.
+compile_command = cpp.cmd_array() + get_option('cpp_args') + ['-std=c++20', '-Iinclude']
+
+foreach name : run_command(python, check, 'list', cpp.get_id(), check: true).stdout().split()
+  test(
+    'diagnostics_' + name,
+    python,
+    args: [check, 'run', f'tests/diagnostics/@name@.cpp', compile_command],
+    suite: 'diagnostics',
+    timeout: test_timeout,
+    workdir: meson.project_source_root(),
+  )
+endforeach

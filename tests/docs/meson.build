@@ -1,0 +1,64 @@
+# Every ```cpp block in README.md and docs/*.md is compiled and run.
+extract = files('extract.py')
+listing = run_command(python, extract, 'list', meson.project_source_root(), check: true).stdout()
+
+programs = []
+precompiled_sources = []
+foreach line : listing.split('\n')
+  fields = line.split()
+  if fields.length() == 0
+    continue
+  endif
+  source = custom_target(
+    input: meson.project_source_root() / fields[1],
+    output: fields[0] + '.cpp',
+    command: [python, extract, 'write', '@INPUT@', fields[2], '@OUTPUT@'],
+  )
+  precompiled = fields[3] == 'precompiled'
+  if precompiled
+    precompiled_sources += source
+  endif
+  needs = fields.length() > 4 ? fields[4].split(',') : []
+  programs += {'name': fields[0], 'source': source, 'precompiled': precompiled, 'needs': needs}
+endforeach
+
+if precompiled_sources.length() > 0
+  documentation = static_library(
+    'documentation',
+    precompiled_sources,
+    cpp_pch: 'pch/documentation.hpp',
+    dependencies: loopgrad_dep,
+    pic: false,
+    build_by_default: false,
+  )
+endif
+
+foreach settings : programs
+  name = settings['name']
+  dependencies = [loopgrad_dep]
+  missing = []
+  foreach need : settings['needs']
+    dependencies += optional_dependencies[need]
+    missing += optional_dependencies[need].found() ? [] : need
+  endforeach
+  if missing.length() > 0
+    message('Skipping the test', name, 'which needs', ', '.join(missing))
+    test(name, python, args: skip_arguments + missing, suite: 'docs')
+    continue
+  endif
+
+  program = executable(
+    name,
+    settings['precompiled'] ? [] : settings['source'],
+    objects: settings['precompiled'] ? documentation.extract_objects(settings['source']) : [],
+    dependencies: dependencies,
+  )
+  test(
+    name,
+    program,
+    env: 'mpi' in settings['needs'] ? mpi_environment : {},
+    suite: 'docs',
+    timeout: test_timeout,
+    workdir: meson.current_build_dir(),
+  )
+endforeach

@@ -1,0 +1,2 @@
+// Precompiled for the programs in the documentation.
+#include <loopgrad/loopgrad.hpp>
