@@ -1,0 +1,5 @@
+// Elementary functions on a float, a double or a SIMD batch. The scalar ones also work in constant expressions.
+#pragma once
+
+#include <loopgrad/runtime/math/arithmetic.hpp>
+#include <loopgrad/runtime/math/library.hpp>
