@@ -35,7 +35,7 @@ meson.override_dependency('loopgrad', loopgrad_dep)
 
 # A wrap's headers are not part of what its parent installs.
 if not meson.is_subproject()
-  install_subdir('include/loopgrad', install_dir: get_option('includedir'))
+  subdir('packaging')
 endif
 
 if get_option('tests') or get_option('examples') or get_option('benchmarks')

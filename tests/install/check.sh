@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Builds and runs examples/first.cpp outside the checkout, in each way that docs/installation.md describes.
+# The wrap and the archive are made from the last commit.
+#
+# usage: check.sh [WAY...]    all of them when none is named
+#        check.sh --list
+set -euo pipefail
+
+ways=(pkg_config cmake wrap archive include_path)
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export CXX=${CXX:-g++}
+
+# A consumer must not be asked for doctest, nor build anything but its own program.
+configure_without_our_targets() {
+  local build=$1
+  meson setup "$@"
+  if grep -i doctest "$build/meson-logs/meson-log.txt" || grep -E '^build .*: cpp_COMPILER' "$build/build.ninja" |
+    grep -v '^build first\.p/'; then
+    echo "a consumer is given our tests" >&2
+    return 1
+  fi
+}
+
+install_from() {
+  configure_without_our_targets library_build "$1" --prefix "$PWD/prefix"
+  meson install -C library_build --quiet
+}
+
+compile_with_pkg_config() {
+  local flags
+  flags=$(PKG_CONFIG_PATH=$PWD/prefix/share/pkgconfig:${PKG_CONFIG_PATH:-} pkg-config --cflags --libs loopgrad)
+  [[ $flags == *"-I$PWD/prefix/include"* ]]
+  # shellcheck disable=SC2086  # The flags are a list of words.
+  $CXX -std=c++20 first.cpp $flags -o build/first
+}
+
+by_pkg_config() {
+  install_from "$root"
+  compile_with_pkg_config
+}
+
+by_cmake() {
+  install_from "$root"
+  mv prefix moved_prefix
+  cp "$root/tests/install/cmake/CMakeLists.txt" .
+  cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved_prefix"
+  cmake --build build
+}
+
+by_wrap() {
+  cp "$root/tests/install/meson/meson.build" .
+  mkdir subprojects
+  cat >subprojects/loopgrad.wrap <<WRAP
+[wrap-git]
+url = file://$root
+revision = HEAD
+depth = 1
+
+[provide]
+dependency_names = loopgrad
+WRAP
+  configure_without_our_targets build --force-fallback-for=loopgrad
+  meson compile -C build
+}
+
+by_archive() {
+  git clone --quiet "$root" clone
+  meson setup clone/build clone
+  meson dist -C clone/build --no-tests
+  mkdir unpacked
+  tar -xf clone/build/meson-dist/loopgrad-*.tar.xz -C unpacked --strip-components=1
+  install_from unpacked
+  compile_with_pkg_config
+}
+
+by_include_path() {
+  $CXX -std=c++20 -I"$root/include" first.cpp -o build/first
+}
+
+if [[ ${1:-} == --list ]]; then
+  printf '%s\n' "${ways[@]}"
+  exit
+fi
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+[[ $# -gt 0 ]] || set -- "${ways[@]}"
+for way in "$@"; do
+  mkdir -p "$scratch/$way/build"
+  cd "$scratch/$way"
+  cp "$root/examples/first.cpp" .
+  "by_$way"
+  build/first | diff - <(echo "rows with a gradient: 4 999999")
+  echo "installation by $way works"
+done
