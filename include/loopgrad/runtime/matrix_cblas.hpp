@@ -1,0 +1,60 @@
+// Hands large matrix products to CBLAS, when the build has it.
+#pragma once
+
+#include <climits>
+#include <concepts>
+#include <cstdint>
+#include <loopgrad/runtime/matrix_tile.hpp>
+#include <loopgrad/runtime/simd.hpp>
+
+#ifdef LOOPGRAD_USE_CBLAS
+#include <cblas.h>
+
+namespace loopgrad::detail::matrix {
+
+/// How CBLAS describes an operand; `leading` is 0 for one that it cannot describe.
+struct CblasLayout {
+  CBLAS_TRANSPOSE transpose;
+  int leading;
+};
+
+template <simd::Real T>
+CblasLayout cblas_layout(std::int64_t rows, std::int64_t columns, Strided<T> x) {
+  if (x.column_stride == 1 && x.row_stride >= columns && x.row_stride <= INT_MAX) {
+    return {CblasNoTrans, static_cast<int>(x.row_stride)};
+  }
+  if (x.row_stride == 1 && x.column_stride >= rows && x.column_stride <= INT_MAX) {
+    return {CblasTrans, static_cast<int>(x.column_stride)};
+  }
+  return {CblasNoTrans, 0};
+}
+
+/// False, having done nothing, for a product that is small, thin, or beyond what CBLAS can describe.
+template <simd::Real T>
+bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c, bool add) {
+  // CBLAS packs both operands on every call, which only many operations an element repay.
+  constexpr std::int64_t least_extent = 32;
+  constexpr std::int64_t least_operations = std::int64_t{1} << 21;
+  if (smaller(m, smaller(n, k)) < least_extent || m > INT_MAX || n > INT_MAX || k > INT_MAX ||
+      m * n < least_operations / k) {
+    return false;
+  }
+  const CblasLayout left = cblas_layout(m, k, a);
+  const CblasLayout right = cblas_layout(k, n, b);
+  if (left.leading == 0 || right.leading == 0) {
+    return false;
+  }
+  const auto call = [&](auto gemm) {
+    gemm(CblasRowMajor, left.transpose, right.transpose, static_cast<int>(m), static_cast<int>(n), static_cast<int>(k),
+         T{1}, a.data, left.leading, b.data, right.leading, add ? T{1} : T{0}, c, static_cast<int>(n));
+  };
+  if constexpr (std::same_as<T, float>) {
+    call(cblas_sgemm);
+  } else {
+    call(cblas_dgemm);
+  }
+  return true;
+}
+
+}  // namespace loopgrad::detail::matrix
+#endif

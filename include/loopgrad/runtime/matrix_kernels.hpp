@@ -1,0 +1,237 @@
+// Products of run-time shape. Each kernel is compiled once an element type, and shared by every caller.
+#pragma once
+
+#include <cstdint>
+#include <loopgrad/data/buffer.hpp>
+#include <loopgrad/runtime/matrix_packing.hpp>
+#include <loopgrad/runtime/matrix_tile.hpp>
+#include <loopgrad/runtime/simd.hpp>
+
+namespace loopgrad::detail::matrix {
+
+/// A strip of the left operand this deep stays in the first-level cache.
+inline constexpr std::int64_t block_depth = 256;
+/// A block of the right operand this large stays in the second-level cache.
+template <simd::Real T>
+inline constexpr std::int64_t block_elements = std::int64_t{256} * 1024 / sizeof(T);
+/// An operand this small stays in the first-level cache whatever its layout.
+template <simd::Real T>
+inline constexpr std::int64_t cached_elements = std::int64_t{32} * 1024 / sizeof(T);
+/// How many rows a kernel may read side by side before the hardware stops prefetching them.
+inline constexpr std::int64_t streamed_rows = 8;
+
+/// What the later parts of a sum over k do, once the first has been written.
+constexpr Update continued(Update update, std::int64_t done) {
+  return done > 0 && update == Update::assign ? Update::add : update;
+}
+
+template <simd::Arithmetic T>
+constexpr void multiply_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c,
+                                std::int64_t c_stride, Update update) {
+  for (std::int64_t i = 0; i < m; ++i) {
+    for (std::int64_t j = 0; j < n; ++j) {
+      T sum{};
+      for (std::int64_t p = 0; p < k; ++p) {
+        sum += a.data[i * a.row_stride + p * a.column_stride] * b.data[p * b.row_stride + j * b.column_stride];
+      }
+      update_element(c[i * c_stride + j], sum, update);
+    }
+  }
+}
+
+/// `Rows` rows of a product.
+template <simd::Real T, int Rows>
+[[gnu::noinline]] void multiply_strip(std::int64_t n, std::int64_t k, const Strided<T>& left, const Panels<T>& right,
+                                      T* c, std::int64_t c_stride, Update update) {
+  constexpr int width = simd::width<T>;
+  const Strided<T> a = left;
+  const Panels<T> b = right;
+  std::int64_t j = 0;
+  if constexpr (Rows == 1) {
+    for (; j + std::int64_t{busy_sums} * width <= n; j += std::int64_t{busy_sums} * width) {
+      Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), c + j, c_stride, update);
+    }
+  }
+  for (; j + panel_width<T> <= n; j += panel_width<T>) {
+    Tile<T, Rows, panel_batches>::run(k, a, b.from(0, j), c + j, c_stride, update);
+  }
+  for (; j < n; j += width) {
+    Tile<T, Rows, 1, true>::run(k, a, b.from(0, j), c + j, c_stride, update, static_cast<int>(smaller(width, n - j)));
+  }
+}
+
+/// A product whose operands are read where they lie; k is at least 1.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_block(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                      const Panels<T>& b, T* c, std::int64_t c_stride, Update update) {
+  for (std::int64_t i = 0; i < m;) {
+    const std::int64_t rest = m - i;
+    const Strided<T> strip = a.from(i, 0);
+    // Eight rows go faster as 4 + 4 than as 6 + 2.
+    if (rest >= tile_rows && rest != 8) {
+      multiply_strip<T, tile_rows>(n, k, strip, b, c + i * c_stride, c_stride, update);
+      i += tile_rows;
+    } else if (rest >= 4) {
+      multiply_strip<T, 4>(n, k, strip, b, c + i * c_stride, c_stride, update);
+      i += 4;
+    } else if (rest >= 2) {
+      multiply_strip<T, 2>(n, k, strip, b, c + i * c_stride, c_stride, update);
+      i += 2;
+    } else {
+      multiply_strip<T, 1>(n, k, strip, b, c + i * c_stride, c_stride, update);
+      i += 1;
+    }
+  }
+}
+
+/// How many columns of a right operand `depth` deep make one block.
+template <simd::Real T>
+constexpr std::int64_t block_columns(std::int64_t depth) {
+  constexpr std::int64_t step = std::int64_t{busy_sums} * simd::width<T>;
+  return block_elements<T> / depth / step * step;
+}
+
+/// The same, in blocks of at most `depth` rows of b that stay in cache.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_panels(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                       const Panels<T>& b, T* c, std::int64_t c_stride, Update update,
+                                       std::int64_t depth = block_depth) {
+  if (k <= depth && k * n <= block_elements<T>) {
+    multiply_block(m, n, k, a, b, c, c_stride, update);
+    return;
+  }
+  const std::int64_t columns = block_columns<T>(smaller(k, depth));
+  for (std::int64_t j = 0; j < n; j += columns) {
+    for (std::int64_t p = 0; p < k; p += depth) {
+      multiply_block(m, smaller(columns, n - j), smaller(depth, k - p), a.from(0, p), b.from(p, j), c + j, c_stride,
+                     continued(update, p));
+    }
+  }
+}
+
+/// Packs blocks of b, and of a where its rows are not contiguous.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_packing(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                        const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
+  constexpr std::int64_t packed_rows = std::int64_t{16} * tile_rows;
+  const std::int64_t blocks = (k + block_depth - 1) / block_depth;
+  const std::int64_t depth = (k + blocks - 1) / blocks;
+  const bool pack_left = a.column_stride != 1 && depth * a.column_stride > cached_elements<T> && n > 2 * panel_width<T>;
+  // Packing a is repeated for each block of columns, which is dearer than a block that spills from the cache.
+  const std::int64_t columns = smaller(block_columns<T>(depth) * (pack_left ? 4 : 1), padded_columns<T>(n));
+  T* const panels = scratch.reserve(depth * (columns + (pack_left ? packed_rows : 0)));
+  T* const strips = panels + depth * columns;
+  for (std::int64_t j = 0; j < n; j += columns) {
+    const std::int64_t block_n = smaller(columns, n - j);
+    for (std::int64_t p = 0; p < k; p += depth) {
+      const std::int64_t block_k = smaller(depth, k - p);
+      pack_panels(block_k, block_n, b.from(p, j), panels);
+      const Panels<T> right = packed_panels<T>(block_k, block_n, panels);
+      if (!pack_left) {
+        multiply_block(m, block_n, block_k, a.from(0, p), right, c + j, n, continued(update, p));
+        continue;
+      }
+      for (std::int64_t top = 0; top < m; top += packed_rows) {
+        const std::int64_t block_m = smaller(packed_rows, m - top);
+        pack_strips(block_m, block_k, a.from(top, p), strips);
+        for (std::int64_t i = 0; i < block_m; i += tile_rows) {
+          multiply_block<T>(smaller(tile_rows, block_m - i), block_n, block_k, {strips + i * block_k, 1, tile_rows},
+                            right, c + ((top + i) * n + j), n, continued(update, p));
+        }
+      }
+    }
+  }
+}
+
+/// The dot products of x with n contiguous rows.
+template <simd::Real T>
+[[gnu::noinline]] void dot_rows(std::int64_t n, std::int64_t k, const T* x, const T* rows, std::int64_t row_stride,
+                                T* c, Update update) {
+  std::int64_t j = 0;
+  for (; j + dot_tile_rows<T> <= n; j += dot_tile_rows<T>) {
+    dot_tile(k, x, rows + j * row_stride, row_stride, c + j, update);
+  }
+  for (; j < n; ++j) {
+    update_element(c[j], dot_contiguous(k, x, rows + j * row_stride), update);
+  }
+}
+
+/// The first row of a, times b. The scratch is untouched when that row is contiguous.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_vector(std::int64_t n, std::int64_t k, const Strided<T>& a, const Strided<T>& b, T* c,
+                                       Update update, Buffer<T>& scratch) {
+  if (b.column_stride == 1 && n > 1) {
+    const bool streams = k * n > block_elements<T> / 2 && n > std::int64_t{2} * busy_sums * simd::width<T>;
+    const std::int64_t depth = streams ? streamed_rows : n > panel_width<T> ? block_depth : k;
+    for (std::int64_t p = 0; p < k; p += depth) {
+      multiply_strip<T, 1>(n, smaller(depth, k - p), a.from(0, p), panels_in_place(b.from(p, 0)), c, 0,
+                           continued(update, p));
+    }
+  } else if (b.row_stride == 1 && k > 1 && (a.column_stride == 1 || n > 1)) {
+    const T* x = a.data;
+    if (a.column_stride != 1) {
+      copy_plainly(1, k, a, scratch.reserve(k), 0);
+      x = scratch.data();
+    }
+    dot_rows(n, k, x, b.data, b.column_stride, c, update);
+  } else {
+    multiply_plainly(1, n, k, a, b, c, 0, update);
+  }
+}
+
+/// A product with too few columns to fill a register, as matrix-vector products on a few rows at a time.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_by_columns(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                           const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
+  constexpr std::int64_t group = dot_tile_rows<T>;
+  T* const columns = scratch.reserve(n * k);
+  copy_matrix(n, k, b.transposed(), columns, k);
+  for (std::int64_t top = 0; top < m; top += group) {
+    const std::int64_t rows = smaller(group, m - top);
+    for (std::int64_t j = 0; j < n; ++j) {
+      T products[group];
+      dot_rows(rows, k, columns + j * k, a.from(top, 0).data, a.row_stride, products, Update::assign);
+      for (std::int64_t i = 0; i < rows; ++i) {
+        update_element(c[(top + i) * n + j], products[i], update);
+      }
+    }
+  }
+}
+
+/// A few contiguous rows times contiguous columns, where transposing b would cost more than the product.
+template <simd::Real T>
+void multiply_by_rows(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a, const Strided<T>& b, T* c,
+                      Update update) {
+  for (std::int64_t j = 0; j < n; j += dot_tile_rows<T>) {
+    for (std::int64_t i = 0; i < m; ++i) {
+      dot_rows(smaller(dot_tile_rows<T>, n - j), k, a.from(i, 0).data, b.from(0, j).data, b.column_stride,
+               c + (i * n + j), update);
+    }
+  }
+}
+
+/// Chooses among the kernels above. No extent is 0.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_matrices(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                         const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
+  constexpr std::int64_t width = simd::width<T>;
+  const bool long_rows = a.column_stride == 1 && k >= 4 * width;
+  if (m == 1) {
+    multiply_vector(n, k, a, b, c, update, scratch);
+  } else if (n == 1) {
+    multiply_vector(m, k, b.transposed(), a.transposed(), c, update, scratch);
+  } else if (long_rows && b.row_stride == 1 && (m <= 4 || n < width)) {
+    multiply_by_rows(m, n, k, a, b, c, update);
+  } else if (long_rows && 2 * n <= width && m >= dot_tile_rows<T>) {
+    multiply_by_columns(m, n, k, a, b, c, update, scratch);
+  } else if (b.column_stride == 1 &&
+             (k <= streamed_rows || k * b.row_stride <= cached_elements<T> || b.row_stride <= panel_width<T>)) {
+    multiply_panels(m, n, k, a, panels_in_place(b), c, n, update);
+  } else if (b.column_stride == 1 && m <= std::int64_t{2} * tile_rows) {
+    multiply_panels(m, n, k, a, panels_in_place(b), c, n, update, 2 * streamed_rows);
+  } else {
+    multiply_packing(m, n, k, a, b, c, update, scratch);
+  }
+}
+
+}  // namespace loopgrad::detail::matrix

@@ -1,0 +1,247 @@
+// Matrix products. The result c is row-major and contiguous, and overlaps neither operand.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <loopgrad/data/buffer.hpp>
+#include <loopgrad/runtime/matrix_cblas.hpp>
+#include <loopgrad/runtime/matrix_kernels.hpp>
+#include <loopgrad/runtime/matrix_packing.hpp>
+#include <loopgrad/runtime/matrix_tile.hpp>
+#include <loopgrad/runtime/simd.hpp>
+#include <type_traits>
+
+namespace loopgrad::detail {
+namespace matrix {
+
+/// An integer, or a std::integral_constant.
+template <class E>
+concept Extent = std::convertible_to<E, std::int64_t>;
+
+/// -1 for an extent that is known only at run time.
+template <Extent E>
+inline constexpr std::int64_t fixed = -1;
+template <std::integral Integer, Integer N>
+inline constexpr std::int64_t fixed<std::integral_constant<Integer, N>> = N;
+
+template <Extent... E>
+inline constexpr bool all_fixed = ((fixed<E> > 0) && ...);
+
+/// Straight scalar code beats a call for these, and lets the operands stay in registers.
+template <Extent M, Extent N, Extent K>
+inline constexpr bool is_tiny = all_fixed<M, N, K> && fixed<M> <= 64 / fixed<N> / fixed<K>;
+
+template <int M, int N, int K, simd::Real T>
+LOOPGRAD_KERNEL_INLINE void multiply_tiny(Strided<T> a, Strided<T> b, T* c, Update update) {
+  // Nothing is stored until everything is read, or the compiler would have to load the operands again.
+  T sums[M * N];
+#pragma GCC unroll 64
+  for (int i = 0; i < M * N; ++i) {
+    sums[i] = a.at(i / N, 0) * b.at(0, i % N);
+#pragma GCC unroll 64
+    for (int p = 1; p < K; ++p) {
+      sums[i] = simd::fma(a.at(i / N, p), b.at(p, i % N), sums[i]);
+    }
+  }
+#pragma GCC unroll 64
+  for (int i = 0; i < M * N; ++i) {
+    update_element(c[i], sums[i], update);
+  }
+}
+
+/// One row of a product that is N wide, in as few passes over k as the registers allow.
+template <std::int64_t N, simd::Real T>
+LOOPGRAD_KERNEL_INLINE void multiply_fixed_row(std::int64_t k, Strided<T> a, Panels<T> b, T* c, Update update) {
+  constexpr int width = simd::width<T>;
+  constexpr std::int64_t pass = std::int64_t{busy_sums} * width;
+  // The last pass takes up to half a pass more, in the registers that are left.
+  constexpr std::int64_t whole = N <= pass / 2 ? 0 : (N - pass / 2 - 1) / pass * pass;
+  constexpr int rest = N - whole;
+  if constexpr (whole > 0) {
+    for (std::int64_t j = 0; j < whole; j += pass) {
+      Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), c + j, 0, update);
+    }
+  }
+  Tile<T, 1, (rest + width - 1) / width, rest % width != 0>::run(k, a, b.from(0, whole), c + whole, 0, update,
+                                                                 rest % width);
+}
+
+template <simd::Arithmetic T>
+constexpr void multiply_packed_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, const T* packed,
+                                       T* c, Update update) {
+  for (std::int64_t j = 0; j < n; j += panel_width<T>) {
+    multiply_plainly<T>(m, smaller(panel_width<T>, n - j), k, a, {packed + j * k, smaller(n, panel_width<T>), 1}, c + j,
+                        n, update);
+  }
+}
+
+/// True, having done all that there is to do, when an extent is 0.
+template <bool Add, simd::Arithmetic T>
+[[gnu::always_inline]] constexpr bool finish_if_empty(std::int64_t m, std::int64_t n, std::int64_t k, T* c) {
+  if (m > 0 && n > 0 && k > 0) [[likely]] {
+    return false;
+  }
+  for (std::int64_t i = 0; !Add && i < m * n; ++i) {
+    c[i] = T{};
+  }
+  return true;
+}
+
+}  // namespace matrix
+
+/// c (m × n) = a (m × k) · b (k × n), or += with `Add`.
+template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K>
+LOOPGRAD_KERNEL_INLINE constexpr void multiply(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, Buffer<T>& scratch) {
+  using matrix::fixed;
+  constexpr matrix::Update update = Add ? matrix::Update::add : matrix::Update::assign;
+  if (matrix::finish_if_empty<Add>(m, n, k, c)) {
+    return;
+  }
+  if constexpr (simd::Real<T>) {
+    if (!std::is_constant_evaluated()) {
+      if constexpr (matrix::is_tiny<M, N, K>) {
+        matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>>(a, b, c, update);
+      } else if constexpr (fixed<M> == 1) {
+        matrix::multiply_vector(n, k, a, b, c, update, scratch);
+      } else if constexpr (fixed<N> == 1) {
+        matrix::multiply_vector(m, k, b.transposed(), a.transposed(), c, update, scratch);
+      } else {
+#ifdef LOOPGRAD_USE_CBLAS
+        if (matrix::multiply_with_cblas(m, n, k, a, b, c, Add)) {
+          return;
+        }
+#endif
+        matrix::multiply_matrices(m, n, k, a, b, c, update, scratch);
+      }
+      return;
+    }
+  }
+  matrix::multiply_plainly(m, n, k, a, b, c, n, update);
+}
+
+/// How many elements `pack_right` needs.
+template <simd::Arithmetic T>
+constexpr std::int64_t packed_size(std::int64_t k, std::int64_t n) {
+  return k * (n < matrix::panel_width<T> ? n : matrix::padded_columns<T>(n));
+}
+
+/// Copies b (k × n) into the layout that `multiply_packed` reads.
+template <simd::Arithmetic T>
+constexpr void pack_right(std::int64_t k, std::int64_t n, Strided<T> b, T* packed) {
+  constexpr std::int64_t width = matrix::panel_width<T>;
+  if (k == 0) {
+    return;
+  }
+  if constexpr (simd::Real<T>) {
+    if (!std::is_constant_evaluated()) {
+      matrix::pack_panels(k, n, b, packed);
+      return;
+    }
+  }
+  for (std::int64_t j = 0; j < n; j += width) {
+    matrix::copy_plainly(k, matrix::smaller(width, n - j), b.from(0, j), packed + j * k, matrix::smaller(n, width));
+  }
+}
+
+/// `multiply`, for a right operand that `pack_right` has packed.
+template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K>
+LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> a, const T* packed, T* c) {
+  using matrix::fixed;
+  constexpr matrix::Update update = Add ? matrix::Update::add : matrix::Update::assign;
+  if (matrix::finish_if_empty<Add>(m, n, k, c)) {
+    return;
+  }
+  if constexpr (simd::Real<T>) {
+    if (!std::is_constant_evaluated()) {
+      const matrix::Panels<T> b = matrix::packed_panels(k, n, packed);
+      if constexpr (matrix::is_tiny<M, N, K> && fixed<N> < simd::width<T>) {
+        matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>, T>(a, {packed, n, 1}, c, update);
+      } else if (n == 1) {
+        Buffer<T> unused;
+        matrix::multiply_vector<T>(m, k, {packed, 0, 1}, a.transposed(), c, update, unused);
+      } else if constexpr (fixed<M> == 1 && matrix::all_fixed<N>) {
+        matrix::multiply_fixed_row<fixed<N>>(k, a, b, c, update);
+      } else if (m == 1) {
+        matrix::multiply_strip<T, 1>(n, k, a, b, c, n, update);
+      } else {
+        matrix::multiply_panels(m, n, k, a, b, c, n, update);
+      }
+      return;
+    }
+  }
+  matrix::multiply_packed_plainly(m, n, k, a, packed, c, update);
+}
+
+/// Gathers many shallow products into one deep one, which reads and writes c once instead of once each.
+template <simd::Arithmetic T>
+class DeferredProduct {
+ public:
+  /// Forgets what is pending.
+  constexpr void clear() noexcept { pending_ = 0; }
+
+  /// c += a · b, now or by the next `flush`. When m or n change, what is pending goes to the c that it was added to.
+  template <matrix::Extent M, matrix::Extent N, matrix::Extent K>
+  LOOPGRAD_KERNEL_INLINE constexpr void add(M m, N n, K k, Strided<T> a, Strided<T> b, T* c) {
+    if constexpr (simd::Real<T> && !matrix::is_tiny<M, N, K>) {
+      if (!std::is_constant_evaluated()) {
+        if (m != rows_ || n != columns_) [[unlikely]] {
+          change_shape(m, n);
+        }
+        // A deep product gains nothing by waiting, and a thin one costs as much to copy as to do.
+        if (m > 1 && n > 1 && k > 0 && 2 * k <= depth_) {
+          append(m, n, k, a, b, c);
+          return;
+        }
+      }
+    }
+    multiply<true>(m, n, k, a, b, c, scratch_);
+  }
+
+  constexpr void flush(T* c) {
+    if (pending_ > 0) {
+      multiply<true, T>(rows_, columns_, pending_, {left_.data(), 1, rows_}, {right_.data(), columns_, 1}, c, scratch_);
+      pending_ = 0;
+    }
+  }
+
+ private:
+  [[gnu::noinline]] void change_shape(std::int64_t m, std::int64_t n) {
+    // Small panels stay in cache beside the loop's own data; a large c is worth touching less often.
+    constexpr std::int64_t least_depth = 64;
+    flush(target_);
+    depth_ =
+        matrix::smaller(matrix::block_depth, matrix::smaller(m, n) < least_depth ? least_depth : matrix::smaller(m, n));
+    rows_ = m;
+    columns_ = n;
+  }
+
+  LOOPGRAD_KERNEL_INLINE void append(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c) {
+    if (pending_ + k > depth_) [[unlikely]] {
+      flush(c);
+    }
+    copy_rows(k, m, a.transposed(), left_.reserve(depth_ * m) + pending_ * m);
+    copy_rows(k, n, b, right_.reserve(depth_ * n) + pending_ * n);
+    pending_ += k;
+    target_ = c;
+  }
+
+  LOOPGRAD_KERNEL_INLINE static void copy_rows(std::int64_t rows, std::int64_t columns, Strided<T> from, T* to) {
+    if (rows == 1 && from.column_stride == 1) {
+      matrix::copy_run(columns, from.data, to);
+    } else {
+      matrix::copy_matrix(rows, columns, from, to, columns);
+    }
+  }
+
+  /// Both panels have one row for each pending step of k, so the left one holds a transposed.
+  Buffer<T> left_;
+  Buffer<T> right_;
+  Buffer<T> scratch_;
+  T* target_ = nullptr;
+  std::int64_t rows_ = 0;
+  std::int64_t columns_ = 0;
+  std::int64_t depth_ = 0;
+  std::int64_t pending_ = 0;
+};
+
+}  // namespace loopgrad::detail

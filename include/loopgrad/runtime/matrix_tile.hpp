@@ -1,0 +1,284 @@
+// The innermost matrix kernels: each keeps one tile of a product in registers.
+#pragma once
+
+#include <cstdint>
+#include <loopgrad/runtime/simd.hpp>
+#include <utility>
+
+// Forcing a whole kernel inline only pays when its loops and constants then fold.
+#ifdef __OPTIMIZE__
+#define LOOPGRAD_KERNEL_INLINE [[gnu::always_inline]] inline
+#else
+#define LOOPGRAD_KERNEL_INLINE inline
+#endif
+
+namespace loopgrad::detail {
+
+/// A matrix read in place. Strides count elements, and may be zero or negative.
+template <class T>
+struct Strided {
+  const T* data;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+
+  [[nodiscard]] constexpr T at(std::int64_t row, std::int64_t column) const {
+    return data[row * row_stride + column * column_stride];
+  }
+  [[nodiscard]] constexpr Strided from(std::int64_t row, std::int64_t column) const {
+    return {data + (row * row_stride + column * column_stride), row_stride, column_stride};
+  }
+  [[nodiscard]] constexpr Strided transposed() const { return {data, column_stride, row_stride}; }
+};
+
+namespace matrix {
+
+/// What a kernel does with the product and its destination.
+enum class Update : std::uint8_t { assign, add, subtract };
+
+constexpr std::int64_t smaller(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
+
+/// Twelve accumulators, two registers of the right operand and one of the left fit in sixteen registers.
+inline constexpr int tile_rows = 6;
+inline constexpr int panel_batches = 2;
+
+/// Two multiply-adds start each cycle and take four, so this many independent sums keep the units busy.
+inline constexpr int busy_sums = 8;
+
+template <simd::Arithmetic T>
+inline constexpr std::int64_t panel_width = 1;
+template <simd::Arithmetic T>
+  requires simd::Real<T>
+inline constexpr std::int64_t panel_width<T> = panel_batches * simd::width<T>;
+
+/// A right operand as panels of `panel_width` adjacent columns, whether packed or in place.
+template <simd::Arithmetic T>
+struct Panels {
+  const T* data;
+  std::int64_t row_stride;
+  std::int64_t panel_stride;
+
+  [[nodiscard]] constexpr Panels from(std::int64_t row, std::int64_t column) const {
+    const std::int64_t start = column / panel_width<T> * panel_stride + column % panel_width<T>;
+    return {data + (row * row_stride + start), row_stride, panel_stride};
+  }
+};
+
+/// A matrix whose rows are contiguous.
+template <simd::Arithmetic T>
+constexpr Panels<T> panels_in_place(Strided<T> b) {
+  return {b.data, b.row_stride, panel_width<T>};
+}
+
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void update_batch(T* c, simd::Batch<T> product, Update update) {
+  if (update == Update::assign) {
+    simd::store(c, product);
+  } else {
+    simd::store(c, update == Update::add ? simd::load(c) + product : simd::load(c) - product);
+  }
+}
+
+template <simd::Arithmetic T>
+[[gnu::always_inline]] constexpr void update_element(T& c, T product, Update update) {
+  c = update == Update::assign ? product : static_cast<T>(update == Update::add ? c + product : c - product);
+}
+
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void update_lanes(T* c, simd::Batch<T> product, int lanes, Update update) {
+  if (lanes == simd::width<T>) {
+    update_batch(c, product, update);
+    return;
+  }
+  // A masked store is slow on AMD, and stalls the loads of neighbouring rows.
+  T elements[simd::width<T>];
+  simd::store(elements, product);
+#pragma GCC unroll 16
+  for (int lane = 0; lane < simd::width<T> - 1; ++lane) {
+    if (lane < lanes) {
+      update_element(c[lane], elements[lane], update);
+    }
+  }
+}
+
+/// Rows × Batches registers of a product. With `Partial`, the last batch of each row has only `lanes` columns.
+template <simd::Real T, int Rows, int Batches, bool Partial = false>
+class Tile {
+ public:
+  LOOPGRAD_KERNEL_INLINE static void run(std::int64_t k, Strided<T> a, Panels<T> b, T* c, std::int64_t c_stride,
+                                         Update update, int lanes = simd::width<T>) {
+    Batch sums[chains][size];
+#pragma GCC unroll 16
+    for (int i = 0; i < chains * size; ++i) {
+      sums[i / size][i % size] = simd::splat(T{0});
+    }
+    std::int64_t p = 0;
+    for (; p + unrolled <= k; p += unrolled) {
+#pragma GCC unroll 4
+      for (int step = 0; step < unrolled; ++step) {
+        add_outer_product(sums[step % chains], a.from(0, p + step), b.from(p + step, 0), lanes);
+      }
+    }
+#pragma GCC unroll 1
+    for (; p < k; ++p) {
+      add_outer_product(sums[0], a.from(0, p), b.from(p, 0), lanes);
+    }
+#pragma GCC unroll 16
+    for (int i = size; i < chains * size; ++i) {
+      sums[0][i % size] += sums[i / size][i % size];
+    }
+    if (update == Update::assign) {
+      write(sums[0], c, c_stride, Update::assign, lanes);
+    } else {
+      const Batch sign = simd::splat(update == Update::add ? T{1} : T{-1});
+#pragma GCC unroll 16
+      for (int i = 0; i < size; ++i) {
+        sums[0][i] *= sign;
+      }
+      write(sums[0], c, c_stride, Update::add, lanes);
+    }
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  static constexpr int width = simd::width<T>;
+  static constexpr int size = Rows * Batches;
+  /// A small tile splits k between several sums, or each step would wait for the one before.
+  static constexpr int chains = 4 * size <= busy_sums ? 4 : 2 * size <= busy_sums ? 2 : 1;
+  static constexpr int unrolled = chains > 2 ? chains : 2;
+
+  LOOPGRAD_KERNEL_INLINE static void add_outer_product(Batch* sums, Strided<T> a, Panels<T> b, int lanes) {
+    Batch right[Batches];
+#pragma GCC unroll 16
+    for (int j = 0; j < Batches; ++j) {
+      const T* from = b.from(0, std::int64_t{j} * width).data;
+      right[j] = Partial && j == Batches - 1 ? simd::load_first(from, lanes, T{0}) : simd::load(from);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < Rows; ++i) {
+      const Batch left = simd::splat(a.at(i, 0));
+#pragma GCC unroll 16
+      for (int j = 0; j < Batches; ++j) {
+        sums[i * Batches + j] = simd::fma(left, right[j], sums[i * Batches + j]);
+      }
+    }
+  }
+
+  LOOPGRAD_KERNEL_INLINE static void write(const Batch* sums, T* c, std::int64_t c_stride, Update update, int lanes) {
+#pragma GCC unroll 16
+    for (int i = 0; i < size; ++i) {
+      T* to = c + (i / Batches * c_stride + std::int64_t{i % Batches} * width);
+      if (Partial && i % Batches == Batches - 1) {
+        update_lanes(to, sums[i], lanes, update);
+      } else {
+        update_batch(to, sums[i], update);
+      }
+    }
+  }
+};
+
+#if LOOPGRAD_HAS_XSIMD
+/// Transposes each 2 × 2 arrangement of blocks of `Block` lanes that the two batches form.
+template <simd::Real T, int Block, int... Lane>
+LOOPGRAD_KERNEL_INLINE void exchange_blocks(simd::Batch<T>& upper, simd::Batch<T>& lower,
+                                            std::integer_sequence<int, Lane...> /*lanes*/) {
+  constexpr int width = simd::width<T>;
+  const auto a = upper.data;
+  const auto b = lower.data;
+  upper.data = __builtin_shufflevector(a, b, ((Lane & Block) != 0 ? width + Lane - Block : Lane)...);
+  lower.data = __builtin_shufflevector(a, b, ((Lane & Block) != 0 ? width + Lane : Lane + Block)...);
+}
+#endif
+
+/// Transposes `width` batches in place.
+template <simd::Real T, int Block = simd::width<T> / 2>
+LOOPGRAD_KERNEL_INLINE void transpose_batches([[maybe_unused]] simd::Batch<T>* rows) {
+#if LOOPGRAD_HAS_XSIMD
+  if constexpr (Block > 0) {
+#pragma GCC unroll 16
+    for (int i = 0; i < simd::width<T>; ++i) {
+      if ((i & Block) == 0) {
+        exchange_blocks<T, Block>(rows[i], rows[i + Block], std::make_integer_sequence<int, simd::width<T>>{});
+      }
+    }
+    transpose_batches<T, Block / 2>(rows);
+  }
+#endif
+}
+
+/// Lane i of the result is the sum of the lanes of rows[i]. It overwrites the `width` rows.
+template <simd::Real T, int Block = 1>
+LOOPGRAD_KERNEL_INLINE simd::Batch<T> sum_each_batch(simd::Batch<T>* rows) {
+#if LOOPGRAD_HAS_XSIMD
+  if constexpr (Block < simd::width<T>) {
+#pragma GCC unroll 16
+    for (int i = 0; i < simd::width<T>; i += 2 * Block) {
+      exchange_blocks<T, Block>(rows[i], rows[i + Block], std::make_integer_sequence<int, simd::width<T>>{});
+      rows[i] += rows[i + Block];
+    }
+    return sum_each_batch<T, 2 * Block>(rows);
+  }
+#endif
+  return rows[0];
+}
+
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE T dot_contiguous(std::int64_t k, const T* x, const T* y) {
+  constexpr std::int64_t width = simd::width<T>;
+  constexpr int chains = 4;
+  const simd::Batch<T> zero = simd::splat(T{0});
+  simd::Batch<T> sums[chains] = {zero, zero, zero, zero};
+  std::int64_t p = 0;
+  for (; p + chains * width <= k; p += chains * width) {
+#pragma GCC unroll 4
+    for (int i = 0; i < chains; ++i) {
+      sums[i] = simd::fma(simd::load(x + p + i * width), simd::load(y + p + i * width), sums[i]);
+    }
+  }
+  for (; p + width <= k; p += width) {
+    sums[0] = simd::fma(simd::load(x + p), simd::load(y + p), sums[0]);
+  }
+  if (p < k) {
+    const int lanes = static_cast<int>(k - p);
+    sums[1] = simd::fma(simd::load_first(x + p, lanes, T{0}), simd::load_first(y + p, lanes, T{0}), sums[1]);
+  }
+  return simd::sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+template <simd::Real T>
+inline constexpr int dot_tile_rows = simd::width<T> < busy_sums ? busy_sums : simd::width<T>;
+
+/// The dot products of x with `dot_tile_rows` contiguous rows.
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void dot_tile(std::int64_t k, const T* x, const T* rows, std::int64_t row_stride, T* c,
+                                     Update update) {
+  constexpr int width = simd::width<T>;
+  constexpr int count = dot_tile_rows<T>;
+  simd::Batch<T> sums[count];
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i) {
+    sums[i] = simd::splat(T{0});
+  }
+  std::int64_t p = 0;
+  for (; p + width <= k; p += width) {
+    const simd::Batch<T> shared = simd::load(x + p);
+#pragma GCC unroll 16
+    for (int i = 0; i < count; ++i) {
+      sums[i] = simd::fma(simd::load(rows + i * row_stride + p), shared, sums[i]);
+    }
+  }
+  if (p < k) {
+    const int lanes = static_cast<int>(k - p);
+    const simd::Batch<T> shared = simd::load_first(x + p, lanes, T{0});
+#pragma GCC unroll 16
+    for (int i = 0; i < count; ++i) {
+      sums[i] = simd::fma(simd::load_first(rows + i * row_stride + p, lanes, T{0}), shared, sums[i]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < count; i += width) {
+    update_batch(c + i, sum_each_batch<T>(sums + i), update);
+  }
+}
+
+}  // namespace matrix
+}  // namespace loopgrad::detail
