@@ -1,0 +1,225 @@
+// The sum of rows added to a table, held in memory that follows the distinct rows and not the table.
+#pragma once
+
+#include <cstdint>
+#include <loopgrad/data/buffer.hpp>
+#include <loopgrad/runtime/simd.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace loopgrad::detail {
+
+/// Sorts `count` keys, given room for as many more in `spare`.
+constexpr void sort_indices(std::int64_t* keys, std::int64_t count, std::int64_t* spare) {
+  constexpr std::int64_t insertion_limit = 32;
+  if (count <= insertion_limit) {
+    for (std::int64_t i = 1; i < count; ++i) {
+      const std::int64_t key = keys[i];
+      std::int64_t j = i;
+      for (; j > 0 && keys[j - 1] > key; --j) {
+        keys[j] = keys[j - 1];
+      }
+      keys[j] = key;
+    }
+    return;
+  }
+  // A radix sort on the bytes in which the keys differ. Flipping the sign bit orders them as unsigned numbers.
+  constexpr int digit_bits = 8;
+  constexpr std::uint64_t digit_mask = (1U << digit_bits) - 1;
+  constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
+  std::uint64_t differing = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    differing |= static_cast<std::uint64_t>(keys[i] ^ keys[0]);
+  }
+  std::int64_t* from = keys;
+  std::int64_t* to = spare;
+  for (int shift = 0; shift < 64; shift += digit_bits) {
+    if ((differing >> shift & digit_mask) == 0) {
+      continue;
+    }
+    const auto digit = [shift](std::int64_t key) {
+      return (static_cast<std::uint64_t>(key) ^ sign_bit) >> shift & digit_mask;
+    };
+    std::int64_t starts[digit_mask + 1] = {};
+    for (std::int64_t i = 0; i < count; ++i) {
+      ++starts[digit(from[i])];
+    }
+    std::int64_t total = 0;
+    for (std::int64_t& start : starts) {
+      total += std::exchange(start, total);
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      to[starts[digit(from[i])]++] = from[i];
+    }
+    std::swap(from, to);
+  }
+  if (from != keys) {
+    copy_elements(from, count, keys);
+  }
+}
+
+/// Rows in order of first use, found through an open-addressed hash table that is at most a quarter full.
+template <simd::Arithmetic T>
+class RowAccumulator {
+ public:
+  constexpr RowAccumulator() noexcept = default;
+  constexpr RowAccumulator(RowAccumulator&& other) noexcept { swap(other); }
+  constexpr RowAccumulator& operator=(RowAccumulator&& other) noexcept {
+    RowAccumulator taken(std::move(other));
+    swap(taken);
+    return *this;
+  }
+  constexpr ~RowAccumulator() = default;
+
+  /// Empties it and keeps its memory.
+  constexpr void reset(std::int64_t row_size) noexcept {
+    // Every bucket in use lies in the run that starts at its index's home, so the others are never visited.
+    std::int64_t* const buckets = buckets_.data();
+    for (std::int64_t k = 0; k < count_; ++k) {
+      for (std::int64_t bucket = home(index_at(k)); buckets[bucket] != vacant; bucket = after(bucket)) {
+        buckets[bucket] = vacant;
+      }
+    }
+    count_ = 0;
+    row_size_ = row_size;
+  }
+
+  /// The row of `index`, made of zeros if it is new. The pointer is valid until the next call.
+  constexpr T* row(std::int64_t index) {
+    if (buckets_an_index * count_ >= buckets_.capacity()) [[unlikely]] {
+      grow_table();
+    }
+    std::int64_t& position = buckets_.data()[bucket_of(index)];
+    if (position != vacant) {
+      return row_at(position);
+    }
+    // Whatever can fail comes before any change. The extra element gives even an empty row an address.
+    indices_.grow(count_ + 1, count_)[count_] = index;
+    const std::int64_t size = row_size_;
+    T* const fresh = rows_.grow((count_ + 1) * size + std::int64_t{size == 0}, count_ * size) + count_ * size;
+    position = count_++;
+    for (std::int64_t i = 0; i < size; ++i) {
+      fresh[i] = T{};
+    }
+    return fresh;
+  }
+
+  /// Null if there is no such row.
+  [[nodiscard]] constexpr const T* find(std::int64_t index) const noexcept {
+    const std::int64_t position = count_ == 0 ? vacant : buckets_.data()[bucket_of(index)];
+    return position == vacant ? nullptr : row_at(position);
+  }
+
+  [[nodiscard]] constexpr std::int64_t count() const noexcept { return count_; }
+  [[nodiscard]] constexpr std::int64_t row_size() const noexcept { return row_size_; }
+  [[nodiscard]] constexpr std::int64_t index_at(std::int64_t k) const noexcept { return indices_.data()[k]; }
+  [[nodiscard]] constexpr T* row_at(std::int64_t k) noexcept { return rows_.data() + k * row_size_; }
+  [[nodiscard]] constexpr const T* row_at(std::int64_t k) const noexcept { return rows_.data() + k * row_size_; }
+
+  /// Adds rows of the same size; an empty accumulator takes the other's size.
+  constexpr void add(const RowAccumulator& other) {
+    if (count_ == 0 && other.count_ > 0) {
+      row_size_ = other.row_size_;
+    }
+    const std::int64_t size = row_size_;
+    for (std::int64_t k = 0; k < other.count_; ++k) {
+      T* const to = row(other.index_at(k));
+      const T* const from = other.row_at(k);
+      std::int64_t i = 0;
+      if constexpr (simd::Real<T>) {
+        for (; !std::is_constant_evaluated() && i + simd::width<T> <= size; i += simd::width<T>) {
+          simd::store(to + i, simd::load(to + i) + simd::load(from + i));
+        }
+      }
+      for (; i < size; ++i) {
+        to[i] += from[i];
+      }
+    }
+  }
+
+  constexpr void assign(const RowAccumulator& other) {
+    if (this == &other) {
+      return;
+    }
+    reset(other.row_size_);
+    for (std::int64_t k = 0; k < other.count_; ++k) {
+      copy_elements(other.row_at(k), row_size_, row(other.index_at(k)));
+    }
+  }
+
+  constexpr void swap(RowAccumulator& other) noexcept {
+    buckets_.swap(other.buckets_);
+    indices_.swap(other.indices_);
+    rows_.swap(other.rows_);
+    std::swap(count_, other.count_);
+    std::swap(row_size_, other.row_size_);
+    std::swap(bucket_bits_, other.bucket_bits_);
+  }
+
+  /// Writes the `count()` indices in ascending order, and their rows.
+  constexpr void write_sorted(Buffer<std::int64_t>& indices, Buffer<T>& rows) const {
+    std::int64_t* const keys = indices.reserve(2 * count_);
+    T* const to = rows.reserve(count_ * row_size_);
+    if (count_ == 0) {
+      return;
+    }
+    copy_elements(indices_.data(), count_, keys);
+    std::int64_t* const spare = keys + count_;
+    sort_indices(keys, count_, spare);
+    // Looking up every row first lets the cache misses of the lookups overlap.
+    for (std::int64_t k = 0; k < count_; ++k) {
+      spare[k] = buckets_.data()[bucket_of(keys[k])];
+    }
+    for (std::int64_t k = 0; row_size_ > 0 && k < count_; ++k) {
+      copy_elements(row_at(spare[k]), row_size_, to + k * row_size_);
+    }
+  }
+
+ private:
+  static constexpr std::int64_t vacant = -1;
+  static constexpr std::int64_t buckets_an_index = 4;
+  static constexpr int first_bucket_bits = 4;
+
+  /// Multiplying alone leaves some strides between indices in long runs, so the high bits are folded in between.
+  [[nodiscard]] constexpr std::int64_t home(std::int64_t index) const noexcept {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    const std::uint64_t spread = static_cast<std::uint64_t>(index) * golden_ratio;
+    return static_cast<std::int64_t>((spread ^ spread >> 32) * golden_ratio >> (64 - bucket_bits_));
+  }
+
+  [[nodiscard]] constexpr std::int64_t after(std::int64_t bucket) const noexcept {
+    return (bucket + 1) & (buckets_.capacity() - 1);
+  }
+
+  /// The bucket that holds `index`, or the vacant one that would.
+  [[nodiscard]] constexpr std::int64_t bucket_of(std::int64_t index) const noexcept {
+    const std::int64_t* const buckets = buckets_.data();
+    std::int64_t bucket = home(index);
+    while (buckets[bucket] != vacant && index_at(buckets[bucket]) != index) {
+      bucket = after(bucket);
+    }
+    return bucket;
+  }
+
+  [[gnu::noinline]] constexpr void grow_table() {
+    const int bits = bucket_bits_ == 0 ? first_bucket_bits : bucket_bits_ + 1;
+    std::int64_t* const buckets = buckets_.reserve(std::int64_t{1} << bits);
+    bucket_bits_ = bits;
+    for (std::int64_t bucket = 0; bucket < std::int64_t{1} << bits; ++bucket) {
+      buckets[bucket] = vacant;
+    }
+    for (std::int64_t k = 0; k < count_; ++k) {
+      buckets[bucket_of(index_at(k))] = k;
+    }
+  }
+
+  /// Each bucket is `vacant`, or a position in `indices_` and `rows_`.
+  Buffer<std::int64_t> buckets_;
+  Buffer<std::int64_t> indices_;
+  Buffer<T> rows_;
+  std::int64_t count_ = 0;
+  std::int64_t row_size_ = 0;
+  int bucket_bits_ = 0;
+};
+
+}  // namespace loopgrad::detail
