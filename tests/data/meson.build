@@ -1,2 +1,5 @@
 tests = [
+  'tensor',
+  'indexed_slices',
+  'argument',
 ]

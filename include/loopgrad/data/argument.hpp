@@ -17,6 +17,7 @@
 namespace loopgrad::detail {
 
 /// How to read a user's value as row-major elements. `data` works in place where it can, and in `scratch` otherwise.
+/// `is_contiguous`, where present and true, promises that `std::data` of every such value gives those elements.
 template <class A>
 struct Argument {};
 
@@ -52,6 +53,8 @@ struct Argument<N> : ArgumentShape<ElementFor<N>> {
 
 template <class A, class T, std::size_t... Extents>
 struct DenseArgument : ArgumentShape<T, Extents...> {
+  static constexpr bool is_contiguous = true;
+
   static constexpr std::array<std::int64_t, sizeof...(Extents)> extents(const A& array) noexcept {
     return array.shape();
   }
@@ -67,13 +70,15 @@ struct Argument<TensorView<T, Extents...>>
 
 template <class A, class N, std::size_t Extent>
 struct SequenceArgument : ArgumentShape<ElementFor<N>, Extent> {
+  // std::vector<bool> has no data().
+  static constexpr bool is_contiguous = Element<N> && requires(const A& sequence) { std::data(sequence); };
+
   static constexpr std::array<std::int64_t, 1> extents(const A& sequence) noexcept {
     return {static_cast<std::int64_t>(std::size(sequence))};
   }
 
   static constexpr const ElementFor<N>* data(const A& sequence, [[maybe_unused]] Buffer<ElementFor<N>>& scratch) {
-    // std::vector<bool> has no data().
-    if constexpr (Element<N> && requires { std::data(sequence); }) {
+    if constexpr (is_contiguous) {
       return std::data(sequence);
     } else {
       ElementFor<N>* out = scratch.reserve(extents(sequence)[0]);

@@ -3,8 +3,8 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <iosfwd>
 #include <loopgrad/data/extents.hpp>
+#include <ostream>
 
 namespace loopgrad {
 namespace detail {

@@ -4,11 +4,11 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <iosfwd>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/data/slices_input.hpp>
 #include <loopgrad/data/tensor.hpp>
+#include <ostream>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -20,6 +20,10 @@ struct SlicesAccess;
 
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
+
+/// A factor that elements of type `T` can take without losing its fraction.
+template <class Factor, class T>
+concept FactorFor = Number<Factor> && (std::floating_point<T> || std::integral<Factor>);
 
 template <class T>
 constexpr void add_elements(const T* from, std::int64_t count, T* to) noexcept {
@@ -93,7 +97,7 @@ class IndexedSlices {
   constexpr IndexedSlices& operator+=(const IndexedSlices& other) { return *this = *this + other; }
   constexpr IndexedSlices& operator-=(const IndexedSlices& other) { return *this = *this - other; }
 
-  template <detail::Number Factor>
+  template <detail::FactorFor<T> Factor>
   constexpr IndexedSlices& operator*=(Factor factor) noexcept {
     for (T& element : values_) {
       element *= static_cast<T>(factor);
@@ -114,11 +118,11 @@ class IndexedSlices {
   friend constexpr IndexedSlices operator-(const IndexedSlices& a, const IndexedSlices& b) { return a.plus(-b); }
   friend constexpr IndexedSlices operator-(IndexedSlices slices) { return std::move(slices *= -1); }
 
-  template <detail::Number Factor>
+  template <detail::FactorFor<T> Factor>
   friend constexpr IndexedSlices operator*(IndexedSlices slices, Factor factor) {
     return std::move(slices *= factor);
   }
-  template <detail::Number Factor>
+  template <detail::FactorFor<T> Factor>
   friend constexpr IndexedSlices operator*(Factor factor, IndexedSlices slices) {
     return std::move(slices *= factor);
   }
@@ -279,6 +283,11 @@ struct SlicesAccess {
     TensorAccess::buffer(slices.values_).swap(rows);
     slices.set_count(count, dense_shape);
     slices.dense_rows_ = dense_shape[0];
+  }
+
+  template <class Slices>
+  static constexpr typename Slices::value_type* rows(Slices& slices) noexcept {
+    return slices.values_.data();
   }
 
   /// Makes room for `count` rows, keeping those present.
