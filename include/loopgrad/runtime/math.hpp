@@ -2,4 +2,9 @@
 #pragma once
 
 #include <loopgrad/runtime/math/arithmetic.hpp>
+#include <loopgrad/runtime/math/exponential.hpp>
 #include <loopgrad/runtime/math/library.hpp>
+#include <loopgrad/runtime/math/logarithm.hpp>
+#include <loopgrad/runtime/math/quantile.hpp>
+#include <loopgrad/runtime/math/root.hpp>
+#include <loopgrad/runtime/math/trigonometric.hpp>

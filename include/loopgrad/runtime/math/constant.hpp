@@ -239,7 +239,7 @@ template <Real T>
 constexpr T logaddexp(T x, T y) {
   const T larger = math::max(x, y);
   if (!math::isfinite(x) || !math::isfinite(y)) {
-    return larger;
+    return math::add(larger, T{0});
   }
   return static_cast<T>(larger + wide::log1p(wide::exp(Wide{math::min(x, y)} - larger)));
 }
@@ -304,20 +304,6 @@ constexpr T polygamma(int order, T x) {
     sum = (sum + parity * wide::hurwitz_zeta(power, below_pole)) - parity * wide::hurwitz_zeta(power, 1 - Wide{x});
   }
   return narrow<T>(parity * wide::factorial(order) * sum);
-}
-
-template <Real T>
-constexpr T normal_quantile(T u) {
-  if (!(u > 0 && u < 1)) {
-    return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
-  }
-  const Wide tail = 2 * (u > 0.5F ? 1 - Wide{u} : Wide{u});
-  Wide z = tail == 1 ? 0 : wide::sqrt(-wide::log(tail * (2 - tail))) * 0.9L;
-  for (int step = 0; step < 8; ++step) {
-    const Wide value = z > 1.5L ? wide::erfc_tail(z) : 1 - wide::erf_near_zero(z);
-    z += wide::log(value / tail) * value * wide::exp(z * z) * wide::root_pi / 2;
-  }
-  return static_cast<T>((u > 0.5F ? z : -z) * wide::sqrt(Wide{2}));
 }
 
 }  // namespace loopgrad::detail::math::constant

@@ -1,4 +1,4 @@
-// Functions that the standard library computes at run time, one lane after another.
+// The less common functions. A batch is computed one lane after another, mostly by the standard library.
 #pragma once
 
 #include <cmath>
@@ -6,76 +6,6 @@
 #include <loopgrad/runtime/math/value.hpp>
 
 namespace loopgrad::detail::math {
-
-template <Real T>
-constexpr T sqrt(T x) {
-  return __builtin_is_constant_evaluated() ? constant::sqrt(x) : std::sqrt(x);
-}
-
-template <RealBatch V>
-V sqrt(V x) {
-  return math::by_lane(math::sqrt<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T exp(T x) {
-  return __builtin_is_constant_evaluated() ? constant::exp(x) : std::exp(x);
-}
-
-template <RealBatch V>
-V exp(V x) {
-  return math::by_lane(math::exp<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T expm1(T x) {
-  return __builtin_is_constant_evaluated() ? constant::expm1(x) : std::expm1(x);
-}
-
-template <RealBatch V>
-V expm1(V x) {
-  return math::by_lane(math::expm1<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T log(T x) {
-  return __builtin_is_constant_evaluated() ? constant::log(x) : std::log(x);
-}
-
-template <RealBatch V>
-V log(V x) {
-  return math::by_lane(math::log<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T log1p(T x) {
-  return __builtin_is_constant_evaluated() ? constant::log1p(x) : std::log1p(x);
-}
-
-template <RealBatch V>
-V log1p(V x) {
-  return math::by_lane(math::log1p<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T sin(T x) {
-  return __builtin_is_constant_evaluated() ? constant::sin(x) : std::sin(x);
-}
-
-template <RealBatch V>
-V sin(V x) {
-  return math::by_lane(math::sin<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T cos(T x) {
-  return __builtin_is_constant_evaluated() ? constant::cos(x) : std::cos(x);
-}
-
-template <RealBatch V>
-V cos(V x) {
-  return math::by_lane(math::cos<Element<V>>, x);
-}
 
 template <Real T>
 constexpr T tan(T x) {
@@ -138,16 +68,6 @@ V cosh(V x) {
 }
 
 template <Real T>
-constexpr T tanh(T x) {
-  return __builtin_is_constant_evaluated() ? constant::tanh(x) : std::tanh(x);
-}
-
-template <RealBatch V>
-V tanh(V x) {
-  return math::by_lane(math::tanh<Element<V>>, x);
-}
-
-template <Real T>
 constexpr T erf(T x) {
   return __builtin_is_constant_evaluated() ? constant::erf(x) : std::erf(x);
 }
@@ -165,16 +85,6 @@ constexpr T erfc(T x) {
 template <RealBatch V>
 V erfc(V x) {
   return math::by_lane(math::erfc<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T lgamma(T x) {
-  return __builtin_is_constant_evaluated() ? constant::lgamma(x) : std::lgamma(x);
-}
-
-template <RealBatch V>
-V lgamma(V x) {
-  return math::by_lane(math::lgamma<Element<V>>, x);
 }
 
 template <Real T>
@@ -217,66 +127,24 @@ V hypot(V x, V y) {
   return math::by_lane(math::hypot<Element<V>>, x, y);
 }
 
+/// std::lgamma writes the global `signgam`, which would be a data race between threads.
 template <Real T>
-constexpr T sigmoid(T x) {
-  return constant::sigmoid(x);
+constexpr T lgamma(T x) {
+#ifdef __GLIBC__
+  if (!__builtin_is_constant_evaluated()) {
+    int sign_of_gamma = 0;
+    return static_cast<T>(::lgamma_r(x, &sign_of_gamma));
+  }
+#endif
+  return constant::lgamma(x);
 }
 
 template <RealBatch V>
-V sigmoid(V x) {
-  return math::by_lane(math::sigmoid<Element<V>>, x);
+V lgamma(V x) {
+  return math::by_lane(math::lgamma<Element<V>>, x);
 }
 
-template <Real T>
-constexpr T sigmoid_slope(T x) {
-  return constant::sigmoid_slope(x);
-}
-
-template <RealBatch V>
-V sigmoid_slope(V x) {
-  return math::by_lane(math::sigmoid_slope<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T tanh_slope(T x) {
-  return constant::tanh_slope(x);
-}
-
-template <RealBatch V>
-V tanh_slope(V x) {
-  return math::by_lane(math::tanh_slope<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T normal_quantile(T x) {
-  return constant::normal_quantile(x);
-}
-
-template <RealBatch V>
-V normal_quantile(V x) {
-  return math::by_lane(math::normal_quantile<Element<V>>, x);
-}
-
-template <Real T>
-constexpr T logaddexp(T x, T y) {
-  return constant::logaddexp(x, y);
-}
-
-template <RealBatch V>
-V logaddexp(V x, V y) {
-  return math::by_lane(math::logaddexp<Element<V>>, x, y);
-}
-
-template <Real T>
-constexpr T softplus(T x) {
-  return constant::logaddexp(x, T{0});
-}
-
-template <RealBatch V>
-V softplus(V x) {
-  return math::by_lane(math::softplus<Element<V>>, x);
-}
-
+/// The derivative of lgamma of order `order` + 1, for orders 0 to 170.
 template <Real T>
 constexpr T polygamma(int order, T x) {
   return constant::polygamma(order, x);

@@ -1,8 +1,7 @@
-// What the functions accept, a scalar or a batch, and access to its lanes and bits.
+// What the functions accept, a scalar or a batch, and how to visit a batch's lanes.
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <limits>
 #include <loopgrad/runtime/simd.hpp>
 #include <type_traits>

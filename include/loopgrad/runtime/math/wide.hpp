@@ -99,8 +99,10 @@ constexpr W log1p_near_zero(W x) {
 /// For a positive x in the range of double.
 template <Extended W>
 constexpr W log(W x) {
-  const int doublings = exponent(static_cast<double>(x * 0.7071L)) + 1;
-  return doublings * ln_two + log1p_near_zero(scale(x, -doublings) - 1);
+  const int doublings = exponent(static_cast<double>(x));
+  const W reduced = scale(x, -doublings);
+  return reduced < 1.4142L ? doublings * ln_two + log1p_near_zero(reduced - 1)
+                           : (doublings + 1) * ln_two + log1p_near_zero(reduced / 2 - 1);
 }
 
 template <Extended W>

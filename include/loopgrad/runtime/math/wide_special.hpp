@@ -15,18 +15,21 @@ constexpr W erf_near_zero(W x) {
   return x * wide::exp(-x * x) * series<erf_coefficient, 34>(x * x);
 }
 
-/// For x >= 1.5, by the even part of Laplace's continued fraction.
+/// erfc(x) * exp(x^2) for x >= 1.5, by the even part of Laplace's continued fraction.
 template <Extended W>
-constexpr W erfc_tail(W x) {
-  if (x > 30) {
-    return 0;
-  }
+constexpr W scaled_erfc(W x) {
   const W square = x * x;
   W tail = 0;
   for (int k = 6 + static_cast<int>(130 / square); k > 0; --k) {
     tail = k * (k - 0.5L) / (square + 2 * k + 0.5L - tail);
   }
-  return x * wide::exp(-square) / (root_pi * (square + 0.5L - tail));
+  return x / (root_pi * (square + 0.5L - tail));
+}
+
+/// For x >= 1.5, infinity included.
+template <Extended W>
+constexpr W erfc_tail(W x) {
+  return x > 30 ? 0 : wide::exp(-x * x) * scaled_erfc(x);
 }
 
 /// B(2), B(4), ...
