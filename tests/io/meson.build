@@ -1,2 +1,4 @@
 tests = [
+  'npy',
+  {'name': 'safetensors', 'needs': ['json']},
 ]
