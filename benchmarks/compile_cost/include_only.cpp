@@ -1,0 +1,1 @@
+#include <loopgrad/loopgrad.hpp>
