@@ -16,38 +16,24 @@ namespace matrix {
 /// Each algorithm works on this many rows or columns at a time, and leaves the bulk to matrix products.
 inline constexpr std::int64_t factor_block = 16;
 
-/// y -= factor · x
-template <simd::Real T>
-LOOPGRAD_KERNEL_INLINE constexpr void subtract_multiple(std::int64_t count, T factor, const T* x, T* y) {
-  std::int64_t i = 0;
-  for (; !std::is_constant_evaluated() && i + simd::width<T> <= count; i += simd::width<T>) {
-    simd::store(y + i, simd::fma(simd::splat(-factor), simd::load(x + i), simd::load(y + i)));
-  }
-  for (; i < count; ++i) {
-    y[i] = simd::fma(-factor, x[i], y[i]);
-  }
-}
-
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE constexpr void divide_row(std::int64_t count, T divisor, T* row) {
-  std::int64_t i = 0;
-  for (; !std::is_constant_evaluated() && i + simd::width<T> <= count; i += simd::width<T>) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
     simd::store(row + i, simd::load(row + i) / simd::splat(divisor));
   }
-  for (; i < count; ++i) {
+  for (std::int64_t i = batched<T>(count); i < count; ++i) {
     row[i] /= divisor;
   }
 }
 
 template <simd::Real T>
 constexpr void swap_rows(std::int64_t count, T* x, T* y) {
-  std::int64_t i = 0;
-  for (; !std::is_constant_evaluated() && i + simd::width<T> <= count; i += simd::width<T>) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
     const simd::Batch<T> kept = simd::load(x + i);
     simd::store(x + i, simd::load(y + i));
     simd::store(y + i, kept);
   }
-  for (; i < count; ++i) {
+  for (std::int64_t i = batched<T>(count); i < count; ++i) {
     std::swap(x[i], y[i]);
   }
 }
@@ -63,7 +49,7 @@ constexpr void subtract_product(std::int64_t m, std::int64_t n, std::int64_t k, 
   } else if (a.column_stride == 1) {
     dot_rows(m, k, b, a.data, a.row_stride, c, Update::subtract);
   } else {
-    multiply_strip<T, 1>(m, k, {b, 0, 1}, panels_in_place(a.transposed()), c, 0, Update::subtract);
+    multiply_strips<T, 1>(1, m, k, {b, 0, 1}, panels_in_place(a.transposed()), c, 0, Update::subtract);
   }
 }
 
@@ -95,7 +81,7 @@ constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Tr
         continue;
       }
       for (std::int64_t j = first; j != i; j += direction) {
-        subtract_multiple(columns, a.at(i, j), b + j * stride, b + i * stride);
+        add_multiple(columns, -a.at(i, j), b + j * stride, b + i * stride);
       }
       if (!triangle.unit_diagonal) {
         divide_row(columns, a.at(i, i), b + i * stride);
@@ -165,7 +151,7 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
       for (std::int64_t i = j + 1; i < n; ++i) {
         T* const row = lu + (i * n + j);
         row[0] /= lu[j * n + j];
-        matrix::subtract_multiple(right - j - 1, row[0], lu + (j * n + j + 1), row + 1);
+        matrix::add_multiple(right - j - 1, -row[0], lu + (j * n + j + 1), row + 1);
       }
     }
     if (right < n) {
@@ -237,7 +223,7 @@ constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
     for (std::int64_t i = top; i < bottom; ++i) {
       T* const row = a + (i * n + i);
       for (std::int64_t j = top; j < i; ++j) {
-        matrix::subtract_multiple(n - i, a[j * n + i], a + (j * n + i), row);
+        matrix::add_multiple(n - i, -a[j * n + i], a + (j * n + i), row);
       }
       if (row[0] <= 0) [[unlikely]] {
         if (!matrix::spread_nan(n * n, a)) {

@@ -8,7 +8,11 @@
 #include <loopgrad/runtime/simd.hpp>
 
 #ifdef LOOPGRAD_USE_CBLAS
+// OpenBLAS declares C99 complex types, and pkg-config does not make it a system header.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic"
 #include <cblas.h>
+#pragma GCC diagnostic pop
 
 namespace loopgrad::detail::matrix {
 
@@ -33,8 +37,9 @@ CblasLayout cblas_layout(std::int64_t rows, std::int64_t columns, Strided<T> x) 
 template <simd::Real T>
 bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c, bool add) {
   // CBLAS packs both operands on every call, which only many operations an element repay.
-  constexpr std::int64_t least_extent = 32;
-  constexpr std::int64_t least_operations = std::int64_t{1} << 21;
+  // It chooses its instructions at run time, so it wins much sooner over a build for a baseline processor.
+  constexpr std::int64_t least_extent = simd::has_fma ? 64 : 8;
+  constexpr std::int64_t least_operations = std::int64_t{1} << (simd::has_fma ? 24 : 13);
   if (smaller(m, smaller(n, k)) < least_extent || m > INT_MAX || n > INT_MAX || k > INT_MAX ||
       m * n < least_operations / k) {
     return false;

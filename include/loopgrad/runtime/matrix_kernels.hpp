@@ -39,24 +39,29 @@ constexpr void multiply_plainly(std::int64_t m, std::int64_t n, std::int64_t k, 
   }
 }
 
-/// `Rows` rows of a product.
+/// A product whose m is a multiple of `Rows`, that many rows at a time.
 template <simd::Real T, int Rows>
-[[gnu::noinline]] void multiply_strip(std::int64_t n, std::int64_t k, const Strided<T>& left, const Panels<T>& right,
-                                      T* c, std::int64_t c_stride, Update update) {
+[[gnu::noinline]] void multiply_strips(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& left,
+                                       const Panels<T>& right, T* c, std::int64_t c_stride, Update update) {
   constexpr int width = simd::width<T>;
-  const Strided<T> a = left;
+  const Strided<T> whole = left;
   const Panels<T> b = right;
-  std::int64_t j = 0;
-  if constexpr (Rows == 1) {
-    for (; j + std::int64_t{busy_sums} * width <= n; j += std::int64_t{busy_sums} * width) {
-      Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), c + j, c_stride, update);
+  for (std::int64_t i = 0; i < m; i += Rows) {
+    const Strided<T> a = whole.from(i, 0);
+    T* const strip = c + i * c_stride;
+    std::int64_t j = 0;
+    if constexpr (Rows == 1) {
+      for (; j + std::int64_t{busy_sums} * width <= n; j += std::int64_t{busy_sums} * width) {
+        Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), strip + j, c_stride, update);
+      }
     }
-  }
-  for (; j + panel_width<T> <= n; j += panel_width<T>) {
-    Tile<T, Rows, panel_batches>::run(k, a, b.from(0, j), c + j, c_stride, update);
-  }
-  for (; j < n; j += width) {
-    Tile<T, Rows, 1, true>::run(k, a, b.from(0, j), c + j, c_stride, update, static_cast<int>(smaller(width, n - j)));
+    for (; j + panel_width<T> <= n; j += panel_width<T>) {
+      Tile<T, Rows, panel_batches>::run(k, a, b.from(0, j), strip + j, c_stride, update);
+    }
+    for (; j < n; j += width) {
+      Tile<T, Rows, 1, true>::run(k, a, b.from(0, j), strip + j, c_stride, update,
+                                  static_cast<int>(smaller(width, n - j)));
+    }
   }
 }
 
@@ -64,23 +69,21 @@ template <simd::Real T, int Rows>
 template <simd::Real T>
 [[gnu::noinline]] void multiply_block(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
                                       const Panels<T>& b, T* c, std::int64_t c_stride, Update update) {
-  for (std::int64_t i = 0; i < m;) {
-    const std::int64_t rest = m - i;
-    const Strided<T> strip = a.from(i, 0);
-    // Eight rows go faster as 4 + 4 than as 6 + 2.
-    if (rest >= tile_rows && rest != 8) {
-      multiply_strip<T, tile_rows>(n, k, strip, b, c + i * c_stride, c_stride, update);
-      i += tile_rows;
-    } else if (rest >= 4) {
-      multiply_strip<T, 4>(n, k, strip, b, c + i * c_stride, c_stride, update);
-      i += 4;
-    } else if (rest >= 2) {
-      multiply_strip<T, 2>(n, k, strip, b, c + i * c_stride, c_stride, update);
-      i += 2;
-    } else {
-      multiply_strip<T, 1>(n, k, strip, b, c + i * c_stride, c_stride, update);
-      i += 1;
-    }
+  // Eight rows go faster as 4 + 4 than as 6 + 2.
+  std::int64_t done = m - (m % tile_rows == 2 && m > 2 ? tile_rows + 2 : m % tile_rows);
+  if (done > 0) {
+    multiply_strips<T, tile_rows>(done, n, k, a, b, c, c_stride, update);
+  }
+  if (const std::int64_t rows = (m - done) / 4 * 4; rows > 0) {
+    multiply_strips<T, 4>(rows, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
+    done += rows;
+  }
+  if (m - done >= 2) {
+    multiply_strips<T, 2>(2, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
+    done += 2;
+  }
+  if (m > done) {
+    multiply_strips<T, 1>(1, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
   }
 }
 
@@ -145,14 +148,34 @@ template <simd::Real T>
 
 /// The dot products of x with n contiguous rows.
 template <simd::Real T>
-[[gnu::noinline]] void dot_rows(std::int64_t n, std::int64_t k, const T* x, const T* rows, std::int64_t row_stride,
-                                T* c, Update update) {
-  std::int64_t j = 0;
-  for (; j + dot_tile_rows<T> <= n; j += dot_tile_rows<T>) {
+LOOPGRAD_KERNEL_INLINE void dot_rows_inline(std::int64_t n, std::int64_t k, const T* x, const T* rows,
+                                            std::int64_t row_stride, T* c, Update update) {
+  const std::int64_t tiled = round_down(n, dot_tile_rows<T>);
+  for (std::int64_t j = 0; j < tiled; j += dot_tile_rows<T>) {
     dot_tile(k, x, rows + j * row_stride, row_stride, c + j, update);
   }
-  for (; j < n; ++j) {
+  for (std::int64_t j = tiled; j < n; ++j) {
     update_element(c[j], dot_contiguous(k, x, rows + j * row_stride), update);
+  }
+}
+
+template <simd::Real T>
+[[gnu::noinline]] void dot_rows(std::int64_t n, std::int64_t k, const T* x, const T* rows, std::int64_t row_stride,
+                                T* c, Update update) {
+  dot_rows_inline(n, k, x, rows, row_stride, c, update);
+}
+
+/// The same for rows of two or three elements, which would leave most lanes idle.
+template <simd::Real T>
+void dot_short_rows(std::int64_t n, std::int64_t k, const T* x, const T* rows, std::int64_t row_stride, T* c,
+                    Update update) {
+  const T first = x[0];
+  const T second = x[1];
+  const T last = x[k - 1];
+  for (std::int64_t j = 0; j < n; ++j) {
+    const T* const row = rows + j * row_stride;
+    const T pair = simd::fma(row[1], second, row[0] * first);
+    update_element(c[j], k == 2 ? pair : simd::fma(row[2], last, pair), update);
   }
 }
 
@@ -164,8 +187,8 @@ template <simd::Real T>
     const bool streams = k * n > block_elements<T> / 2 && n > std::int64_t{2} * busy_sums * simd::width<T>;
     const std::int64_t depth = streams ? streamed_rows : n > panel_width<T> ? block_depth : k;
     for (std::int64_t p = 0; p < k; p += depth) {
-      multiply_strip<T, 1>(n, smaller(depth, k - p), a.from(0, p), panels_in_place(b.from(p, 0)), c, 0,
-                           continued(update, p));
+      multiply_strips<T, 1>(1, n, smaller(depth, k - p), a.from(0, p), panels_in_place(b.from(p, 0)), c, 0,
+                            continued(update, p));
     }
   } else if (b.row_stride == 1 && k > 1 && (a.column_stride == 1 || n > 1)) {
     const T* x = a.data;
@@ -173,7 +196,11 @@ template <simd::Real T>
       copy_plainly(1, k, a, scratch.reserve(k), 0);
       x = scratch.data();
     }
-    dot_rows(n, k, x, b.data, b.column_stride, c, update);
+    if (k <= 3) {
+      dot_short_rows(n, k, x, b.data, b.column_stride, c, update);
+    } else {
+      dot_rows(n, k, x, b.data, b.column_stride, c, update);
+    }
   } else {
     multiply_plainly(1, n, k, a, b, c, 0, update);
   }
@@ -210,6 +237,20 @@ void multiply_by_rows(std::int64_t m, std::int64_t n, std::int64_t k, const Stri
   }
 }
 
+/// An outer product is bound by its writes, which go fastest in order.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_outer(std::int64_t m, std::int64_t n, Strided<T> a, const T* b, T* c, Update update) {
+  for (std::int64_t i = 0; i < m; ++i) {
+    const T factor = a.at(i, 0);
+    T* const row = c + i * n;
+    if (update == Update::assign) {
+      scale_row(n, factor, b, row);
+    } else {
+      add_multiple(n, update == Update::add ? factor : -factor, b, row);
+    }
+  }
+}
+
 /// Chooses among the kernels above. No extent is 0.
 template <simd::Real T>
 [[gnu::noinline]] void multiply_matrices(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
@@ -220,6 +261,8 @@ template <simd::Real T>
     multiply_vector(n, k, a, b, c, update, scratch);
   } else if (n == 1) {
     multiply_vector(m, k, b.transposed(), a.transposed(), c, update, scratch);
+  } else if (k == 1 && b.column_stride == 1 && n >= 4 * width) {
+    multiply_outer(m, n, a, b.data, c, update);
   } else if (long_rows && b.row_stride == 1 && (m <= 4 || n < width)) {
     multiply_by_rows(m, n, k, a, b, c, update);
   } else if (long_rows && 2 * n <= width && m >= dot_tile_rows<T>) {
@@ -227,7 +270,7 @@ template <simd::Real T>
   } else if (b.column_stride == 1 &&
              (k <= streamed_rows || k * b.row_stride <= cached_elements<T> || b.row_stride <= panel_width<T>)) {
     multiply_panels(m, n, k, a, panels_in_place(b), c, n, update);
-  } else if (b.column_stride == 1 && m <= std::int64_t{2} * tile_rows) {
+  } else if (b.column_stride == 1 && m <= tile_rows) {
     multiply_panels(m, n, k, a, panels_in_place(b), c, n, update, 2 * streamed_rows);
   } else {
     multiply_packing(m, n, k, a, b, c, update, scratch);

@@ -24,8 +24,11 @@ inline constexpr std::int64_t fixed = -1;
 template <std::integral Integer, Integer N>
 inline constexpr std::int64_t fixed<std::integral_constant<Integer, N>> = N;
 
+template <class E>
+concept FixedExtent = Extent<E> && (fixed<E> > 0);
+
 template <Extent... E>
-inline constexpr bool all_fixed = ((fixed<E> > 0) && ...);
+inline constexpr bool all_fixed = (FixedExtent<E> && ...);
 
 /// Straight scalar code beats a call for these, and lets the operands stay in registers.
 template <Extent M, Extent N, Extent K>
@@ -66,6 +69,37 @@ LOOPGRAD_KERNEL_INLINE void multiply_fixed_row(std::int64_t k, Strided<T> a, Pan
                                                                  rest % width);
 }
 
+/// The first row of a, times b: inline where the product is short enough for a call to show.
+template <Extent N, Extent K, simd::Real T>
+LOOPGRAD_KERNEL_INLINE void multiply_row(N n, K k, Strided<T> a, Strided<T> b, T* c, Update update,
+                                         Buffer<T>& scratch) {
+  if constexpr (all_fixed<N, K> && fixed<N> <= 1024 / fixed<K>) {
+    if (n > 1 && b.column_stride == 1) {
+      multiply_fixed_row<fixed<N>>(k, a, panels_in_place(b), c, update);
+      return;
+    }
+    if (a.column_stride == 1 && b.row_stride == 1) {
+      dot_rows_inline(n, k, a.data, b.data, b.column_stride, c, update);
+      return;
+    }
+  }
+  multiply_vector(n, k, a, b, c, update, scratch);
+}
+
+/// A matrix such as a rotation, applied to any number of rows, fills too few lanes for a tile.
+template <Extent N, Extent K>
+inline constexpr bool is_tiny_map = all_fixed<N, K> && fixed<N> < 4 && fixed<K> <= 4;
+
+template <int N, int K, simd::Real T>
+LOOPGRAD_KERNEL_INLINE void multiply_tiny_map(std::int64_t m, Strided<T> a, Strided<T> b, T* c, Update update) {
+  // A local copy cannot alias c, so it stays in registers.
+  T map[K * N];
+  copy_plainly(K, N, b, map, N);
+  for (std::int64_t i = 0; i < m; ++i) {
+    multiply_tiny<1, N, K, T>(a.from(i, 0), {map, N, 1}, c + i * N, update);
+  }
+}
+
 template <simd::Arithmetic T>
 constexpr void multiply_packed_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, const T* packed,
                                        T* c, Update update) {
@@ -101,10 +135,12 @@ LOOPGRAD_KERNEL_INLINE constexpr void multiply(M m, N n, K k, Strided<T> a, Stri
     if (!std::is_constant_evaluated()) {
       if constexpr (matrix::is_tiny<M, N, K>) {
         matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>>(a, b, c, update);
+      } else if constexpr (matrix::is_tiny_map<N, K>) {
+        matrix::multiply_tiny_map<fixed<N>, fixed<K>>(m, a, b, c, update);
       } else if constexpr (fixed<M> == 1) {
-        matrix::multiply_vector(n, k, a, b, c, update, scratch);
+        matrix::multiply_row(n, k, a, b, c, update, scratch);
       } else if constexpr (fixed<N> == 1) {
-        matrix::multiply_vector(m, k, b.transposed(), a.transposed(), c, update, scratch);
+        matrix::multiply_row(m, k, b.transposed(), a.transposed(), c, update, scratch);
       } else {
 #ifdef LOOPGRAD_USE_CBLAS
         if (matrix::multiply_with_cblas(m, n, k, a, b, c, Add)) {
@@ -156,13 +192,15 @@ LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> 
       const matrix::Panels<T> b = matrix::packed_panels(k, n, packed);
       if constexpr (matrix::is_tiny<M, N, K> && fixed<N> < simd::width<T>) {
         matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>, T>(a, {packed, n, 1}, c, update);
+      } else if constexpr (matrix::is_tiny_map<N, K> && fixed<N> <= matrix::panel_width<T>) {
+        matrix::multiply_tiny_map<fixed<N>, fixed<K>, T>(m, a, {packed, n, 1}, c, update);
       } else if (n == 1) {
         Buffer<T> unused;
         matrix::multiply_vector<T>(m, k, {packed, 0, 1}, a.transposed(), c, update, unused);
       } else if constexpr (fixed<M> == 1 && matrix::all_fixed<N>) {
         matrix::multiply_fixed_row<fixed<N>>(k, a, b, c, update);
       } else if (m == 1) {
-        matrix::multiply_strip<T, 1>(n, k, a, b, c, n, update);
+        matrix::multiply_strips<T, 1>(1, n, k, a, b, c, n, update);
       } else {
         matrix::multiply_panels(m, n, k, a, b, c, n, update);
       }
@@ -206,11 +244,13 @@ class DeferredProduct {
 
  private:
   [[gnu::noinline]] void change_shape(std::int64_t m, std::int64_t n) {
-    // Small panels stay in cache beside the loop's own data; a large c is worth touching less often.
-    constexpr std::int64_t least_depth = 64;
+    // Small panels stay in cache beside the loop's own data. Larger ones never exceed twice the size of c.
+    constexpr std::int64_t small_depth = 64;
+    constexpr std::int64_t small_elements = std::int64_t{1} << 16;
     flush(target_);
-    depth_ =
-        matrix::smaller(matrix::block_depth, matrix::smaller(m, n) < least_depth ? least_depth : matrix::smaller(m, n));
+    const std::int64_t cached = matrix::smaller(small_depth, small_elements / (m + n + 1));
+    const std::int64_t narrower = matrix::smaller(matrix::smaller(m, n), matrix::block_depth);
+    depth_ = cached > narrower ? cached : narrower;
     rows_ = m;
     columns_ = n;
   }

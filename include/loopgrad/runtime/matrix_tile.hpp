@@ -37,6 +37,14 @@ enum class Update : std::uint8_t { assign, add, subtract };
 
 constexpr std::int64_t smaller(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
 
+constexpr std::int64_t round_down(std::int64_t count, std::int64_t step) { return count / step * step; }
+
+/// How many of `count` elements are handled a batch at a time: none in a constant expression.
+template <simd::Real T>
+[[gnu::always_inline]] constexpr std::int64_t batched(std::int64_t count) {
+  return __builtin_is_constant_evaluated() ? 0 : count & -std::int64_t{simd::width<T>};
+}
+
 /// Twelve accumulators, two registers of the right operand and one of the left fit in sixteen registers.
 inline constexpr int tile_rows = 6;
 inline constexpr int panel_batches = 2;
@@ -100,6 +108,16 @@ LOOPGRAD_KERNEL_INLINE void update_lanes(T* c, simd::Batch<T> product, int lanes
   }
 }
 
+/// Left alone, g++ loads a shared batch again for each use, and the tile is then bound by its loads.
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void keep_in_register([[maybe_unused]] simd::Batch<T>& batch) {
+#if LOOPGRAD_HAS_XSIMD && defined(__SSE2__) && !defined(__clang__)
+  auto held = batch.data;
+  __asm__("" : "+v"(held));
+  batch.data = held;
+#endif
+}
+
 /// Rows × Batches registers of a product. With `Partial`, the last batch of each row has only `lanes` columns.
 template <simd::Real T, int Rows, int Batches, bool Partial = false>
 class Tile {
@@ -111,16 +129,18 @@ class Tile {
     for (int i = 0; i < chains * size; ++i) {
       sums[i / size][i % size] = simd::splat(T{0});
     }
-    std::int64_t p = 0;
-    for (; p + unrolled <= k; p += unrolled) {
+    const std::int64_t whole = round_down(k, unrolled);
+    for (std::int64_t p = 0; p < whole; p += unrolled) {
 #pragma GCC unroll 4
       for (int step = 0; step < unrolled; ++step) {
         add_outer_product(sums[step % chains], a.from(0, p + step), b.from(p + step, 0), lanes);
       }
     }
+    if constexpr (unrolled > 1) {
 #pragma GCC unroll 1
-    for (; p < k; ++p) {
-      add_outer_product(sums[0], a.from(0, p), b.from(p, 0), lanes);
+      for (std::int64_t p = whole; p < k; ++p) {
+        add_outer_product(sums[0], a.from(0, p), b.from(p, 0), lanes);
+      }
     }
 #pragma GCC unroll 16
     for (int i = size; i < chains * size; ++i) {
@@ -144,7 +164,8 @@ class Tile {
   static constexpr int size = Rows * Batches;
   /// A small tile splits k between several sums, or each step would wait for the one before.
   static constexpr int chains = 4 * size <= busy_sums ? 4 : 2 * size <= busy_sums ? 2 : 1;
-  static constexpr int unrolled = chains > 2 ? chains : 2;
+  /// Unrolling a tall tile makes g++ shuffle its sums between registers.
+  static constexpr int unrolled = Rows == 1 && chains == 1 ? 2 : chains;
 
   LOOPGRAD_KERNEL_INLINE static void add_outer_product(Batch* sums, Strided<T> a, Panels<T> b, int lanes) {
     Batch right[Batches];
@@ -152,6 +173,9 @@ class Tile {
     for (int j = 0; j < Batches; ++j) {
       const T* from = b.from(0, std::int64_t{j} * width).data;
       right[j] = Partial && j == Batches - 1 ? simd::load_first(from, lanes, T{0}) : simd::load(from);
+      if constexpr (Rows > 1) {
+        keep_in_register<T>(right[j]);
+      }
     }
 #pragma GCC unroll 16
     for (int i = 0; i < Rows; ++i) {
@@ -221,25 +245,47 @@ LOOPGRAD_KERNEL_INLINE simd::Batch<T> sum_each_batch(simd::Batch<T>* rows) {
   return rows[0];
 }
 
+/// y = factor · x
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void scale_row(std::int64_t count, T factor, const T* x, T* y) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
+    simd::store(y + i, simd::splat(factor) * simd::load(x + i));
+  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) {
+    y[i] = factor * x[i];
+  }
+}
+
+/// y += factor · x
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE constexpr void add_multiple(std::int64_t count, T factor, const T* x, T* y) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
+    simd::store(y + i, simd::fma(simd::splat(factor), simd::load(x + i), simd::load(y + i)));
+  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) {
+    y[i] = simd::fma(factor, x[i], y[i]);
+  }
+}
+
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE T dot_contiguous(std::int64_t k, const T* x, const T* y) {
   constexpr std::int64_t width = simd::width<T>;
   constexpr int chains = 4;
   const simd::Batch<T> zero = simd::splat(T{0});
   simd::Batch<T> sums[chains] = {zero, zero, zero, zero};
-  std::int64_t p = 0;
-  for (; p + chains * width <= k; p += chains * width) {
+  const std::int64_t chained = round_down(k, chains * width);
+  const std::int64_t whole = batched<T>(k);
+  for (std::int64_t p = 0; p < chained; p += chains * width) {
 #pragma GCC unroll 4
     for (int i = 0; i < chains; ++i) {
       sums[i] = simd::fma(simd::load(x + p + i * width), simd::load(y + p + i * width), sums[i]);
     }
   }
-  for (; p + width <= k; p += width) {
+  for (std::int64_t p = chained; p < whole; p += width) {
     sums[0] = simd::fma(simd::load(x + p), simd::load(y + p), sums[0]);
   }
-  if (p < k) {
-    const int lanes = static_cast<int>(k - p);
-    sums[1] = simd::fma(simd::load_first(x + p, lanes, T{0}), simd::load_first(y + p, lanes, T{0}), sums[1]);
+  if (const auto lanes = static_cast<int>(k - whole); lanes > 0) {
+    sums[1] = simd::fma(simd::load_first(x + whole, lanes, T{0}), simd::load_first(y + whole, lanes, T{0}), sums[1]);
   }
   return simd::sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
@@ -258,20 +304,19 @@ LOOPGRAD_KERNEL_INLINE void dot_tile(std::int64_t k, const T* x, const T* rows, 
   for (int i = 0; i < count; ++i) {
     sums[i] = simd::splat(T{0});
   }
-  std::int64_t p = 0;
-  for (; p + width <= k; p += width) {
+  const std::int64_t whole = batched<T>(k);
+  for (std::int64_t p = 0; p < whole; p += width) {
     const simd::Batch<T> shared = simd::load(x + p);
 #pragma GCC unroll 16
     for (int i = 0; i < count; ++i) {
       sums[i] = simd::fma(simd::load(rows + i * row_stride + p), shared, sums[i]);
     }
   }
-  if (p < k) {
-    const int lanes = static_cast<int>(k - p);
-    const simd::Batch<T> shared = simd::load_first(x + p, lanes, T{0});
+  if (const auto lanes = static_cast<int>(k - whole); lanes > 0) {
+    const simd::Batch<T> shared = simd::load_first(x + whole, lanes, T{0});
 #pragma GCC unroll 16
     for (int i = 0; i < count; ++i) {
-      sums[i] = simd::fma(simd::load_first(rows + i * row_stride + p, lanes, T{0}), shared, sums[i]);
+      sums[i] = simd::fma(simd::load_first(rows + i * row_stride + whole, lanes, T{0}), shared, sums[i]);
     }
   }
 #pragma GCC unroll 16

@@ -125,13 +125,14 @@ class RowAccumulator {
     for (std::int64_t k = 0; k < other.count_; ++k) {
       T* const to = row(other.index_at(k));
       const T* const from = other.row_at(k);
-      std::int64_t i = 0;
+      std::int64_t batched = 0;
       if constexpr (simd::Real<T>) {
-        for (; !std::is_constant_evaluated() && i + simd::width<T> <= size; i += simd::width<T>) {
+        batched = std::is_constant_evaluated() ? 0 : size - size % simd::width<T>;
+        for (std::int64_t i = 0; i < batched; i += simd::width<T>) {
           simd::store(to + i, simd::load(to + i) + simd::load(from + i));
         }
       }
-      for (; i < size; ++i) {
+      for (std::int64_t i = batched; i < size; ++i) {
         to[i] += from[i];
       }
     }
