@@ -20,9 +20,9 @@ struct Reversal {
 
 // Reverses a loop whose state is its own step number.
 constexpr Reversal reverse(std::int64_t steps, std::int64_t checkpoints, std::int64_t announced) {
-  std::vector<std::int64_t> words(schedule_header_words + checkpoints * schedule_words_per_checkpoint);
+  std::vector<std::int64_t> words(schedule_header_words + checkpoints * schedule_words_per_checkpoint, 0);
   std::vector<std::int64_t> slots(checkpoints, -1);
-  std::vector<std::int64_t> runs(steps);
+  std::vector<std::int64_t> runs(steps, 0);
   std::int64_t* const schedule = words.data();
   Reversal result;
   const auto run = [&](std::int64_t step, std::int64_t end) {

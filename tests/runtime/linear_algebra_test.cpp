@@ -71,7 +71,7 @@ static_assert(factors_a_textbook_matrix());
 
 // The second-difference matrix has determinant n + 1.
 constexpr bool second_difference_has_its_determinant(std::int64_t n, double log_of_determinant) {
-  std::vector<double> lu((n + 1) * n);
+  std::vector<double> lu((n + 1) * n, 0);
   for (std::int64_t i = 0; i < n * n; ++i) {
     const std::int64_t distance = i / n - i % n;
     lu[i] = distance == 0 ? 2 : distance * distance == 1 ? -1 : 0;
@@ -140,7 +140,8 @@ TEST_CASE_TEMPLATE("Cholesky recovers the factor that a matrix was built from", 
     }
     std::vector<T> a(n * n);
     for (std::int64_t i = 0; i < n * n; ++i) {
-      a[i] = static_cast<T>(i / n - i % n);
+      const std::int64_t antisymmetric = i / n - i % n;
+      a[i] = static_cast<T>(antisymmetric);
       for (std::int64_t p = 0; p < n; ++p) {
         a[i] += factor[i / n * n + p] * factor[i % n * n + p];
       }

@@ -1,3 +1,9 @@
+// This file is built twice, so that the built-in kernels meet the large shapes even where CBLAS would take them.
+#undef LOOPGRAD_USE_CBLAS
+#ifdef TEST_WITH_CBLAS
+#define LOOPGRAD_USE_CBLAS
+#endif
+
 #include <doctest/doctest.h>
 
 #include <array>
@@ -30,7 +36,7 @@ class Operand {
     const bool empty = rows == 0 || columns == 0;
     start_ = layout == Layout::reversed && !empty ? (rows - 1) * columns : 0;
     const std::int64_t height = row_stride_ < 0 ? start_ : (rows - 1) * row_stride_;
-    elements_.resize(empty ? 0 : height + (columns - 1) * column_stride_ + 1);
+    elements_.resize(empty ? 0 : height + (columns - 1) * column_stride_ + 1, 0);
     for (T& element : elements_) {
       seed = seed * 1664525U + 1013904223U;
       element = static_cast<T>(static_cast<int>(seed >> 29) - 3);
@@ -64,7 +70,7 @@ template <class T, class M, class N, class K>
 constexpr bool agrees(M m, N n, K k, Layout left = Layout::rows, Layout right = Layout::rows) {
   const Operand<T> a(m, k, left, 1);
   const Operand<T> b(k, n, right, 2);
-  std::vector<T> once(m * n);
+  std::vector<T> once(m * n, 0);
   add_by_definition(m, n, k, a.view(), b.view(), once.data());
   std::vector<T> twice = once;
   for (T& element : twice) {
@@ -166,6 +172,14 @@ TEST_CASE_TEMPLATE("products that take several blocks", T, float, double) {
   check_shape<T>(100, 90, 250, Layout::reversed, Layout::scattered);
 }
 
+#ifdef LOOPGRAD_USE_CBLAS
+TEST_CASE_TEMPLATE("products large enough for CBLAS", T, float, double) {
+  check_shape<T>(257, 258, 259, Layout::padded_rows, Layout::columns);
+  check_shape<T>(257, 258, 259, Layout::columns, Layout::rows);
+  check_shape<T>(257, 258, 259, Layout::reversed, Layout::rows);
+}
+#endif
+
 TEST_CASE_TEMPLATE("static extents", T, float, double) {
   CHECK(agrees<T>(fixed<1>, fixed<1>, fixed<1>));
   CHECK(agrees<T>(fixed<3>, fixed<3>, fixed<3>, Layout::columns));
@@ -174,6 +188,9 @@ TEST_CASE_TEMPLATE("static extents", T, float, double) {
   CHECK(agrees<T>(fixed<1>, fixed<163>, std::int64_t{9}));
   CHECK(agrees<T>(fixed<1>, fixed<3>, std::int64_t{41}));
   CHECK(agrees<T>(fixed<30>, fixed<1>, fixed<11>));
+  CHECK(agrees<T>(fixed<30>, fixed<1>, fixed<11>, Layout::columns));
+  CHECK(agrees<T>(fixed<30>, fixed<1>, fixed<11>, Layout::scattered));
+  CHECK(agrees<T>(std::int64_t{11}, fixed<3>, fixed<4>, Layout::rows, Layout::columns));
   CHECK(agrees<T>(fixed<2>, fixed<2>, fixed<0>));
   CHECK(agrees<T>(fixed<2>, fixed<0>, fixed<2>));
 }
