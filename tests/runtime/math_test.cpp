@@ -27,25 +27,14 @@ constexpr Exact pi = std::numbers::pi_v<Exact>;
 
 const char* sweep_points() { return std::getenv("LOOPGRAD_SWEEP"); }
 
-template <Real T, class Limits = std::numeric_limits<T>>
-constexpr std::array<T, 18> special_values{0,
-                                           T{-0.0},
-                                           1,
-                                           -1,
-                                           0.5,
-                                           2,
-                                           -3,
-                                           -2.5,
-                                           1000,
-                                           -1000,
-                                           Limits::min(),
-                                           Limits::denorm_min(),
-                                           -Limits::denorm_min(),
-                                           Limits::max(),
-                                           Limits::lowest(),
-                                           Limits::infinity(),
-                                           -Limits::infinity(),
-                                           Limits::quiet_NaN()};
+template <Real T>
+constexpr auto special_values = [] {
+  constexpr T least = std::numeric_limits<T>::denorm_min();
+  constexpr T normal = std::numeric_limits<T>::min();
+  constexpr T most = std::numeric_limits<T>::max();
+  return std::array<T, 18>{0,     -0.0,   1,     -1,     0.5,  2,     -3,     -2.5,    1000,
+                           -1000, normal, least, -least, most, -most, T(inf), T(-inf), T(quiet_nan)};
+}();
 
 /// The error in units of the last place of `expected`, or of `least_scale` if that is larger. A wrong NaN, infinity or
 /// sign of zero is infinitely far.
@@ -90,10 +79,8 @@ T draw(std::mt19937_64& engine) {
       return static_cast<T>(std::floor(between(-1, 3)) + sign * std::exp2(between(-Limits::digits, 0)));
     case 5:
       return static_cast<T>(sign * between(0, 30));
-    case 6:
-      return static_cast<T>(sign * between(0, 4));
     default:
-      return static_cast<T>(sign * between(0, 1));
+      return static_cast<T>(sign * between(0, engine() % 2 == 0 ? 1 : 4));
   }
 }
 
@@ -160,8 +147,7 @@ std::array<double, 3> check_accuracy(const Implementations<T>& function, Referen
   std::array<std::size_t, 3> worst_point{};
   std::array<T, simd::width<T>> lanes{};
   for (std::size_t k = 0; k < points.x.size(); ++k) {
-    const T x = points.x[k];
-    const T y = points.y[k];
+    const auto [x, y] = std::array{points.x[k], points.y[k]};
     if (k % lanes.size() == 0) {
       lanes = lanes_of<T>(function.batch(simd::load(&points.x[k]), simd::load(&points.y[k])));
     }
@@ -270,31 +256,17 @@ struct PolygammaCase {
 };
 
 // From mpmath's psi at 50 digits. Each x is exact as a float.
+// clang-format off
 constexpr PolygammaCase polygamma_cases[] = {
-    {0, 0x1p-20, -1048576.57721409617125L},
-    {0, 0.5, -1.96351002602142347944L},
-    {0, 1, -0.577215664901532860607L},
-    {0, 1.5, 0.036489973978576520559L},
-    {0, 9.75, 2.22510953504457601198L},
-    {0, 1000000.0, 13.8155100579641907708L},
-    {0, -0.25, 2.91413912021352783037L},
-    {0, -7.625, 0.794284947361389648322L},
-    {0, -1000.125, 14.4928557171137634653L},
-    {1, 0x1p-20, 1099511627777.64493177L},
-    {1, 1, 1.64493406684822643647L},
-    {1, 12.5, 0.0832852246015783704436L},
-    {1, 1000000.0, 0.00000100000050000016666667L},
-    {1, -0.5, 8.93480220054467930942L},
-    {1, -30.25, 19.7066913419630480521L},
-    {2, 0.75, -5.30263321633763963143L},
-    {2, 100, -0.000101004999833349997001L},
-    {2, -1.25, 123.721366783662360369L},
-    {3, 2, 0.493939402266829149096L},
-    {3, -4.75, 1558.53187830560062834L},
-    {8, 0.125, -5411658806975.62778383L},
-    {8, 20, -2.39189713905475778161e-7L},
-    {25, 40, 7.41788841237520772231e-17L},
-};
+    {0, 0x1p-20, -1048576.57721409617125L}, {0, 0.5, -1.96351002602142347944L}, {0, 1, -0.577215664901532860607L},
+    {0, 1.5, 0.036489973978576520559L}, {0, 9.75, 2.22510953504457601198L}, {0, 1e6, 13.8155100579641907708L},
+    {0, -0.25, 2.91413912021352783037L}, {0, -7.625, 0.794284947361389648322L}, {0, -1000.125, 14.4928557171137634653L},
+    {1, 0x1p-20, 1099511627777.64493177L}, {1, 1, 1.64493406684822643647L}, {1, 12.5, 0.0832852246015783704436L},
+    {1, 1e6, 1.00000050000016666667e-6L}, {1, -0.5, 8.93480220054467930942L}, {1, -30.25, 19.7066913419630480521L},
+    {2, 0.75, -5.30263321633763963143L}, {2, 100, -1.01004999833349997001e-4L}, {2, -1.25, 123.721366783662360369L},
+    {3, 2, 0.493939402266829149096L}, {3, -4.75, 1558.53187830560062834L}, {8, 0.125, -5411658806975.62778383L},
+    {8, 20, -2.39189713905475778161e-7L}, {25, 40, 7.41788841237520772231e-17L}};
+// clang-format on
 
 TEST_CASE_TEMPLATE("polygamma matches mpmath", T, float, double) {
   constexpr auto compiled = [] {
@@ -307,9 +279,8 @@ TEST_CASE_TEMPLATE("polygamma matches mpmath", T, float, double) {
   for (std::size_t k = 0; k < compiled.size(); ++k) {
     const PolygammaCase& point = polygamma_cases[k];
     INFO("order ", point.order, " at ", point.x);
-    const auto lanes = lanes_of<T>(math::polygamma(point.order, simd::splat(static_cast<T>(point.x))));
     CHECK(ulps(compiled[k], point.expected) <= 1);
-    CHECK(ulps(lanes.back(), point.expected) <= 1);
+    CHECK(ulps(lanes_of<T>(math::polygamma(point.order, simd::splat<T>(point.x))).back(), point.expected) <= 1);
   }
 }
 
@@ -318,33 +289,29 @@ static_assert(math::isnan(math::polygamma(0, -2.0)) && math::isnan(math::polygam
 static_assert(math::polygamma(30, 1e-300) == -inf && math::polygamma(30, -1e-300) == inf);
 
 constexpr auto exact_operations = []<math::Value V>(V x, V y) {
-  return std::array{math::add(x, y),
-                    math::subtract(x, y),
-                    math::multiply(x, y),
-                    math::divide(x, y),
-                    math::abs(x),
-                    math::floor(x),
-                    math::sign(x),
-                    math::max(x, y),
-                    math::min(x, y),
-                    simd::select(math::isnan(x), V(1), V(0)),
-                    simd::select(math::isfinite(x), V(1), V(0))};
+  const V is_nan = simd::select(math::isnan(x), V(1), V(0));
+  const V is_finite = simd::select(math::isfinite(x), V(1), V(0));
+  return std::array{math::add(x, y), math::subtract(x, y), math::multiply(x, y), math::divide(x, y), math::abs(x),
+                    math::floor(x),  math::sign(x),        math::max(x, y),      math::min(x, y),    is_nan,
+                    is_finite};
 };
 
 template <Real T>
 std::array<T, 11> by_hardware(T x, T y) {
-  const bool unordered = std::isunordered(x, y);
+  const T sign = x == 0 || std::isnan(x) ? x : std::copysign(T{1}, x);
+  const T larger = std::isunordered(x, y) ? x + y : std::max(y, x);
+  const T smaller = std::isunordered(x, y) ? x + y : std::min(y, x);
   return {x + y,
           x - y,
           x * y,
           x / y,
           std::abs(x),
           std::floor(x),
-          x == 0 || std::isnan(x) ? x : std::copysign(T{1}, x),
-          unordered ? x + y : std::max(y, x),
-          unordered ? x + y : std::min(y, x),
-          static_cast<T>(std::isnan(x)),
-          static_cast<T>(std::isfinite(x))};
+          sign,
+          larger,
+          smaller,
+          T(std::isnan(x)),
+          T(std::isfinite(x))};
 }
 
 TEST_CASE_TEMPLATE("exact operations agree with the hardware, in constant expressions too", T, float, double) {
@@ -360,14 +327,12 @@ TEST_CASE_TEMPLATE("exact operations agree with the hardware, in constant expres
     const T x = special_values<T>[k / count];
     const T y = special_values<T>[k % count];
     const auto expected = by_hardware(x, y);
-    const auto on_scalars = exact_operations(x, y);
     const auto on_batches = exact_operations(simd::splat(x), simd::splat(y));
     for (std::size_t operation = 0; operation < expected.size(); ++operation) {
       INFO("operation ", operation, " at ", x, ", ", y);
-      const auto lanes = lanes_of<T>(on_batches[operation]);
       CHECK(ulps(compiled[k][operation], expected[operation]) == 0);
-      CHECK(ulps(on_scalars[operation], expected[operation]) == 0);
-      CHECK(ulps(lanes.back(), expected[operation]) == 0);
+      CHECK(ulps(exact_operations(x, y)[operation], expected[operation]) == 0);
+      CHECK(ulps(lanes_of<T>(on_batches[operation]).back(), expected[operation]) == 0);
     }
   }
 }
@@ -377,11 +342,10 @@ TEST_CASE_TEMPLATE("an extreme lane does not change its neighbours", T, float, d
     return std::array{math::exp(x), math::expm1(x), math::log(x),     math::log1p(x),
                       math::sin(x), math::cos(x),   math::sigmoid(x), math::normal_quantile(x)};
   };
-  const auto first = simd::first_lanes<T>(1);
   for (const T extreme : special_values<T>) {
     for (const T x : {T{-86.5}, T{0.125}, T{0.75}, T{37}}) {
       const auto alone = results(simd::splat(x));
-      const auto beside = results(simd::select(first, simd::splat(x), simd::splat(extreme)));
+      const auto beside = results(simd::select(simd::first_lanes<T>(1), simd::splat(x), simd::splat(extreme)));
       for (std::size_t function = 0; function < alone.size(); ++function) {
         INFO("function ", function, " at ", x, " beside ", extreme);
         CHECK(ulps(lanes_of<T>(beside[function]).front(), lanes_of<T>(alone[function]).front()) == 0);

@@ -75,7 +75,7 @@ inline constexpr T safe = root_of_overflow<T> / 2;
 
 template <Real T>
 constexpr T checked_sum(T a, T b) {
-  if (a != a || b != b || (a == -b && !math::isfinite(a))) {
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == -b && !math::isfinite(a))) {
     return not_a_number<T>;
   }
   if (!math::isfinite(a) || !math::isfinite(b)) {
@@ -93,7 +93,7 @@ constexpr T with_sign_of_product(T magnitude, T a, T b) {
 template <Real T>
 constexpr T checked_product(T a, T b) {
   const bool infinite = !math::isfinite(a) || !math::isfinite(b);
-  if (a != a || b != b || (infinite && (a == 0 || b == 0))) {
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (infinite && (a == 0 || b == 0))) {
     return not_a_number<T>;
   }
   const bool overflows = infinite || math::abs((a / root_of_overflow<T>)*(b / root_of_overflow<T>)) >= 1;
@@ -102,7 +102,7 @@ constexpr T checked_product(T a, T b) {
 
 template <Real T>
 constexpr T checked_quotient(T a, T b) {
-  if (a != a || b != b || (a == 0 && b == 0) || (!math::isfinite(a) && !math::isfinite(b))) {
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == 0 && b == 0) || (!math::isfinite(a) && !math::isfinite(b))) {
     return not_a_number<T>;
   }
   if (!math::isfinite(b)) {
@@ -168,9 +168,14 @@ template <NeedsNoCheck V>
   return a * b;
 }
 
+/// Use this, never `a / b`, on batches: for floats on NEON, xsimd's operator multiplies by an approximate reciprocal.
 template <NeedsNoCheck V>
 [[gnu::always_inline]] constexpr V divide(V a, V b) {
-  return a / b;
+  if constexpr (RealBatch<V>) {
+    return V(a.data / b.data);
+  } else {
+    return a / b;
+  }
 }
 
 template <Value V>

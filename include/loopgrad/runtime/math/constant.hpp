@@ -24,12 +24,12 @@ constexpr T sqrt(T x) {
 
 template <Real T>
 constexpr T exp(T x) {
-  return x != x ? x : narrow<T>(wide::exp(Wide{x}));
+  return __builtin_isnan(x) ? x : narrow<T>(wide::exp(Wide{x}));
 }
 
 template <Real T>
 constexpr T expm1(T x) {
-  return x != x ? x : narrow<T>(wide::expm1(Wide{x}));
+  return __builtin_isnan(x) ? x : narrow<T>(wide::expm1(Wide{x}));
 }
 
 template <Real T>
@@ -70,7 +70,7 @@ constexpr T pow(T x, T y) {
   if (y == 0 || x == 1) {
     return 1;
   }
-  if (x != x || y != y) {
+  if (__builtin_isnan(x) || __builtin_isnan(y)) {
     return not_a_number<T>;
   }
   if (!is_negative(x)) {
@@ -85,7 +85,7 @@ constexpr T pow(T x, T y) {
 
 template <Real T>
 constexpr T fmod(T x, T y) {
-  if (!math::isfinite(x) || y != y || y == 0) {
+  if (!math::isfinite(x) || __builtin_isnan(y) || y == 0) {
     return not_a_number<T>;
   }
   if (math::abs(x) < math::abs(y)) {
@@ -132,7 +132,7 @@ constexpr T tan(T x) {
 
 template <Real T>
 constexpr T atan2(T y, T x) {
-  if (x != x || y != y) {
+  if (__builtin_isnan(x) || __builtin_isnan(y)) {
     return not_a_number<T>;
   }
   const Wide rise = math::abs(y);
@@ -184,7 +184,7 @@ constexpr T hypot(T x, T y) {
 template <Real T>
 constexpr T sinh(T x) {
   if (!(math::abs(x) < 40)) {
-    return x != x ? x : math::copysign(narrow<T>(wide::exp(math::abs(x) - wide::ln_two)), x);
+    return __builtin_isnan(x) ? x : math::copysign(narrow<T>(wide::exp(math::abs(x) - wide::ln_two)), x);
   }
   const Wide growth = wide::expm1(Wide{math::abs(x)});
   return math::copysign(static_cast<T>((growth + growth / (growth + 1)) / 2), x);
@@ -211,7 +211,7 @@ constexpr T tanh(T x) {
 template <Real T>
 constexpr T tanh_slope(T x) {
   if (!math::isfinite(x)) {
-    return x != x ? x : 0;
+    return __builtin_isnan(x) ? x : 0;
   }
   const Wide decay = wide::exp(-2 * Wide{math::abs(x)});
   return static_cast<T>(4 * decay / ((1 + decay) * (1 + decay)));
@@ -219,7 +219,7 @@ constexpr T tanh_slope(T x) {
 
 template <Real T>
 constexpr T sigmoid(T x) {
-  if (x != x) {
+  if (__builtin_isnan(x)) {
     return x;
   }
   const Wide decay = wide::exp(-Wide{math::abs(x)});
@@ -228,7 +228,7 @@ constexpr T sigmoid(T x) {
 
 template <Real T>
 constexpr T sigmoid_slope(T x) {
-  if (x != x) {
+  if (__builtin_isnan(x)) {
     return x;
   }
   const Wide decay = wide::exp(-Wide{math::abs(x)});
@@ -246,7 +246,7 @@ constexpr T logaddexp(T x, T y) {
 
 template <Real T>
 constexpr T erf(T x) {
-  if (x != x) {
+  if (__builtin_isnan(x)) {
     return x;
   }
   const Wide magnitude = math::abs(x);
@@ -256,7 +256,7 @@ constexpr T erf(T x) {
 
 template <Real T>
 constexpr T erfc(T x) {
-  if (x != x) {
+  if (__builtin_isnan(x)) {
     return x;
   }
   return static_cast<T>(x > 1.5F ? wide::erfc_tail(Wide{x})
@@ -267,7 +267,7 @@ constexpr T erfc(T x) {
 template <Real T>
 constexpr T lgamma(T x) {
   if (!math::isfinite(x) || (x <= 0 && math::floor(x) == x)) {
-    return x != x ? x : infinity<T>;
+    return __builtin_isnan(x) ? x : infinity<T>;
   }
   if (x > -0.5F) {
     return narrow<T>(wide::lgamma(Wide{x}));
@@ -281,7 +281,7 @@ constexpr T lgamma(T x) {
 template <Real T>
 constexpr T polygamma(int order, T x) {
   // The factorial of a larger order overflows a double.
-  if (order < 0 || order > 170 || x != x || x == -infinity<T>) {
+  if (order < 0 || order > 170 || __builtin_isnan(x) || x == -infinity<T>) {
     return not_a_number<T>;
   }
   if (x == infinity<T>) {

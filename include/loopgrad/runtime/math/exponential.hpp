@@ -93,22 +93,21 @@ template <Value V>
 LOOPGRAD_MATH_INLINE inline V tanh(V x) {
   // From 20 on the result rounds to 1. The slope falls faster than the short reduction's error grows.
   const Exponential<V> parts = fast::split_exp<2, true>(fast::at_most(math::abs(x), V(20)));
-  return math::copysign(simd::fma(parts.excess, parts.power, parts.power - V(1)) /
-                            simd::fma(parts.excess, parts.power, parts.power + V(1)),
-                        x);
+  const V growth = simd::fma(parts.excess, parts.power, parts.power - V(1));
+  return math::copysign(math::divide(growth, simd::fma(parts.excess, parts.power, parts.power + V(1))), x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V sigmoid(V x) {
   const V small = fast::decay(x);
   // The numerator is `small` for a negative x and otherwise 1, with no branch on the sign to mispredict.
-  return fast::at_least(small, math::copysign(V(1), x)) / (small + V(1));
+  return math::divide(fast::at_least(small, math::copysign(V(1), x)), small + V(1));
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V sigmoid_slope(V x) {
   const V small = fast::decay(x);
-  return small / simd::fma(small, small + V(2), V(1));
+  return math::divide(small, simd::fma(small, small + V(2), V(1)));
 }
 
 }  // namespace fast

@@ -26,7 +26,7 @@ LOOPGRAD_MATH_INLINE inline V log_of_normal(V x, V correction, Element<V> presca
       from_bits<V>(offset >> fraction_bits<V> | fast::to_bits(integers)) - V(integers + exponent_bias<V> + prescaled);
   // log(significand) = 2 atanh(ratio), and 2 ratio = excess - excess * ratio keeps the leading term exact.
   const V excess = significand - V(1);
-  const V ratio = excess / (significand + V(1));
+  const V ratio = math::divide(excess, significand + V(1));
   const V square = ratio * ratio;
   const V small_terms =
       simd::fma(ratio, V(1) - significand, simd::fma(doublings, V(coefficients::ln_two<T>[1]), correction));
@@ -62,7 +62,7 @@ LOOPGRAD_MATH_INLINE inline V log(V x) {
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V log1p_of_ordinary(V x) {
   const V sum = x + V(1);
-  return fast::log_of_normal(sum, (x - (sum - V(1))) / sum);
+  return fast::log_of_normal(sum, math::divide(x - (sum - V(1)), sum));
 }
 
 template <Value V>

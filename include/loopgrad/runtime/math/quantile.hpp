@@ -19,7 +19,7 @@ constexpr Wide quantile_coefficient(int k) { return coefficients::normal_quantil
 
 template <Real T>
 constexpr T normal_quantile(T u) {
-  if (!(u > 0 && u < 1)) {
+  if (__builtin_isnan(u) || u <= 0 || u >= 1) {
     return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
   }
   const Wide spread = 4 * Wide{u} * (1 - Wide{u});

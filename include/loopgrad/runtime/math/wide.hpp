@@ -43,8 +43,8 @@ template <Real T>
 constexpr T narrow(Wide x) {
   constexpr Wide largest = std::numeric_limits<T>::max();
   constexpr Wide half_ulp = is_single<T> ? 0x1p103 : 0x1p970;
-  if (x != x || abs(x) <= largest) {
-    return x != x ? not_a_number<T> : static_cast<T>(x);
+  if (__builtin_isnan(x) || abs(x) <= largest) {
+    return __builtin_isnan(x) ? not_a_number<T> : static_cast<T>(x);
   }
   const T magnitude = abs(x) != infinity<Wide> && abs(x) - largest < half_ulp ? static_cast<T>(largest) : infinity<T>;
   return x < 0 ? -magnitude : magnitude;
