@@ -177,9 +177,13 @@ constexpr bool extents_may_agree() {
 /// Whether giving `From`'s shape to a `To` can fail; such conversions are explicit.
 template <class From, class To>
 constexpr bool conversion_may_fail() {
-  for (std::size_t axis = 0; axis < From::rank && axis < To::rank; ++axis) {
-    if (From::static_extents[axis] == dyn && To::static_extents[axis] != dyn) {
-      return true;
+  if constexpr (From::rank == To::rank) {
+    for (std::size_t axis = 0; axis < From::rank; ++axis) {
+      const std::size_t given = From::static_extents[axis];
+      const std::size_t needed = To::static_extents[axis];
+      if (given == dyn && needed != dyn) {
+        return true;
+      }
     }
   }
   return false;

@@ -151,9 +151,10 @@ class IndexedSlices {
     shape_type extents = dense_shape();
     const auto count = static_cast<std::size_t>(given.size());
     const std::int64_t* next = given.data();
-    if (count == rank || count == detail::dyn_count<Rows, Rest...>) {
+    const bool is_whole_shape = count == rank;
+    if (is_whole_shape || count == detail::dyn_count<Rows, Rest...>) {
       for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (count == rank || static_extents[axis] == dyn) {
+        if (is_whole_shape || static_extents[axis] == dyn) {
           extents[axis] = *next++;
         }
       }

@@ -92,7 +92,7 @@ struct EveryLeaf : std::bool_constant<Test<V>::value> {};
 template <class References, template <class> class Test>
 inline constexpr bool every_member = false;
 template <class... Members, template <class> class Test>
-inline constexpr bool every_member<std::tuple<Members&...>, Test> = (EveryLeaf<Members, Test>::value && ...);
+inline constexpr bool every_member<std::tuple<Members&...>, Test> = std::conjunction_v<EveryLeaf<Members, Test>...>;
 
 template <Group G, template <class> class Test>
 struct EveryLeaf<G, Test> : std::bool_constant<every_member<decltype(detail::members(std::declval<G&>())), Test>> {};

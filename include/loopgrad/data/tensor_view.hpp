@@ -68,7 +68,7 @@ class TensorView : public detail::DenseLayout<Extents...> {
              (!std::same_as<std::remove_cvref_t<Other>, TensorView>) && detail::Borrowable<Other, T>
   constexpr explicit(detail::conversion_may_fail<std::remove_cvref_t<Other>, Layout>())
       TensorView(Other&& other, detail::Caller caller = detail::Caller::here())
-      : TensorView(std::forward<Other>(other).data(), other.shape(), caller) {}
+      : TensorView(other.data(), other.shape(), caller) {}
 
   template <detail::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
