@@ -1,7 +1,6 @@
 // The pendulum's discrete adjoint. Only the states are kept; each step's stages are computed again.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <tuple>
