@@ -1,0 +1,239 @@
+// Steering derivatives from inside a traced function: `gradients`, `stop_gradient` and `custom_gradient`.
+#pragma once
+
+#include <loopgrad/control/loop.hpp>
+#include <loopgrad/control/loop_gradient.hpp>
+#include <loopgrad/graph/stored.hpp>
+#include <loopgrad/ops/reductions.hpp>
+#include <tuple>
+
+namespace loopgrad {
+namespace detail {
+
+constexpr Id expand_stop_gradient(Replay& replay, const Entry& entry) { return stopped(replay.g, replay.operand(entry, 0)); }
+
+/// Seeds in the shapes of `outputs`; an output that is not floating gets none.
+constexpr void conform_seeds(Graph& g, const Vector<Id>& seeds, const Vector<Id>& outputs) {
+  for (int k = 0; k < outputs.size; ++k)
+    seeds[k] = is_real(g[outputs[k]].type) ? conform(g, seeds[k], g[outputs[k]].shape) : 0;
+}
+
+/// The operands are the inputs, the outputs and as many seeds; the number counts the inputs.
+constexpr Id expand_gradients(Replay& replay, const Entry& entry) {
+  const Vector<Id> inputs = replay.operands(entry, 0, replay.small_number(entry, 0));
+  const Vector<Id> outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
+  const Vector<Id> seeds = replay.operands(entry, inputs.size + outputs.size);
+  conform_seeds(replay.g, seeds, outputs);
+  return replay.give(entry, reverse_sweep(replay.g, outputs, seeds, inputs));
+}
+
+template <class V>
+inline constexpr bool all_floating = std::is_floating_point_v<ElementIn<V>>;
+template <template <class...> class Kind, class... Members>
+  requires Group<Kind<Members...>>
+inline constexpr bool all_floating<Kind<Members...>> = (all_floating<std::remove_cvref_t<Members>> && ...);
+template <class T, std::size_t... Extents, std::size_t Count>
+inline constexpr bool all_floating<std::array<Expr<T, Extents...>, Count>> = std::is_floating_point_v<T>;
+
+template <class V>
+inline constexpr bool any_floating = all_floating<V>;
+template <template <class...> class Kind, class... Members>
+  requires Group<Kind<Members...>>
+inline constexpr bool any_floating<Kind<Members...>> = (any_floating<std::remove_cvref_t<Members>> || ...);
+
+/// A group may hold integers beside what is differentiated; they get zeros.
+template <class... Vs>
+constexpr bool check_differentiable() {
+  static_assert((any_floating<Vs> && ...),
+                "loopgrad: there is no derivative by an integer or bool; pass a floating value, such as 2.0 for 2, or "
+                "name another argument, as in grad<1>(f)");
+  return (any_floating<Vs> && ...);
+}
+
+template <class V>
+concept FloatingScalar = Traceable<V> && rank_in<V> == 0 && std::is_floating_point_v<ElementIn<V>>;
+
+template <class Outputs, class Seeds>
+constexpr bool check_seeds() {
+  constexpr bool fits = Fit<Lifted<Outputs>, Seeds>::misfit == Misfit::none;
+  static_assert(fits, "loopgrad: dy or dx must have the form, shapes and element types of the values that it goes with");
+  return fits;
+}
+
+/// The operands are the function, its rule and the arguments.
+constexpr Id expand_custom(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  Vector<Id> parameters = replay.operands(entry, 2);
+  const Id arguments = g.list(parameters);
+  Vector<Id> constants;
+  for (const Id argument : parameters) constants.push(stopped(g, argument));
+  const Vector<Id> outputs = replay.call(entry, 0, constants);
+
+  // Parameter k is output k, and those after the outputs are their gradients.
+  const int rule = open_rule(g);
+  for (int k = 0; k < 2 * outputs.size; ++k) {
+    const Vertex output = g[outputs[k % outputs.size]];
+    parameters.push(g.unique(code<op::Parameter>, output.type, output.shape, 0, 0, 0, k));
+  }
+  const Vector<Id> gradients = replay.call(entry, 1, parameters);
+  for (int k = 0; k < gradients.size; ++k) gradients[k] = conform(g, gradients[k], g[parameters[k]].shape);
+  const Id custom = close_rule(g, rule, arguments, g.list(outputs), g.list(gradients));
+  for (int k = 0; k < outputs.size; ++k)
+    outputs[k] = g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, custom, outputs[k], 0, k);
+  return replay.give(entry, outputs);
+}
+
+/// Runs a custom rule. `seed(k, output)` gives the gradient of output `k`.
+template <class Seed>
+constexpr Vector<Id> run_rule(Cloner& cloner, Id custom, Seed seed) {
+  Graph& g = cloner.g;
+  const Vector<Id> outputs = g.elements(cloner(g[custom].second));
+  for (const Vector<Id> nodes = cloner.members(region_of(g, custom)); const Id node : nodes) {
+    if (!g.is<op::Parameter>(node)) continue;
+    const int k = static_cast<int>(g[node].attribute) % outputs.size;
+    const Id output = g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], 0, k);
+    cloner.copies[node] = g[node].attribute < outputs.size ? output : seed(k, output);
+  }
+  cloner.inline_region(region_of(g, custom));
+  return g.elements(cloner(g[custom].third));
+}
+
+template <class F, class Backward>
+class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
+ public:
+  constexpr CustomGradient() = default;
+  constexpr CustomGradient(const F& f, const Backward& backward) : Stored<F, 0>(f), Stored<Backward, 1>(backward) {}
+
+  template <TraceableGroup... Args>
+  constexpr auto operator()(Args... args) const {
+    using Output = Lifted<std::invoke_result_t<const F&, Lifted<Args>&...>>;
+    if constexpr (check_rule<Output, Lifted<Args>...>()) {
+      const Site site{"custom_gradient", nullptr, 0};
+      const auto gather = [&](Construct& construct) {
+        Recording& recording = construct.recording;
+        construct.operands.push(record_block<Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
+          detail::intern_leaves(recording, Stored<F, 0>::stored()(x...), results);
+        }));
+        construct.operands.push(record_block<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
+          const auto gradients = Stored<Backward, 1>::stored()(x...);
+          detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(recording, gradients, results, site);
+        }));
+        construct.take(args...);
+      };
+      return detail::record_construct<Output>(EntryKind::construct, expand_custom, site, gather, args...);
+    } else {
+      return placeholders<Output>();
+    }
+  }
+
+ private:
+  /// A single gradient need not come in a tuple.
+  template <class Returned, class... Args>
+  using Gradients = std::conditional_t<sizeof...(Args) == 1 && Fit<std::tuple<Args...>, Returned>::misfit == Misfit::structure,
+                                       std::tuple_element_t<0, std::tuple<Args..., void>>, std::tuple<Args...>>;
+
+  template <class Output, class... Args>
+  static constexpr bool check_rule() {
+    constexpr bool callable = std::is_invocable_v<const Backward&, Args&..., Output&, Output&>;
+    static_assert(callable, "loopgrad: custom_gradient's backward must take the arguments, then y, then dy");
+    if constexpr (callable) {
+      using Returned = std::remove_cvref_t<std::invoke_result_t<const Backward&, Args&..., Output&, Output&>>;
+      constexpr bool fits = Fit<Gradients<Returned, Args...>, Returned>::misfit == Misfit::none;
+      static_assert(fits,
+                    "loopgrad: custom_gradient's backward must return one gradient an argument, of that argument's type "
+                    "and shape; several go in a std::tuple");
+      return fits;
+    } else {
+      return false;
+    }
+  }
+};
+
+}  // namespace detail
+
+/// `x`, treated as a constant.
+template <TraceableGroup V>
+constexpr auto stop_gradient(V x) {
+  return detail::transform_leaves(x, []<class E>(const E& leaf) {
+    return detail::record_call<E>(detail::expand_stop_gradient, {"stop_gradient", nullptr, 0}, {}, leaf);
+  });
+}
+
+/// The gradients of `ys`, weighted by `dys`, by values already computed. It stops at each of `xs`, and gives a tuple.
+template <TraceableGroup Ys, TraceableGroup Xs, TraceableGroup Seeds>
+constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail::Caller::here()) {
+  using Result = std::conditional_t<detail::is_std_tuple<Xs>, detail::Lifted<Xs>, std::tuple<detail::Lifted<Xs>>>;
+  if constexpr (detail::check_differentiable<Xs>() && detail::check_seeds<Ys, Seeds>()) {
+    const detail::Site site = caller.in("gradients");
+    const auto gather = [&](detail::Construct& construct) {
+      detail::visit_leaves(xs, [&](const auto& x) {
+        // A constant is copied in afresh at each use, so nothing could be found to depend on it.
+        if (detail::lift(x).handle.form != detail::Handle::Form::recorded)
+          construct.recording.fault = detail::Fault::gradient_by_constant;
+      });
+      construct.take(xs, ys);
+      detail::intern_as<detail::Lifted<Ys>>(construct.recording, dys, construct.operands, site);
+      construct.numbers.push(detail::leaves_in<Xs>);
+    };
+    return detail::record_construct<Result>(detail::EntryKind::gradients, detail::expand_gradients, site, gather, xs, ys);
+  } else {
+    return detail::placeholders<Result>();
+  }
+}
+
+template <TraceableGroup Ys, TraceableGroup Xs>
+constexpr auto gradients(Ys ys, Xs xs) {
+  static_assert(!Traceable<Ys> || detail::FloatingScalar<Ys>,
+                "loopgrad: gradients needs dys unless y is a floating scalar; pass ones_like(y) for the gradient of its sum");
+  return gradients(ys, xs, ones_like(ys));
+}
+
+/// `gradients(y, {x, a})`, for values of one type.
+template <TraceableGroup Ys, Traceable X, std::size_t N, TraceableGroup... Seeds>
+  requires(sizeof...(Seeds) <= 1)
+constexpr auto gradients(Ys ys, const X (&xs)[N], Seeds... dys) {
+  return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+    return gradients(ys, std::tuple{xs[Is]...}, dys...);
+  }(std::make_index_sequence<N>{});
+}
+
+/// `f`, with `backward(args..., y, dy)` for its derivative. `backward` returns one gradient an argument.
+template <TracedFunction F, TracedFunction Backward>
+constexpr detail::CustomGradient<F, Backward> custom_gradient(F f, Backward backward) {
+  return {f, backward};
+}
+
+template <>
+struct Gradient<op::Custom> {
+  static constexpr void reverse(detail::Reverse& r, detail::Id custom) {
+    detail::Graph& g = r.g;
+    const detail::Vector<detail::Id> reached = r.results_of(custom);
+    const detail::Vector<detail::Id> gradients = detail::run_rule(r, custom, [&](int k, detail::Id output) {
+      for (const detail::Id outcome : reached)
+        if (g[outcome].attribute == k) return r.cotangent(outcome);
+      return detail::zeros_like(g, output);
+    });
+    for (int k = 0; k < gradients.size; ++k) r.add(g.element(g[custom].first, k), gradients[k]);
+  }
+
+  static constexpr detail::Id forward(detail::Forward& /*f*/, detail::Id /*custom*/, int /*direction*/) { return 0; }
+};
+
+/// The rule is linear in `dy`, so its own gradient by `dy` is the forward derivative.
+template <>
+struct Gradient<op::CustomResult> : detail::ReversedByConstruct {
+  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
+    detail::Graph& g = f.g;
+    const detail::Vertex v = g[node];
+    detail::Vector<detail::Id> probe;
+    probe.push(detail::zeros_like(g, f.primal(node)));
+    const detail::Vector<detail::Id> inputs = detail::watch(g, probe);
+    const detail::Vector<detail::Id> gradients = detail::run_rule(
+        f, v.first, [&](int k, detail::Id output) { return k == v.attribute ? inputs[0] : detail::zeros_like(g, output); });
+    const detail::Vector<detail::Id> tangents = g.elements(g[v.first].first);
+    for (detail::Id& argument : tangents) argument = f.tangent(argument, direction);
+    return detail::reverse_sweep(g, gradients, tangents, inputs)[0];
+  }
+};
+
+}  // namespace loopgrad

@@ -1,0 +1,204 @@
+// `while_loop` and `for_loop`, which both become the one loop primitive.
+#pragma once
+
+#include <loopgrad/control/loop_state.hpp>
+#include <loopgrad/graph/regions.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+/// A closed loop and its state.
+struct Loop {
+  Id node;
+  Vector<Id> states;
+};
+
+/// A state's shape, in which each axis of `varying` is an integer state of its own.
+constexpr Id state_shape(Graph& g, Id loop, Id initial, Int varying) {
+  Shape shape = g.shape_of(initial);
+  for (int axis = 0; axis < shape.rank; ++axis)
+    if (((varying >> axis) & 1) != 0) shape.extents[axis] = add_state(g, loop, shape[axis]);
+  return g.list(shape);
+}
+
+/// Builds a loop round `step(loop, states)`, which returns the next states first. Extents are taken to be invariant
+/// until the body shows otherwise, and then it is built again.
+template <class Step>
+constexpr Loop build_loop(Graph& g, Id count, const Vector<Id>& initial, Step step) {
+  Vector<Int> varying(initial.size);
+  for (;;) {
+    Loop loop{open_loop(g, count), {}};
+    for (int k = 0; k < initial.size; ++k)
+      loop.states.push(add_state(g, loop.node, initial[k], state_shape(g, loop.node, initial[k], varying[k])));
+    const Vector<Id> next = step(loop.node, loop.states);
+    bool settled = true;
+    for (int k = 0; k < initial.size; ++k) {
+      set_next(g, loop.states[k], next[k]);
+      const Shape own = g.shape_of(loop.states[k]);
+      const Shape after = g.shape_of(next[k]);
+      for (int axis = 0; axis < own.rank; ++axis) {
+        if (((varying[k] >> axis) & 1) != 0) {
+          set_next(g, own[axis], after[axis]);
+        } else if (own[axis] != after[axis]) {
+          varying[k] |= Int{1} << axis;
+          settled = false;
+        }
+      }
+    }
+    if (settled) return close_loop(g, loop.node), Loop{loop.node, static_cast<Vector<Id>&&>(loop.states)};
+    g.regions[region_of(g, loop.node)].open = false;
+    g.current = g[loop.node].region;
+  }
+}
+
+constexpr Vector<Id> final_values(Graph& g, const Vector<Id>& states) {
+  Vector<Id> values;
+  for (const Id state : states) values.push(final_value(g, state));
+  return values;
+}
+
+/// The first three operands of every loop's entry; 0 where one was left out.
+struct Limits {
+  static constexpr int operand_count = 3;
+
+  Id max_iterations;
+  Id stop_after;
+  Id checkpoints;
+
+  constexpr Limits(Replay& replay, const Entry& entry)
+      : max_iterations(replay.operand(entry, 0)), stop_after(replay.operand(entry, 1)), checkpoints(replay.operand(entry, 2)) {
+    if (stop_after != 0) stop_after = compute<op::Max>(replay.g, stop_after, replay.g.zero);
+    if (checkpoints != 0) checkpoints = compute<op::CheckCheckpoints>(replay.g, checkpoints);
+  }
+
+  [[nodiscard]] constexpr Id trips(Graph& g, Id count) const {
+    if (stop_after != 0) count = compute<op::Min>(g, count, stop_after);
+    return max_iterations == 0 ? count : compute<op::CheckLimit>(g, count, count, max_iterations);
+  }
+
+  /// `test`, which throws if it asks for a trip beyond the limit once `done` trips have run.
+  [[nodiscard]] constexpr Id checked(Graph& g, Id test, Id done) const {
+    if (max_iterations == 0) return test;
+    const Id goes_on = stop_after == 0 ? test : compute<op::And>(g, test, compute<op::Less>(g, done, stop_after));
+    return compute<op::CheckLimit>(g, test, select(g, goes_on, compute<op::Add>(g, done, g.one), g.zero), max_iterations);
+  }
+};
+
+/// The loop goes on while this state holds.
+constexpr void set_test(Graph& g, Id loop, Id first, Id next) {
+  const Id test = add_state(g, loop, first, 0, test_state);
+  set_next(g, test, next);
+  g[loop].second = test;
+}
+
+/// After the limits come the test, the body and the state.
+constexpr Id expand_while(Replay& replay, const Entry& entry) {
+  constexpr int test = Limits::operand_count;
+  Graph& g = replay.g;
+  const Limits limits(replay, entry);
+  const Vector<Id> initial = replay.operands(entry, test + 2);
+  const Id first_test = limits.checked(g, replay.call(entry, test, initial)[0], g.zero);
+  const Loop loop = build_loop(g, limits.stop_after, initial, [&](Id node, const Vector<Id>& states) {
+    Vector<Id> next = replay.call(entry, test + 1, states);
+    const Id goes_on = replay.call(entry, test, next)[0];
+    set_test(g, node, first_test, limits.checked(g, goes_on, compute<op::Add>(g, counter_of(g, node), g.one)));
+    g[node].third = limits.checkpoints;
+    return next;
+  });
+  return replay.give(entry, final_values(g, loop.states));
+}
+
+/// After the limits come the body, the bounds and the state.
+constexpr Id expand_for(Replay& replay, const Entry& entry) {
+  constexpr int body = Limits::operand_count;
+  Graph& g = replay.g;
+  const Limits limits(replay, entry);
+  const Id begin = index_operand(replay, entry, body + 1);
+  const Id count = compute<op::Max>(g, compute<op::Sub>(g, index_operand(replay, entry, body + 2), begin), g.zero);
+  const Vector<Id> initial = replay.operands(entry, body + 3);
+  const Loop loop = build_loop(g, limits.trips(g, count), initial, [&](Id node, const Vector<Id>& states) {
+    Vector<Id> arguments;
+    arguments.push(compute<op::Add>(g, begin, counter_of(g, node)));
+    arguments.append(states.items, states.size);
+    g[node].third = limits.checkpoints;
+    return replay.call(entry, body, arguments);
+  });
+  return replay.give(entry, final_values(g, loop.states));
+}
+
+template <class Test, class State>
+constexpr bool check_test() {
+  constexpr bool callable = StateParts<State>::template accepts<Test>;
+  static_assert(callable, "loopgrad: the test needs one parameter for each element of the state");
+  if constexpr (callable) {
+    return check_condition<typename StateParts<State>::template Result<Test>>();
+  } else {
+    return false;
+  }
+}
+
+/// Records `body(before..., state...)`, which gives the next state.
+template <class State, class... Before, class Body>
+constexpr void take_body(Construct& construct, const Body& body, const Site& site) {
+  Recording& recording = construct.recording;
+  construct.operands.push(
+      record_block<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
+        intern_as<State>(recording, StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
+                         results, site);
+      }));
+}
+
+}  // namespace detail
+
+/// A lambda or other function object that a construct calls with traced values.
+template <class F>
+concept TracedFunction = std::is_class_v<F>;
+
+/// `while (test(state...)) state = body(state...);`
+template <TracedFunction Test, TracedFunction Body, class Init>
+constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& options = {},
+                          detail::Caller caller = detail::Caller::here()) {
+  if constexpr (!detail::check_state<Init>()) {
+    return init;
+  } else if constexpr (!detail::check_test<Test, detail::Lifted<Init>>() || !detail::check_body<Body, detail::Lifted<Init>>()) {
+    return detail::placeholders<Init>();
+  } else {
+    using State = detail::Lifted<Init>;
+    const detail::Site site = caller.in("while_loop");
+    const auto gather = [&](detail::Construct& construct) {
+      detail::take_options(construct, options);
+      construct.operands.push(
+          detail::record_block<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
+            detail::intern_leaves(construct.recording, detail::StateParts<State>::unpack(state, test), results);
+          }));
+      detail::take_body<State>(construct, body, site);
+      construct.take(init);
+    };
+    return detail::record_construct<State>(detail::EntryKind::construct, detail::expand_while, site, gather, init);
+  }
+}
+
+/// `for (i = begin; i < end; ++i) state = body(i, state...);`
+template <TracedFunction Body, class Init>
+constexpr auto for_loop(const detail::LocatedIndex& begin, const detail::LocatedIndex& end, Body body, Init init,
+                        const LoopOptions& options = {}) {
+  using Index = Expr<std::int64_t>;
+  if constexpr (!detail::check_state<Init>()) {
+    return init;
+  } else if constexpr (!detail::check_body<Body, detail::Lifted<Init>, Index>()) {
+    return detail::placeholders<Init>();
+  } else {
+    const detail::Site site = begin.caller.in("for_loop");
+    const Index first(begin.handle);
+    const Index last(end.handle);
+    const auto gather = [&](detail::Construct& construct) {
+      detail::take_options(construct, options);
+      detail::take_body<detail::Lifted<Init>, Index>(construct, body, site);
+      construct.take(first, last, init);
+    };
+    return detail::record_construct<detail::Lifted<Init>>(detail::EntryKind::construct, detail::expand_for, site, gather,
+                                                          first, last, init);
+  }
+}
+
+}  // namespace loopgrad

@@ -1,0 +1,275 @@
+// C++ operators on traced values. An operator takes no defaulted parameter, so where one can throw, its line arrives
+// through an implicit conversion, which only a friend that is no template in that operand allows.
+#pragma once
+
+#include <concepts>
+#include <loopgrad/graph/map_elements.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+template <class E>
+struct Located {
+  const E& value;
+  Caller caller;
+
+  template <std::same_as<E> Same>
+  constexpr Located(const Same& operand, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : value(operand), caller{file, line} {}
+};
+
+/// The left side of a compound assignment.
+template <class E>
+struct Assigned {
+  E& value;
+  Caller caller;
+
+  template <class Same>
+    requires std::same_as<std::remove_cvref_t<Same>, E>
+  constexpr Assigned(Same&& operand, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : value(const_cast<E&>(operand)), caller{file, line} {
+    static_assert(std::is_lvalue_reference_v<Same>,
+                  "loopgrad: x[i] += v does not change x; write x = update(x, i, x[i] + v)");
+    static_assert(!std::is_const_v<std::remove_reference_t<Same>>,
+                  "loopgrad: this variable is const or captured; a body changes state only by returning it");
+  }
+
+  template <class Op, Traceable B>
+  constexpr E& combine(const char* name, const B& other) const {
+    return value = E(detail::map_elements<Op, Domain::number>(caller.in(name), value, other), caller);
+  }
+};
+
+template <class V>
+inline constexpr bool needs_location = false;
+template <class T, std::size_t... Extents>
+inline constexpr bool needs_location<Expr<T, Extents...>> = sizeof...(Extents) > 0 || Integer<T>;
+
+template <class V>
+concept Unlocated = Traceable<V> && !needs_location<V>;
+
+template <class V>
+concept OfThisLibrary = is_expr<V> || is_rule_tree<V> || is_tensor<V>;
+
+template <class A, class B>
+concept Operands = Elementwise<A> && Elementwise<B> && (OfThisLibrary<A> || OfThisLibrary<B>);
+
+/// Operands that the friends below do not take.
+template <class A, class B>
+concept UnlocatedOperands = Operands<A, B> && !needs_location<A> && !needs_location<B>;
+
+/// Two constant tensors are compared as wholes.
+template <class A, class B>
+concept TracedOperands = Operands<A, B> && (is_expr<A> || is_expr<B> || is_rule_tree<A> || is_rule_tree<B>);
+
+template <class Op, Elementwise A, Elementwise B>
+constexpr auto arithmetic(const char* name, Caller caller, const A& a, const B& b) {
+  return detail::map_elements<Op, Domain::number>(caller.in(name), a, b);
+}
+
+template <class Op, Elementwise A, Elementwise B>
+constexpr auto compare(Caller caller, const A& a, const B& b) {
+  return detail::map_elements<Op, Domain::any>(caller.in("comparison"), a, b);
+}
+
+template <class E, bool = needs_location<E>>
+struct LocatedOperators {};
+
+template <class E>
+struct LocatedOperators<E, true> {
+  template <Traceable B>
+  friend constexpr auto operator+(Located<E> a, B b) {
+    return detail::arithmetic<op::Add>("operator+", a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator+(A a, Located<E> b) {
+    return detail::arithmetic<op::Add>("operator+", b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator-(Located<E> a, B b) {
+    return detail::arithmetic<op::Sub>("operator-", a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator-(A a, Located<E> b) {
+    return detail::arithmetic<op::Sub>("operator-", b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator*(Located<E> a, B b) {
+    return detail::arithmetic<op::Mul>("operator*", a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator*(A a, Located<E> b) {
+    return detail::arithmetic<op::Mul>("operator*", b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator/(Located<E> a, B b) {
+    return detail::arithmetic<op::Div>("operator/", a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator/(A a, Located<E> b) {
+    return detail::arithmetic<op::Div>("operator/", b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator%(Located<E> a, B b) {
+    return detail::arithmetic<op::Mod>("operator%", a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator%(A a, Located<E> b) {
+    return detail::arithmetic<op::Mod>("operator%", b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator<(Located<E> a, B b) {
+    return detail::compare<op::Less>(a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator<(A a, Located<E> b) {
+    return detail::compare<op::Less>(b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator<=(Located<E> a, B b) {
+    return detail::compare<op::LessEqual>(a.caller, a.value, b);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator<=(A a, Located<E> b) {
+    return detail::compare<op::LessEqual>(b.caller, a, b.value);
+  }
+  template <Traceable B>
+  friend constexpr auto operator>(Located<E> a, B b) {
+    return detail::compare<op::Less>(a.caller, b, a.value);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator>(A a, Located<E> b) {
+    return detail::compare<op::Less>(b.caller, b.value, a);
+  }
+  template <Traceable B>
+  friend constexpr auto operator>=(Located<E> a, B b) {
+    return detail::compare<op::LessEqual>(a.caller, b, a.value);
+  }
+  template <Unlocated A>
+  friend constexpr auto operator>=(A a, Located<E> b) {
+    return detail::compare<op::LessEqual>(b.caller, b.value, a);
+  }
+};
+
+template <class E>
+struct Operators : LocatedOperators<E> {
+  template <Traceable B>
+  friend constexpr E& operator+=(Assigned<E> a, B b) {
+    return a.template combine<op::Add>("operator+=", b);
+  }
+  template <Traceable B>
+  friend constexpr E& operator-=(Assigned<E> a, B b) {
+    return a.template combine<op::Sub>("operator-=", b);
+  }
+  template <Traceable B>
+  friend constexpr E& operator*=(Assigned<E> a, B b) {
+    return a.template combine<op::Mul>("operator*=", b);
+  }
+  template <Traceable B>
+  friend constexpr E& operator/=(Assigned<E> a, B b) {
+    return a.template combine<op::Div>("operator/=", b);
+  }
+  template <Traceable B>
+  friend constexpr E& operator%=(Assigned<E> a, B b) {
+    return a.template combine<op::Mod>("operator%=", b);
+  }
+};
+
+}  // namespace detail
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator+(A a, B b) {
+  return detail::arithmetic<op::Add>("operator+", {}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator-(A a, B b) {
+  return detail::arithmetic<op::Sub>("operator-", {}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator*(A a, B b) {
+  return detail::arithmetic<op::Mul>("operator*", {}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator/(A a, B b) {
+  return detail::arithmetic<op::Div>("operator/", {}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator%(A a, B b) {
+  return detail::arithmetic<op::Mod>("operator%", {}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator<(A a, B b) {
+  return detail::compare<op::Less>({}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator<=(A a, B b) {
+  return detail::compare<op::LessEqual>({}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator>(A a, B b) {
+  return detail::compare<op::Less>({}, b, a);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::UnlocatedOperands<A, B>
+constexpr auto operator>=(A a, B b) {
+  return detail::compare<op::LessEqual>({}, b, a);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::TracedOperands<A, B>
+constexpr auto operator==(A a, B b) {
+  return detail::compare<op::Equal>({}, a, b);
+}
+
+template <Elementwise A, Elementwise B>
+  requires detail::TracedOperands<A, B>
+constexpr auto operator!=(A a, B b) {
+  return detail::compare<op::NotEqual>({}, a, b);
+}
+
+/// Evaluates both sides.
+template <Elementwise A, Elementwise B>
+  requires detail::Operands<A, B>
+constexpr auto operator&&(A a, B b) {
+  return detail::map_elements<op::And, detail::Domain::truth>({"operator&&", nullptr, 0}, a, b);
+}
+
+/// Evaluates both sides.
+template <Elementwise A, Elementwise B>
+  requires detail::Operands<A, B>
+constexpr auto operator||(A a, B b) {
+  return detail::map_elements<op::Or, detail::Domain::truth>({"operator||", nullptr, 0}, a, b);
+}
+
+template <detail::OfThisLibrary A>
+constexpr auto operator!(A a) {
+  return detail::map_elements<op::Not, detail::Domain::truth>({"operator!", nullptr, 0}, a);
+}
+
+template <detail::OfThisLibrary A>
+constexpr auto operator-(A a) {
+  return detail::map_elements<op::Neg, detail::Domain::number>({"operator-", nullptr, 0}, a);
+}
+
+template <detail::OfThisLibrary A>
+constexpr A operator+(A a) {
+  return a;
+}
+
+}  // namespace loopgrad

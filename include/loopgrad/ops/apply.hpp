@@ -1,0 +1,117 @@
+// The user's own elementwise operations.
+#pragma once
+
+#include <concepts>
+#include <loopgrad/derive/rule_table.hpp>
+#include <loopgrad/graph/expr.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+/// A rule may name another operation, whose rule names a third, without end.
+inline constexpr int max_user_rule_depth = 6;
+
+template <class Op, class T, std::size_t Arity>
+constexpr T call_user(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
+  if constexpr (Arity == 1) {
+    return static_cast<T>(Op::value(a));
+  } else if constexpr (Arity == 2) {
+    return static_cast<T>(Op::value(a, b));
+  } else {
+    return static_cast<T>(Op::value(a, b, c));
+  }
+}
+
+constexpr Term missing_partial(Graph& g, const RuleInputs& in, int /*position*/) {
+  g.fail(Fault::missing_rule);
+  return {in.cotangent, 0};
+}
+
+template <class T, int Depth>
+struct UserContext {
+  template <class Op, std::size_t Arity>
+  static constexpr UserFunction describe() {
+    UserFunction function{nullptr, nullptr, missing_partial,
+                          !requires { requires sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>; }};
+    if constexpr (std::same_as<T, float>) {
+      function.single = call_user<Op, T, Arity>;
+    } else {
+      function.twice = call_user<Op, T, Arity>;
+    }
+    if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
+      static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
+                    "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
+      function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
+    }
+    return function;
+  }
+
+  template <class Op, std::size_t Arity>
+  static constexpr UserFunction descriptor = describe<Op, Arity>();
+
+  template <class Op, std::size_t Arity, class Build>
+  static constexpr Id build(Graph& g, Build with_attribute) {
+    int index = 0;
+    while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
+    if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
+    const Id node = with_attribute(index);
+    return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
+  }
+
+  /// Within a rule.
+  template <std::size_t Arity, class Op>
+  static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
+    return build<Op, Arity>(g, [&](int index) {
+      return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
+    });
+  }
+};
+
+template <class Op, class T, std::size_t Arity>
+constexpr Id expand_apply(Replay& replay, const Entry& entry) {
+  return UserContext<T, 0>::template build<Op, Arity>(replay.g,
+                                                      [&](int index) { return build_elementwise(replay, entry, index); });
+}
+
+template <class T, class>
+using Repeat = T;
+
+}  // namespace detail
+
+/// `Op::value(x...)` on each element, for one to three operands. `Gradient<Op>` differentiates it.
+template <class Op, Elementwise... Vs>
+constexpr auto apply(Vs... x) {
+  static_assert(sizeof...(Vs) >= 1 && sizeof...(Vs) <= 3,
+                "loopgrad: apply takes one to three operands; use custom_gradient for more");
+  if constexpr ((detail::is_rule_tree<Vs> || ...)) {
+    return detail::rule_node<detail::UserOperation<Op>>(x...);
+  } else {
+    detail::require_one_precision<Vs...>();
+    using T = detail::WorkingType<detail::Domain::real, Vs...>;
+    constexpr bool callable = requires(detail::Repeat<T, Vs>... numbers) { static_cast<T>(Op::value(numbers...)); };
+    static_assert(callable, "loopgrad: apply<Op> needs a static Op::value that takes one number an operand");
+    if constexpr (callable) {
+      return detail::record_elementwise<op::Apply, T>(detail::expand_apply<Op, T, sizeof...(Vs)>, {"apply", nullptr, 0}, x...);
+    } else {
+      return detail::placeholder<Expr<T>>();
+    }
+  }
+}
+
+template <>
+struct Gradient<op::Apply> {
+  static constexpr detail::Term partial(detail::Graph& g, const detail::RuleInputs& in, int position) {
+    return g.functions[static_cast<int>(in.attribute)]->partial(g, in, position);
+  }
+};
+
+template <>
+struct Kernel<op::Apply> {
+  template <class T, class... Rest>
+  LOOPGRAD_INLINE static constexpr T value(T (*function)(T, T, T), T a, Rest... rest) {
+    const T more[] = {rest..., T{}, T{}};
+    return function(a, more[0], more[1]);
+  }
+};
+
+}  // namespace loopgrad

@@ -1,0 +1,279 @@
+// Powers, exponentials, logarithms and what is built on them. A slope comes from the input wherever the output
+// may already have rounded.
+#pragma once
+
+#include <limits>
+#include <loopgrad/graph/expr.hpp>
+#include <loopgrad/runtime/math.hpp>
+#include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/logic.hpp>
+
+namespace loopgrad {
+
+template <Elementwise V>
+constexpr auto sqrt(V x) {
+  return detail::map_real<op::Sqrt>(x);
+}
+
+template <Elementwise A, Elementwise B>
+constexpr auto pow(A base, B exponent, detail::Caller caller = detail::Caller::here()) {
+  return detail::map_elements<op::Pow, detail::Domain::real>(caller.in("pow"), base, exponent);
+}
+
+template <Elementwise A, Elementwise B>
+constexpr auto hypot(A a, B b, detail::Caller caller = detail::Caller::here()) {
+  return detail::map_elements<op::Hypot, detail::Domain::real>(caller.in("hypot"), a, b);
+}
+
+template <Elementwise V>
+constexpr auto exp(V x) {
+  return detail::map_real<op::Exp>(x);
+}
+
+template <Elementwise V>
+constexpr auto expm1(V x) {
+  return detail::map_real<op::Expm1>(x);
+}
+
+template <Elementwise V>
+constexpr auto log(V x) {
+  return detail::map_real<op::Log>(x);
+}
+
+template <Elementwise V>
+constexpr auto log1p(V x) {
+  return detail::map_real<op::Log1p>(x);
+}
+
+template <Elementwise A, Elementwise B>
+constexpr auto logaddexp(A a, B b, detail::Caller caller = detail::Caller::here()) {
+  return detail::map_elements<op::LogAddExp, detail::Domain::real>(caller.in("logaddexp"), a, b);
+}
+
+template <Elementwise V>
+constexpr auto sinh(V x) {
+  return detail::map_real<op::Sinh>(x);
+}
+
+template <Elementwise V>
+constexpr auto cosh(V x) {
+  return detail::map_real<op::Cosh>(x);
+}
+
+template <Elementwise V>
+constexpr auto tanh(V x) {
+  return detail::map_real<op::Tanh>(x);
+}
+
+template <Elementwise V>
+constexpr auto sigmoid(V x) {
+  return detail::map_real<op::Sigmoid>(x);
+}
+
+template <Elementwise V>
+constexpr auto softplus(V x) {
+  return detail::map_real<op::Softplus>(x);
+}
+
+namespace detail {
+
+inline constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
+
+}  // namespace detail
+
+template <>
+struct Gradient<op::Sqrt> {
+  static constexpr auto rule = hana::make_tuple(dy * (0.5 / result));
+};
+
+template <>
+struct Kernel<op::Sqrt> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sqrt(x);
+  }
+};
+
+template <>
+struct Gradient<op::Pow> {
+  static constexpr auto rule = hana::make_tuple(where(arg<1> != 0 || arg<0> != 0, dy * (arg<1> * pow(arg<0>, arg<1> - 1)), 0), where(!(arg<0> == 0 && arg<1> >= 0), dy * (result * log(arg<0>)), 0));
+};
+
+template <>
+struct Kernel<op::Pow> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V base, V exponent) {
+    return detail::math::pow(base, exponent);
+  }
+};
+
+template <>
+struct Gradient<op::Hypot> {
+  static constexpr auto rule = hana::make_tuple(where(result != 0, dy * (arg<0> / result), 0), where(result != 0, dy * (arg<1> / result), 0));
+};
+
+template <>
+struct Kernel<op::Hypot> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V a, V b) {
+    return detail::math::hypot(a, b);
+  }
+};
+
+template <>
+struct Gradient<op::Exp> {
+  static constexpr auto rule = hana::make_tuple(dy * result);
+};
+
+template <>
+struct Kernel<op::Exp> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::exp(x);
+  }
+};
+
+template <>
+struct Gradient<op::Expm1> {
+  static constexpr auto rule = hana::make_tuple(dy * exp(arg<0>));
+};
+
+template <>
+struct Kernel<op::Expm1> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::expm1(x);
+  }
+};
+
+template <>
+struct Gradient<op::Log> {
+  static constexpr auto rule = hana::make_tuple(dy / arg<0>);
+};
+
+template <>
+struct Kernel<op::Log> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::log(x);
+  }
+};
+
+template <>
+struct Gradient<op::Log1p> {
+  static constexpr auto rule = hana::make_tuple(dy / (1 + arg<0>));
+};
+
+template <>
+struct Kernel<op::Log1p> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::log1p(x);
+  }
+};
+
+template <>
+struct Gradient<op::LogAddExp> {
+  static constexpr auto rule = hana::make_tuple(where(arg<0> != detail::minus_infinity, dy * sigmoid(arg<0> - arg<1>), 0), where(arg<1> != detail::minus_infinity, dy * sigmoid(arg<1> - arg<0>), 0));
+};
+
+template <>
+struct Kernel<op::LogAddExp> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V a, V b) {
+    return detail::math::logaddexp(a, b);
+  }
+};
+
+template <>
+struct Gradient<op::Sinh> {
+  static constexpr auto rule = hana::make_tuple(dy * cosh(arg<0>));
+};
+
+template <>
+struct Kernel<op::Sinh> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sinh(x);
+  }
+};
+
+template <>
+struct Gradient<op::Cosh> {
+  static constexpr auto rule = hana::make_tuple(dy * sinh(arg<0>));
+};
+
+template <>
+struct Kernel<op::Cosh> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::cosh(x);
+  }
+};
+
+template <>
+struct Gradient<op::Tanh> {
+  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::TanhSlope>(arg<0>));
+};
+
+template <>
+struct Kernel<op::Tanh> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh(x);
+  }
+};
+
+template <>
+struct Gradient<op::TanhSlope> {
+  static constexpr auto rule = hana::make_tuple(dy * (-2 * tanh(arg<0>) * result));
+};
+
+template <>
+struct Kernel<op::TanhSlope> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh_slope(x);
+  }
+};
+
+template <>
+struct Gradient<op::Sigmoid> {
+  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::SigmoidSlope>(arg<0>));
+};
+
+template <>
+struct Kernel<op::Sigmoid> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid(x);
+  }
+};
+
+template <>
+struct Gradient<op::SigmoidSlope> {
+  static constexpr auto rule = hana::make_tuple(dy * (tanh(-0.5 * arg<0>) * result));
+};
+
+template <>
+struct Kernel<op::SigmoidSlope> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid_slope(x);
+  }
+};
+
+template <>
+struct Gradient<op::Softplus> {
+  static constexpr auto rule = hana::make_tuple(dy * sigmoid(arg<0>));
+};
+
+template <>
+struct Kernel<op::Softplus> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::softplus(x);
+  }
+};
+
+}  // namespace loopgrad

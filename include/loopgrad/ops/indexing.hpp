@@ -1,0 +1,150 @@
+// Reading and changing rows by index.
+#pragma once
+
+#include <array>
+#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ops/shape.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+constexpr Id flattened(Graph& g, Id value) { return reshape(g, value, g.list({element_count(g, g.shape_of(value))})); }
+
+constexpr Id expand_gather(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id table = replay.operand(entry, 0);
+  const Id ids = replay.operand(entry, 1);
+  const auto look_up = [&](Id id) { return checked_row(g, table, convert(g, id, Type::int64), true); };
+  if (g[ids].shape == 0) return look_up(ids);
+  const Id flat = flattened(g, ids);
+  const Id rows = stack_rows(g, g.extent(flat, 0), [&](Id k) { return look_up(row(g, flat, k)); });
+  return reshape(g, rows, g.list(g.shape_of(ids).add(g.shape_of(table), 1)));
+}
+
+/// The last operand, converted and stretched to `shape`. The entry's number is its unit axes.
+constexpr Id fitted_part(Replay& replay, const Entry& entry, const Shape& shape) {
+  Graph& g = replay.g;
+  const Id part = convert(g, replay.operand(entry, entry.operand_count - 1), entry.type);
+  return stretch(g, part, replay.number(entry, 0), shape);
+}
+
+constexpr Id expand_update(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id base = replay.operand(entry, 0);
+  const Shape shape = g.shape_of(base);
+  const int indices = entry.operand_count - 2;
+  IndexMap map;
+  for (int axis = 0; axis < shape.rank; ++axis)
+    axis < indices ? map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]))
+                   : map.add(axis - indices, g.zero);
+  return update(g, code<op::Write>, base, map, fitted_part(replay, entry, Shape{}.add(shape, indices)));
+}
+
+constexpr Id expand_scatter_add(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id base = replay.operand(entry, 0);
+  const Id ids = replay.operand(entry, 1);
+  const Shape shape = g.shape_of(base);
+  const Id rows = fitted_part(replay, entry, g.shape_of(ids).add(shape, 1));
+  const auto add_row = [&](Id to, Id id, Id value) {
+    const Id index = compute<op::CheckIndex>(g, convert(g, id, Type::int64), shape[0]);
+    return update(g, code<op::AddInto>, to, row_map(g, shape.rank, index), value);
+  };
+  if (g[ids].shape == 0) return add_row(base, ids, rows);
+  const Id flat_ids = flattened(g, ids);
+  const Id count = g.extent(flat_ids, 0);
+  const Id flat_rows = reshape(g, rows, g.list(Shape{}.add(count).add(shape, 1)));
+  const Id loop = open_loop(g, count);
+  const Id state = add_state(g, loop, base);
+  set_next(g, state, add_row(state, row(g, flat_ids, counter_of(g, loop)), row(g, flat_rows, counter_of(g, loop))));
+  close_loop(g, loop);
+  return final_value(g, state);
+}
+
+/// Zeros with the rows of the first operand; the number is how many of its axes the ids take.
+constexpr Id expand_segments(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id count = index_operand(replay, entry, 1);
+  const Shape shape =
+      Shape{}.add(compute<op::Max>(g, count, g.zero)).add(g.shape_of(replay.operand(entry, 0)), replay.small_number(entry, 0));
+  return relabel(g, g.constant(entry.type, 0), g.list(shape), compute<op::CheckSize>(g, count));
+}
+
+template <class V, class Ids>
+constexpr void require_table_and_ids() {
+  static_assert(rank_in<V> > 0, "loopgrad: a scalar has no rows; pass a tensor");
+  static_assert(Integer<ElementIn<Ids>>, "loopgrad: ids must be integers; convert them with cast<std::int64_t>(x)");
+}
+
+/// Records a call whose last operand must fit a part of `x` that has the shape `Part`.
+template <StaticShape Part, Traceable V, Traceable Value, Traceable... Indices>
+constexpr Lifted<V> record_change(Expand expand, const Site& site, const V& x, const Value& value, const Indices&... indices) {
+  using T = ElementIn<V>;
+  static_assert(converts_quietly<Value, T>,
+                "loopgrad: the new value has another element type than the tensor; convert it with cast<T>(x)");
+  static_assert(broadcast_shapes(Part, shape_in<Value>).valid && may_match(broadcast_shapes(Part, shape_in<Value>), Part),
+                "loopgrad: the new value does not have the shape of the part that it goes to; reshape or slice it");
+  return detail::record_as<Lifted<V>>(expand, site,
+                                      {address(detail::handle_of<T>(x)), address(detail::handle_of<Int>(indices))...,
+                                       address(detail::handle_of<T>(value))},
+                                      {shape_in<Value>.unit_axes()});
+}
+
+}  // namespace detail
+
+/// The rows of `x` that `ids` name. If a table is only ever gathered from, its gradient is `IndexedSlices`.
+template <Traceable V, Traceable Ids>
+constexpr auto gather(V x, Ids ids, detail::Caller caller = detail::Caller::here()) {
+  detail::require_table_and_ids<V, Ids>();
+  using Result = detail::ExprOf<detail::ElementIn<V>, detail::shape_in<Ids>.with(detail::shape_in<V>, 1)>;
+  return detail::record_call<Result>(detail::expand_gather, caller.in("gather"), {}, x, ids);
+}
+
+/// `gather(x, {i, j})`.
+template <Traceable V, std::size_t N>
+constexpr auto gather(V x, const detail::LocatedIndex (&ids)[N]) {
+  std::array<Expr<std::int64_t>, N> list;
+  for (std::size_t k = 0; k < N; ++k)
+    list[k] = detail::record_call<Expr<std::int64_t>>(detail::expand_conversion, {"gather", nullptr, 0}, {},
+                                                      detail::index_value(ids[k]));
+  return gather(x, stack(list), ids[0].caller);
+}
+
+/// `x` with row `i` replaced.
+template <Traceable V, Traceable Row>
+constexpr auto update(V x, const detail::LocatedIndex& i, Row row) {
+  static_assert(detail::rank_in<V> > 0, "loopgrad: a scalar has no rows; pass a tensor");
+  return detail::record_change<detail::shape_in<V>.without(0)>(detail::expand_update, i.caller.in("update"), x, row,
+                                                               detail::index_value(i));
+}
+
+/// `x` with `x[i][j]` replaced.
+template <Traceable V, Traceable Value>
+constexpr auto update(V x, const detail::LocatedIndex& i, const detail::LocatedIndex& j, Value value) {
+  static_assert(detail::rank_in<V> > 1, "loopgrad: two indices need two axes; use update(x, i, value) on a vector");
+  return detail::record_change<detail::shape_in<V>.without(0).without(0)>(
+      detail::expand_update, i.caller.in("update"), x, value, detail::index_value(i), detail::index_value(j));
+}
+
+/// `x` with each of `rows` added to the row that its id names.
+template <Traceable V, Traceable Ids, Traceable Rows>
+constexpr auto scatter_add(V x, Ids ids, Rows rows, detail::Caller caller = detail::Caller::here()) {
+  detail::require_table_and_ids<V, Ids>();
+  return detail::record_change<detail::shape_in<Ids>.with(detail::shape_in<V>, 1)>(
+      detail::expand_scatter_add, caller.in("scatter_add"), x, rows, ids);
+}
+
+/// `count` rows, each the sum of the `rows` that have its id.
+template <Traceable Rows, Traceable Ids>
+constexpr auto segment_sum(Rows rows, Ids ids, const detail::LocatedIndex& count) {
+  using T = detail::NumberFor<detail::ElementIn<Rows>>;
+  using Result = detail::ExprOf<T, detail::StaticShape{}.with(dyn).with(detail::shape_in<Rows>, detail::rank_in<Ids>)>;
+  const detail::Site site = count.caller.in("segment_sum");
+  detail::require_table_and_ids<Result, Ids>();
+  const auto start =
+      detail::record_call<Result>(detail::expand_segments, site, {detail::rank_in<Ids>}, rows, detail::index_value(count));
+  return detail::record_change<detail::shape_in<Ids>.with(detail::shape_in<Result>, 1)>(detail::expand_scatter_add, site,
+                                                                                        start, rows, ids);
+}
+
+}  // namespace loopgrad

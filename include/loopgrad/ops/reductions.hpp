@@ -1,0 +1,232 @@
+// Reductions, over everything or along one axis, and the running and normalising operations built like them.
+#pragma once
+
+#include <climits>
+#include <limits>
+#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ops/shape.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+inline constexpr int all_axes = INT_MIN;
+
+using AlongAxis = Id (*)(Graph&, Id value, int axis);
+
+/// The numbers are the axis and the type to work in.
+template <AlongAxis Build>
+constexpr Id expand_along(Replay& replay, const Entry& entry) {
+  return Build(replay.g, convert(replay.g, replay.operand(entry, 0), static_cast<Type>(replay.number(entry, 1))),
+               replay.small_number(entry, 0));
+}
+
+template <AlongAxis Build, int Axis, class Working, class T = Working, Traceable V>
+constexpr auto record_reduction(const Site& site, const V& x) {
+  if constexpr (Axis == all_axes) {
+    return detail::record_call<Expr<T>>(expand_along<Build>, site, {every_axis, static_cast<Int>(type_of<Working>)}, x);
+  } else {
+    constexpr int axis = checked_axis<Axis, rank_in<V>>();
+    return detail::record_call<ExprOf<T, shape_in<V>.without(axis)>>(expand_along<Build>, site,
+                                                                     {axis, static_cast<Int>(type_of<Working>)}, x);
+  }
+}
+
+/// For an operation that keeps the shape.
+template <AlongAxis Build, int Axis, class T, Traceable V>
+constexpr auto record_along(const char* name, const V& x) {
+  return detail::record_call<ExprOf<T, shape_in<V>>>(expand_along<Build>, {name, nullptr, 0},
+                                                     {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
+}
+
+constexpr Id reduced_count(Graph& g, Id value, int axis) {
+  return axis == every_axis ? element_count(g, g.shape_of(value)) : g.extent(value, axis);
+}
+
+constexpr Id stopped(Graph& g, Id value) {
+  return is_real(g[value].type) ? g.make(code<op::StopGradient>, g[value].type, g[value].shape, value) : value;
+}
+
+constexpr Id extreme_value(Graph& g, Type type, bool highest) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (is_real(type)) return g.constant(type, to_bits(highest ? infinity : -infinity));
+  if (type == Type::boolean) return g.boolean(highest);
+  if (type == Type::int32) return g.constant(type, highest ? INT32_MAX : INT32_MIN);
+  return g.constant(type, highest ? INT64_MAX : INT64_MIN);
+}
+
+constexpr Id build_mean(Graph& g, Id x, int axis) {
+  return compute<op::Div>(g, total(g, x, axis), convert(g, reduced_count(g, x, axis), g[x].type));
+}
+
+template <class Into>
+constexpr Id build_extremum(Graph& g, Id x, int axis) {
+  const Id start = extreme_value(g, g[x].type, std::same_as<Into, op::MinInto>);
+  return reduce(g, code<Into>, x, axis, compute<op::After>(g, start, compute<op::CheckNotEmpty>(g, reduced_count(g, x, axis))));
+}
+
+constexpr Id build_all(Graph& g, Id x, int axis) { return reduce(g, code<op::MinInto>, x, axis, g.boolean(true)); }
+
+/// The first position of the extremum, or of a NaN.
+template <class Into>
+constexpr Id build_position(Graph& g, Id x, int axis) {
+  const Id shape = g[x].shape;
+  Id hit = compute<op::Equal>(g, x, unreduce(g, build_extremum<Into>(g, x, axis), shape, axis));
+  if (is_real(g[x].type)) hit = compute<op::Or>(g, hit, compute<op::IsNan>(g, x));
+  const Id places = axis == every_axis ? flat_positions(g, shape) : positions(g, shape, axis);
+  const Id beyond = reduced_count(g, x, axis);
+  const Id start = compute<op::After>(g, beyond, compute<op::CheckNotEmpty>(g, beyond));
+  return reduce(g, code<op::MinInto>, select(g, hit, places, beyond), axis, start);
+}
+
+/// Scaled by the largest magnitude, so that the squares neither overflow nor underflow.
+constexpr Id build_norm(Graph& g, Id x, int axis) {
+  const Id zero = g.number(g[x].type, 0);
+  const Id largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, stopped(g, x)), axis, zero);
+  const Id usable = compute<op::And>(g, compute<op::Less>(g, zero, largest), compute<op::IsFinite>(g, largest));
+  const Id scale = select(g, usable, largest, g.number(g[x].type, 1));
+  const Id squares = total(g, compute<op::Square>(g, compute<op::Div>(g, x, unreduce(g, scale, g[x].shape, axis))), axis);
+  return select(g, compute<op::NotEqual>(g, squares, zero), compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares)), zero);
+}
+
+/// What to subtract before an exponential, so that it cannot overflow.
+constexpr Id safe_offset(Graph& g, Id x, int axis) {
+  const Id largest = reduce(g, code<op::MaxInto>, stopped(g, x), axis, extreme_value(g, g[x].type, false));
+  return select(g, compute<op::IsFinite>(g, largest), largest, g.number(g[x].type, 0));
+}
+
+constexpr Id shifted_down(Graph& g, Id x, int axis) {
+  return compute<op::Sub>(g, x, unreduce(g, safe_offset(g, x, axis), g[x].shape, axis));
+}
+
+constexpr Id build_logsumexp(Graph& g, Id x, int axis) {
+  const Id sum = total(g, compute<op::Exp>(g, shifted_down(g, x, axis)), axis);
+  return select(g, compute<op::NotEqual>(g, sum, g.number(g[x].type, 0)),
+                compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)), extreme_value(g, g[x].type, false));
+}
+
+constexpr Id build_softmax(Graph& g, Id x, int axis) {
+  const Id powers = compute<op::Exp>(g, shifted_down(g, x, axis));
+  return compute<op::Div>(g, powers, unreduce(g, total(g, powers, axis), g[x].shape, axis));
+}
+
+constexpr Id build_log_softmax(Graph& g, Id x, int axis) {
+  const Id shifted = shifted_down(g, x, axis);
+  const Id log_sum = compute<op::Log>(g, total(g, compute<op::Exp>(g, shifted), axis));
+  return compute<op::Sub>(g, shifted, unreduce(g, log_sum, g[x].shape, axis));
+}
+
+/// Folds `Op` along an axis in a loop, so that no derivative divides by an input. Returns the loop's state.
+template <class Op>
+constexpr Id fold_along(Graph& g, Id x, int axis) {
+  const Shape shape = g.shape_of(x);
+  const Id rest = reduced_shape(g, shape, axis);
+  const Id start = broadcast(g, g.number(g[x].type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
+  const Id loop = open_loop(g, shape[axis]);
+  const Id state = add_state(g, loop, start);
+  IndexMap map;
+  for (int a = 0; a < shape.rank; ++a)
+    a == axis ? map.add(IndexMap::fixed, counter_of(g, loop)) : map.add(a < axis ? a : a - 1, g.zero);
+  set_next(g, state, compute<Op>(g, state, view(g, x, map, rest)));
+  close_loop(g, loop);
+  return state;
+}
+
+constexpr Id build_prod(Graph& g, Id x, int axis) {
+  if (axis == every_axis) x = reshape(g, x, g.list({reduced_count(g, x, axis)}));
+  return final_value(g, fold_along<op::Mul>(g, x, axis == every_axis ? 0 : axis));
+}
+
+template <class Op>
+constexpr Id build_running(Graph& g, Id x, int axis) {
+  const Id state = fold_along<Op>(g, x, axis);
+  int order[max_rank]{};
+  for (int a = 0; a < max_rank; ++a) order[a] = a < axis ? a + 1 : a == axis ? 0 : a;
+  return permuted(g, stack_of(g, g.regions[g[state].region].owner, g[state].second), order);
+}
+
+template <class V>
+using NumberIn = NumberFor<ElementIn<V>>;
+template <class V>
+using RealIn = RealFor<ElementIn<V>>;
+
+}  // namespace detail
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto sum(V x) {
+  return detail::record_reduction<detail::total, Axis, detail::NumberIn<V>>({"sum", nullptr, 0}, x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto mean(V x) {
+  return detail::record_reduction<detail::build_mean, Axis, detail::RealIn<V>>({"mean", nullptr, 0}, x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto prod(V x) {
+  return detail::record_reduction<detail::build_prod, Axis, detail::NumberIn<V>>({"prod", nullptr, 0}, x);
+}
+
+/// Throws `ShapeError` if there is no element, as do `min`, `argmax` and `argmin`.
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto max(V x, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_reduction<detail::build_extremum<op::MaxInto>, Axis, detail::ElementIn<V>>(caller.in("max"), x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto min(V x, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_reduction<detail::build_extremum<op::MinInto>, Axis, detail::ElementIn<V>>(caller.in("min"), x);
+}
+
+/// The first position of the maximum; over everything, in row-major order.
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto argmax(V x, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_reduction<detail::build_position<op::MaxInto>, Axis, detail::ElementIn<V>, std::int64_t>(caller.in("argmax"), x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto argmin(V x, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_reduction<detail::build_position<op::MinInto>, Axis, detail::ElementIn<V>, std::int64_t>(caller.in("argmin"), x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto any(V x) {
+  return detail::record_reduction<detail::any_of, Axis, bool>({"any", nullptr, 0}, x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto all(V x) {
+  return detail::record_reduction<detail::build_all, Axis, bool>({"all", nullptr, 0}, x);
+}
+
+/// The Euclidean norm.
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto norm(V x) {
+  return detail::record_reduction<detail::build_norm, Axis, detail::RealIn<V>>({"norm", nullptr, 0}, x);
+}
+
+template <int Axis = detail::all_axes, Traceable V>
+constexpr auto logsumexp(V x) {
+  return detail::record_reduction<detail::build_logsumexp, Axis, detail::RealIn<V>>({"logsumexp", nullptr, 0}, x);
+}
+
+template <int Axis = -1, Traceable V>
+constexpr auto softmax(V x) {
+  return detail::record_along<detail::build_softmax, Axis, detail::RealIn<V>>("softmax", x);
+}
+
+template <int Axis = -1, Traceable V>
+constexpr auto log_softmax(V x) {
+  return detail::record_along<detail::build_log_softmax, Axis, detail::RealIn<V>>("log_softmax", x);
+}
+
+template <int Axis = -1, Traceable V>
+constexpr auto cumsum(V x) {
+  return detail::record_along<detail::build_running<op::Add>, Axis, detail::NumberIn<V>>("cumsum", x);
+}
+
+template <int Axis = -1, Traceable V>
+constexpr auto cumprod(V x) {
+  return detail::record_along<detail::build_running<op::Mul>, Axis, detail::NumberIn<V>>("cumprod", x);
+}
+
+}  // namespace loopgrad

@@ -1,0 +1,292 @@
+// Operations that rearrange elements. All but `concat` and `stack` are index maps, and copy nothing.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/ops/making.hpp>
+#include <utility>
+
+namespace loopgrad {
+namespace detail {
+
+/// A negative axis counts from the end.
+template <int Axis, int Rank>
+constexpr int checked_axis() {
+  static_assert(Axis >= -Rank && Axis < Rank,
+                "loopgrad: the value has no such axis; axes run from 0 to its rank minus 1, and a scalar has none");
+  return Axis >= Rank || Axis < -Rank ? 0 : Axis < 0 ? Axis + Rank : Axis;
+}
+
+constexpr Id expand_reshape(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id value = replay.operand(entry, 0);
+  const GivenShape given = given_shape(replay, entry, 1);
+  const Id same_count = compute<op::CheckSame>(g, element_count(g, g.shape_of(value)), given.count);
+  const Id guard = both_guards(g, given.guard, same_count);
+  // Checked on both sides, so that the gradient is checked too.
+  return guarded(g, reshape(g, guarded(g, value, guard), g.list(given.shape)), guard);
+}
+
+/// Axis `k` of the result is axis `order[k]` of `value`.
+constexpr Id permuted(Graph& g, Id value, const int* order) {
+  const Shape own = g.shape_of(value);
+  IndexMap map = same_axes(g, own.rank);
+  map.whole = true;
+  Shape shape;
+  for (int axis = 0; axis < own.rank; ++axis) {
+    map.driver[order[axis]] = axis;
+    shape.add(own[order[axis]]);
+  }
+  return view(g, value, map, g.list(shape));
+}
+
+constexpr Id expand_permute(Replay& replay, const Entry& entry) {
+  int order[max_rank]{};
+  for (int axis = 0; axis < entry.number_count; ++axis) order[axis] = replay.small_number(entry, axis);
+  return permuted(replay.g, replay.operand(entry, 0), order);
+}
+
+constexpr Id expand_transpose(Replay& replay, const Entry& entry) { return transposed(replay.g, replay.operand(entry, 0)); }
+
+constexpr Id expand_new_axis(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id value = replay.operand(entry, 0);
+  const int axis = replay.small_number(entry, 0);
+  const Shape own = g.shape_of(value);
+  IndexMap map = without_axis(g, own.rank + 1, axis);
+  map.whole = own.rank > 0;
+  return view(g, value, map, g.list(Shape{}.add(own, 0, axis).add(g.one).add(own, axis)));
+}
+
+constexpr Id sliced(Graph& g, Id value, int axis, Id start, Id length, Id guard = 0) {
+  Shape shape = g.shape_of(value);
+  IndexMap map = same_axes(g, shape.rank);
+  map.start[axis] = start;
+  map.guard = guard;
+  shape.extents[axis] = length;
+  return view(g, value, map, g.list(shape));
+}
+
+constexpr Id expand_slice(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id value = replay.operand(entry, 0);
+  const int axis = replay.small_number(entry, 0);
+  const Id begin = index_operand(replay, entry, 1);
+  const Id end = index_operand(replay, entry, 2);
+  const Id start = compute<op::CheckSlice>(g, begin, end, g.extent(value, axis));
+  return sliced(g, value, axis, start, compute<op::Max>(g, compute<op::Sub>(g, end, begin), g.zero));
+}
+
+/// The numbers are the axis, the count of parts and which part this is.
+constexpr Id expand_split(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id value = replay.operand(entry, 0);
+  const int axis = replay.small_number(entry, 0);
+  const Id parts = g.integer(replay.number(entry, 1));
+  const Id length = compute<op::Div>(g, g.extent(value, axis), parts);
+  const Id even = compute<op::CheckSame>(g, g.extent(value, axis), compute<op::Mul>(g, length, parts));
+  return sliced(g, value, axis, compute<op::Mul>(g, length, g.integer(replay.number(entry, 2))), length, even);
+}
+
+constexpr Id expand_reverse(Replay& replay, const Entry& entry) {
+  Graph& g = replay.g;
+  const Id value = replay.operand(entry, 0);
+  const int axis = replay.small_number(entry, 0);
+  IndexMap map = same_axes(g, g.shape_of(value).rank);
+  map.start[axis] = compute<op::Sub>(g, g.extent(value, axis), g.one);
+  map.reversed[axis] = map.whole = true;
+  return view(g, value, map, g[value].shape);
+}
+
+/// Puts `parts` one after another along `axis`, which is a new one if `stacking`.
+constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) {
+  Shape common = g.shape_of(parts[0]);
+  Id length = stacking ? g.integer(parts.size) : g.zero;
+  for (const Id part : parts) {
+    const Shape own = g.shape_of(part);
+    for (int a = 0; a < own.rank; ++a) common.extents[a] = better_extent(g, common[a], own[a]);
+    if (!stacking) length = compute<op::Add>(g, length, own[axis]);
+  }
+  const Shape shape = Shape{}.add(common, 0, axis).add(length).add(common, stacking ? axis : axis + 1);
+  Id whole = broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape));
+  IndexMap map = stacking ? row_map(g, shape.rank, g.zero) : same_axes(g, shape.rank);
+  map.fresh = true;
+  for (const Id part : parts) {
+    if (!stacking) common.extents[axis] = g.extent(part, axis);
+    whole = update(g, code<op::AddInto>, whole, map, conform(g, part, g.list(common)));
+    map.start[axis] = compute<op::Add>(g, map.start[axis], stacking ? g.one : common[axis]);
+  }
+  return whole;
+}
+
+constexpr Id expand_concat(Replay& replay, const Entry& entry) {
+  return joined(replay.g, replay.operands(entry, 0), replay.small_number(entry, 0), false);
+}
+
+constexpr Id expand_stack(Replay& replay, const Entry& entry) {
+  return joined(replay.g, replay.operands(entry, 0), 0, true);
+}
+
+/// The shape that all the parts have, but for `axis`, along which their extents add up.
+constexpr StaticShape joined_shape(std::initializer_list<StaticShape> parts, int axis) {
+  StaticShape shape = parts.begin()->replacing(axis < 0 ? max_rank + 1 : axis, 0);
+  shape.rank = parts.begin()->rank;
+  for (const StaticShape& part : parts) {
+    shape.valid = shape.valid && part.rank == shape.rank;
+    for (int a = 0; a < shape.rank; ++a) {
+      std::size_t& extent = shape.extents[a];
+      if (a == axis) {
+        extent = extent == dyn || part[a] == dyn ? dyn : extent + part[a];
+      } else {
+        shape.valid = shape.valid && may_match(extent, part[a]);
+        extent = extent == dyn ? part[a] : extent;
+      }
+    }
+  }
+  return shape;
+}
+
+template <std::size_t... Extents, Traceable V, Traceable... Is>
+constexpr auto record_reshape(const Site& site, const V& x, const Is&... extents) {
+  static_assert(may_match(shape_in<V>.size(), StaticShape{sizeof...(Extents), {Extents...}}.size()),
+                "loopgrad: reshape must keep the number of elements; correct the extents, or slice first");
+  return detail::record_shaped<expand_reshape, 1, ElementIn<V>, Extents...>(site, x, extents...);
+}
+
+template <std::size_t Count>
+constexpr bool is_permutation(const std::array<int, Count>& axes) {
+  unsigned seen = 0;
+  for (const int axis : axes) seen |= axis >= 0 && axis < static_cast<int>(Count) ? 1U << axis : 0U;
+  return seen + 1 == 1U << Count;
+}
+
+}  // namespace detail
+
+/// The same elements in row-major order. The further arguments are the `dyn` extents, in order.
+template <std::size_t... Extents, Traceable V>
+constexpr auto reshape(V x, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_reshape<Extents...>(caller.in("reshape"), x);
+}
+
+template <std::size_t... Extents, Traceable V, TraceableInteger... Is>
+constexpr auto reshape(V x, const detail::LocatedIndex& first, Is... rest) {
+  return detail::record_reshape<Extents...>(first.caller.in("reshape"), x, detail::index_value(first), rest...);
+}
+
+/// Exchanges the last two axes.
+template <Traceable V>
+constexpr auto transpose(V x) {
+  constexpr detail::StaticShape shape = detail::shape_in<V>;
+  static_assert(shape.rank >= 2, "loopgrad: transpose needs two axes; make a vector a matrix with expand_dims");
+  constexpr detail::StaticShape swapped = shape.without(shape.rank - 2).with(shape[shape.rank - 2]);
+  return detail::record_call<detail::ExprOf<detail::ElementIn<V>, swapped>>(detail::expand_transpose,
+                                                                            {"transpose", nullptr, 0}, {}, x);
+}
+
+/// Axis `k` of the result is axis `Axes[k]` of `x`.
+template <int... Axes, Traceable V>
+constexpr auto permute(V x) {
+  static_assert(sizeof...(Axes) == detail::rank_in<V> && detail::is_permutation<sizeof...(Axes)>({Axes...}),
+                "loopgrad: permute must name each axis exactly once");
+  return detail::record_call<Expr<detail::ElementIn<V>, detail::shape_in<V>[Axes]...>>(
+      detail::expand_permute, {"permute", nullptr, 0}, {Axes...}, x);
+}
+
+/// Inserts an axis of the static extent 1, which broadcasts.
+template <int Axis, Traceable V>
+constexpr auto expand_dims(V x) {
+  constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V> + 1>();
+  constexpr auto shape = detail::StaticShape{}.with(detail::shape_in<V>, 0, axis).with(1).with(detail::shape_in<V>, axis);
+  return detail::record_call<detail::ExprOf<detail::ElementIn<V>, shape>>(detail::expand_new_axis,
+                                                                          {"expand_dims", nullptr, 0}, {axis}, x);
+}
+
+template <int Axis = 0, Traceable V>
+constexpr auto slice(V x, const detail::LocatedIndex& begin, const detail::LocatedIndex& end) {
+  constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V>>();
+  return detail::record_call<detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, dyn)>>(
+      detail::expand_slice, begin.caller.in("slice"), {axis}, x, detail::index_value(begin), detail::index_value(end));
+}
+
+template <std::size_t Begin, std::size_t End, int Axis = 0, Traceable V>
+constexpr auto slice(V x, detail::Caller caller = detail::Caller::here()) {
+  constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V>>();
+  static_assert(Begin <= End && End <= detail::shape_in<V>[axis],
+                "loopgrad: this slice is outside the tensor; it needs Begin <= End <= the extent");
+  return detail::record_call<detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, End - Begin)>>(
+      detail::expand_slice, caller.in("slice"), {axis}, x, Begin, End);
+}
+
+/// A `std::array` of `N` equal parts.
+template <std::size_t N, int Axis = 0, Traceable V>
+constexpr auto split(V x, detail::Caller caller = detail::Caller::here()) {
+  constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V>>();
+  constexpr std::size_t extent = detail::shape_in<V>[axis];
+  constexpr std::size_t parts = N == 0 ? 1 : N;
+  static_assert(N > 0 && (extent == dyn || extent % parts == 0),
+                "loopgrad: split needs an extent that its count divides; use slice for unequal parts");
+  using Part = detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, extent == dyn ? dyn : extent / parts)>;
+  return [&]<int... Is>(std::integer_sequence<int, Is...>) {
+    return std::array<Part, N>{
+        detail::record_call<Part>(detail::expand_split, caller.in("split"), {axis, static_cast<int>(N), Is}, x)...};
+  }(std::make_integer_sequence<int, static_cast<int>(N)>{});
+}
+
+template <int Axis = 0, Traceable V>
+constexpr auto reverse(V x) {
+  return detail::record_call<detail::Lifted<V>>(detail::expand_reverse, {"reverse", nullptr, 0},
+                                                {detail::checked_axis<Axis, detail::rank_in<V>>()}, x);
+}
+
+namespace detail {
+
+template <int Axis, Traceable First, Traceable... Rest>
+constexpr auto record_concat(Caller caller, const First& first, const Rest&... rest) {
+  require_one_precision<First, Rest...>();
+  using T = typename Common<First, Rest...>::type;
+  constexpr int axis = checked_axis<Axis, rank_in<First>>();
+  constexpr StaticShape shape = joined_shape({shape_in<First>, shape_in<Rest>...}, axis);
+  static_assert(shape.valid, "loopgrad: concat needs one rank, and equal extents on every axis but the one it joins");
+  return detail::record_variadic<ExprOf<T, shape>, expand_concat>(caller.in("concat"), {axis}, detail::lift_as<T>(first),
+                                                                  detail::lift_as<T>(rest)...);
+}
+
+}  // namespace detail
+
+template <int Axis = 0, Traceable A, Traceable B>
+constexpr auto concat(A a, B b, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_concat<Axis>(caller, a, b);
+}
+
+template <int Axis = 0, Traceable... Vs>
+  requires(sizeof...(Vs) > 0 && sizeof...(Vs) != 2)
+constexpr auto concat(Vs... parts) {
+  return detail::record_concat<Axis>({}, parts...);
+}
+
+/// Joins values of one shape along a new first axis.
+template <Traceable First, Traceable... Rest>
+constexpr auto stack(First first, Rest... rest) {
+  detail::require_one_precision<First, Rest...>();
+  using T = typename detail::Common<First, Rest...>::type;
+  constexpr detail::StaticShape part = detail::joined_shape({detail::shape_in<First>, detail::shape_in<Rest>...}, -1);
+  static_assert(part.valid, "loopgrad: stack needs values of one shape; use concat to join different lengths");
+  return detail::record_variadic<detail::ExprOf<T, detail::StaticShape{}.with(1 + sizeof...(Rest)).with(part)>,
+                                 detail::expand_stack>({"stack", nullptr, 0}, {}, detail::lift_as<T>(first),
+                                                       detail::lift_as<T>(rest)...);
+}
+
+template <Element T, std::size_t... Extents, std::size_t N>
+  requires(N > 0)
+constexpr Expr<T, N, Extents...> stack(const std::array<Expr<T, Extents...>, N>& parts,
+                                       detail::Caller caller = detail::Caller::here()) {
+  return detail::record_variadic<Expr<T, N, Extents...>, detail::expand_stack>(caller.in("stack"), {}, parts);
+}
+
+template <detail::Number N, std::size_t Count>
+constexpr auto stack(std::array<N, Count> numbers) {
+  return detail::lift(numbers);
+}
+
+}  // namespace loopgrad

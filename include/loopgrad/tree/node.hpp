@@ -1,0 +1,86 @@
+// The types that trees are made of.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <loopgrad/tree/tags.hpp>
+#include <type_traits>
+#include <utility>
+
+// Glue must vanish for scalars to reach registers, but forcing that at -O0 only makes huge functions.
+#if !defined(__OPTIMIZE__)
+#define LOOPGRAD_INLINE
+#elif defined(__clang__)
+#define LOOPGRAD_INLINE [[gnu::always_inline, gnu::nodebug]]
+#else
+#define LOOPGRAD_INLINE [[gnu::always_inline]]
+#endif
+
+namespace loopgrad {
+namespace detail {
+
+using Int = std::int64_t;
+
+template <std::size_t Position, class T>
+struct Item {
+  T value;
+};
+
+template <class Positions, class... Ts>
+struct ItemsAt;
+template <std::size_t... Positions, class... Ts>
+struct ItemsAt<std::index_sequence<Positions...>, Ts...> : Item<Positions, Ts>... {};
+
+/// A tuple that is an aggregate, so that building and reading one costs the constant evaluator almost nothing.
+template <class... Ts>
+using Items = ItemsAt<std::index_sequence_for<Ts...>, Ts...>;
+
+template <std::size_t Position, class T>
+LOOPGRAD_INLINE constexpr const T& item(const Item<Position, T>& items) {
+  return items.value;
+}
+template <std::size_t Position, class T>
+LOOPGRAD_INLINE constexpr T& item(Item<Position, T>& items) {
+  return items.value;
+}
+
+/// Where a planned value lives.
+enum class Storage : unsigned char {
+  scalar,         // in a register, if the compiler can
+  local,          // a small static tensor on the call stack
+  heap,           // a buffer that the executor keeps between calls
+  rows,           // a sparse accumulator
+  deferred,       // the operands of products that are summed later
+  input_scalar,   // an argument, or one of its run-time extents
+  input_tensor,   // an argument's elements
+  table,          // a constant tensor
+};
+
+}  // namespace detail
+
+/// An operation and its operands. Only a rule's tree is ever an object, which holds its literals.
+template <class Op, class... Children>
+struct Node {
+  detail::Items<Children...> children;
+};
+
+/// A value that has a name, so that trees can share it.
+template <int Index, class T = void, detail::Storage Where = detail::Storage::scalar>
+struct Ref {};
+
+/// A number; a floating one is given by the bits of its `double`.
+template <class T, std::int64_t Bits>
+struct Constant {};
+
+/// The derivative of `Op`. An elementwise operation states `rule`, a Hana tuple with one tree an operand.
+template <class Op>
+struct Gradient;
+
+/// A base for the `Gradient` of an operation that passes nothing back.
+struct NoGradient {};
+
+/// How `Op` runs.
+template <class Op>
+struct Kernel;
+
+}  // namespace loopgrad

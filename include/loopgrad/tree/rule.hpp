@@ -1,0 +1,65 @@
+// The leaves from which a derivative's tree is written.
+#pragma once
+
+#include <boost/hana/at.hpp>
+#include <boost/hana/length.hpp>
+#include <boost/hana/tuple.hpp>
+#include <cstddef>
+#include <loopgrad/tree/node.hpp>
+#include <type_traits>
+
+namespace loopgrad {
+
+namespace hana = boost::hana;
+
+/// The derivative that arrives at an operation: from its result in reverse mode, from an operand in forward mode.
+struct Cotangent {};
+
+template <int Position>
+struct Operand {};
+
+/// The operation's own result.
+struct Output {};
+
+/// A number in a rule. It takes the operation's element type.
+struct Literal {
+  double value;
+};
+
+inline constexpr Cotangent dy{};
+template <int Position>
+inline constexpr Operand<Position> arg{};
+inline constexpr Output result{};
+
+namespace detail {
+
+/// Stands for the user's operation `Op` in a rule.
+template <class Op>
+struct UserOperation {};
+
+template <class T>
+inline constexpr bool is_rule_tree = std::is_same_v<T, Cotangent> || std::is_same_v<T, Output>;
+template <int Position>
+inline constexpr bool is_rule_tree<Operand<Position>> = true;
+template <class Op, class... Children>
+inline constexpr bool is_rule_tree<Node<Op, Children...>> = true;
+
+template <class T>
+using RuleChild = std::conditional_t<std::is_arithmetic_v<T>, Literal, T>;
+
+template <class T>
+constexpr RuleChild<T> rule_child(T child) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return {static_cast<double>(child)};
+  } else {
+    return child;
+  }
+}
+
+template <class Op, class... Children>
+constexpr Node<Op, RuleChild<Children>...> rule_node(Children... children) {
+  return {{{detail::rule_child(children)}...}};
+}
+
+}  // namespace detail
+}  // namespace loopgrad
