@@ -40,7 +40,8 @@ class Checkpoints {
     const Id words = compute<op::Add>(g_, compute<op::Mul>(g_, slots, g_.integer(schedule_words_per_checkpoint)),
                                       g_.integer(schedule_header_words));
     stores_.push(zeros(g_, Type::int64, g_.list({words})));
-    for (const Id value : values) stores_.push(zeros(g_, g_[value].type, g_.list(Shape{}.add(slots).add(g_.shape_of(value)))));
+    for (const Id value : values)
+      stores_.push(zeros(g_, g_[value].type, g_.list(Shape{}.add(slots).add(g_.shape_of(value)))));
     g_.insert_before = 0;
 
     g_.current = region_of(g_, source);
@@ -86,7 +87,8 @@ class Checkpoints {
     const Id cond = open_cond(g_, compute<op::LessEqual>(g_, g_.zero, slot));
     Vector<Id> written;
     for (int k = 0; k < values.size; ++k)
-      written.push(update(g_, code<op::Write>, stores_[k + 1], row_map(g_, g_.shape_of(values[k]).rank + 1, slot), values[k]));
+      written.push(
+          update(g_, code<op::Write>, stores_[k + 1], row_map(g_, g_.shape_of(values[k]).rank + 1, slot), values[k]));
     open_else(g_, cond);
     close_cond(g_, cond);
     for (int k = 0; k < values.size; ++k) set_next(g_, stores_[k + 1], merge(g_, cond, written[k], stores_[k + 1]));

@@ -33,7 +33,8 @@ template <Traceable A, Traceable B>
 struct Joined<A, B> {
   static constexpr StaticShape shape = [] {
     StaticShape both = shape_in<A>;
-    for (int axis = 0; axis < both.rank; ++axis) both.extents[axis] = both[axis] == dyn ? shape_in<B>[axis] : both[axis];
+    for (int axis = 0; axis < both.rank; ++axis)
+      both.extents[axis] = both[axis] == dyn ? shape_in<B>[axis] : both[axis];
     return both;
   }();
   using type = ExprOf<typename Common<A, B>::type, shape>;
@@ -76,9 +77,11 @@ class BackwardCond {
     close_cond(g_, backward);
     for (const Change& change : changes_) {
       const Id value = merge(g_, backward, change.values[0], change.values[1]);
-      const Id mask = r_.takes_mask(change.node) ? merge(g_, backward, change.used[0], change.used[1]) : g_.boolean(true);
-      r_.adjoints[change.node] = !g_.is<op::Constant>(mask) ? Adjoint{AdjointKind::masked, value, mask}
-                                                            : Adjoint{change.sparse ? AdjointKind::slices : AdjointKind::dense, value, 0};
+      const Id mask =
+          r_.takes_mask(change.node) ? merge(g_, backward, change.used[0], change.used[1]) : g_.boolean(true);
+      r_.adjoints[change.node] = !g_.is<op::Constant>(mask)
+                                     ? Adjoint{AdjointKind::masked, value, mask}
+                                     : Adjoint{change.sparse ? AdjointKind::slices : AdjointKind::dense, value, 0};
     }
   }
 
@@ -94,7 +97,8 @@ class BackwardCond {
   constexpr void note(Change& change, int side) {
     const Adjoint adjoint = r_.adjoints[change.node];
     change.values[side] = r_.cotangent(change.node);
-    change.used[side] = adjoint.mask != 0 && g_[adjoint.mask].shape == 0 ? adjoint.mask : g_.boolean(r_.reached(change.node));
+    change.used[side] =
+        adjoint.mask != 0 && g_[adjoint.mask].shape == 0 ? adjoint.mask : g_.boolean(r_.reached(change.node));
     change.sparse = change.sparse && (adjoint.kind == AdjointKind::zero || adjoint.kind == AdjointKind::slices);
   }
 
@@ -126,16 +130,18 @@ class BackwardCond {
 template <class P, class IfTrue, class IfFalse>
 constexpr auto cond(P p, IfTrue if_true, IfFalse if_false, detail::Caller caller = detail::Caller::here()) {
   constexpr bool lambdas = detail::TracedBranch<IfTrue> && detail::TracedBranch<IfFalse>;
-  static_assert(lambdas,
-                "loopgrad: each branch of cond is a lambda with no parameters that returns a value; use where to choose "
-                "between values");
+  static_assert(
+      lambdas,
+      "loopgrad: each branch of cond is a lambda with no parameters that returns a value; use where to choose "
+      "between values");
   if constexpr (!lambdas) {
     return detail::placeholder<Expr<double>>();
   } else {
     using A = detail::BranchResult<IfTrue>;
     using B = detail::BranchResult<IfFalse>;
     using Result = typename detail::Joined<A, B>::type;
-    constexpr bool alike = detail::worst({detail::Fit<Result, A>::misfit, detail::Fit<Result, B>::misfit}) == detail::Misfit::none;
+    constexpr bool alike =
+        detail::worst({detail::Fit<Result, A>::misfit, detail::Fit<Result, B>::misfit}) == detail::Misfit::none;
     static_assert(alike,
                   "loopgrad: both branches of cond must return the same form, shape and precision; use zeros_like or "
                   "cast in one of them");
@@ -143,9 +149,10 @@ constexpr auto cond(P p, IfTrue if_true, IfFalse if_false, detail::Caller caller
       const detail::Site site = caller.in("cond");
       const auto gather = [&](detail::Construct& construct) {
         const auto take_branch = [&](const auto& branch) {
-          construct.operands.push(detail::record_block<>(construct.recording, [&](detail::Vector<detail::Int>& results) {
-            detail::intern_as<Result>(construct.recording, branch(), results, site);
-          }));
+          construct.operands.push(
+              detail::record_block<>(construct.recording, [&](detail::Vector<detail::Int>& results) {
+                detail::intern_as<Result>(construct.recording, branch(), results, site);
+              }));
         };
         construct.take(p);
         take_branch(if_true);

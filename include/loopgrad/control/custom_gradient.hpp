@@ -10,7 +10,9 @@
 namespace loopgrad {
 namespace detail {
 
-constexpr Id expand_stop_gradient(Replay& replay, const Entry& entry) { return stopped(replay.g, replay.operand(entry, 0)); }
+constexpr Id expand_stop_gradient(Replay& replay, const Entry& entry) {
+  return stopped(replay.g, replay.operand(entry, 0));
+}
 
 /// Seeds in the shapes of `outputs`; an output that is not floating gets none.
 constexpr void conform_seeds(Graph& g, const Vector<Id>& seeds, const Vector<Id>& outputs) {
@@ -56,7 +58,8 @@ concept FloatingScalar = Traceable<V> && rank_in<V> == 0 && std::is_floating_poi
 template <class Outputs, class Seeds>
 constexpr bool check_seeds() {
   constexpr bool fits = Fit<Lifted<Outputs>, Seeds>::misfit == Misfit::none;
-  static_assert(fits, "loopgrad: dy or dx must have the form, shapes and element types of the values that it goes with");
+  static_assert(fits,
+                "loopgrad: dy or dx must have the form, shapes and element types of the values that it goes with");
   return fits;
 }
 
@@ -91,7 +94,8 @@ constexpr Vector<Id> run_rule(Cloner& cloner, Id custom, Seed seed) {
   for (const Vector<Id> nodes = cloner.members(region_of(g, custom)); const Id node : nodes) {
     if (!g.is<op::Parameter>(node)) continue;
     const int k = static_cast<int>(g[node].attribute) % outputs.size;
-    const Id output = g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], 0, k);
+    const Id output =
+        g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], 0, k);
     cloner.copies[node] = g[node].attribute < outputs.size ? output : seed(k, output);
   }
   cloner.inline_region(region_of(g, custom));
@@ -114,10 +118,12 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
         construct.operands.push(record_block<Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
           detail::intern_leaves(recording, Stored<F, 0>::stored()(x...), results);
         }));
-        construct.operands.push(record_block<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
-          const auto gradients = Stored<Backward, 1>::stored()(x...);
-          detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(recording, gradients, results, site);
-        }));
+        construct.operands.push(
+            record_block<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
+              const auto gradients = Stored<Backward, 1>::stored()(x...);
+              detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(
+                  recording, gradients, results, site);
+            }));
         construct.take(args...);
       };
       return detail::record_construct<Output>(EntryKind::construct, expand_custom, site, gather, args...);
@@ -129,8 +135,9 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
  private:
   /// A single gradient need not come in a tuple.
   template <class Returned, class... Args>
-  using Gradients = std::conditional_t<sizeof...(Args) == 1 && Fit<std::tuple<Args...>, Returned>::misfit == Misfit::structure,
-                                       std::tuple_element_t<0, std::tuple<Args..., void>>, std::tuple<Args...>>;
+  using Gradients =
+      std::conditional_t<sizeof...(Args) == 1 && Fit<std::tuple<Args...>, Returned>::misfit == Misfit::structure,
+                         std::tuple_element_t<0, std::tuple<Args..., void>>, std::tuple<Args...>>;
 
   template <class Output, class... Args>
   static constexpr bool check_rule() {
@@ -139,9 +146,10 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
     if constexpr (callable) {
       using Returned = std::remove_cvref_t<std::invoke_result_t<const Backward&, Args&..., Output&, Output&>>;
       constexpr bool fits = Fit<Gradients<Returned, Args...>, Returned>::misfit == Misfit::none;
-      static_assert(fits,
-                    "loopgrad: custom_gradient's backward must return one gradient an argument, of that argument's type "
-                    "and shape; several go in a std::tuple");
+      static_assert(
+          fits,
+          "loopgrad: custom_gradient's backward must return one gradient an argument, of that argument's type "
+          "and shape; several go in a std::tuple");
       return fits;
     } else {
       return false;
@@ -175,7 +183,8 @@ constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail
       detail::intern_as<detail::Lifted<Ys>>(construct.recording, dys, construct.operands, site);
       construct.numbers.push(detail::leaves_in<Xs>);
     };
-    return detail::record_construct<Result>(detail::EntryKind::gradients, detail::expand_gradients, site, gather, xs, ys);
+    return detail::record_construct<Result>(detail::EntryKind::gradients, detail::expand_gradients, site, gather, xs,
+                                            ys);
   } else {
     return detail::placeholders<Result>();
   }
@@ -183,8 +192,9 @@ constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail
 
 template <TraceableGroup Ys, TraceableGroup Xs>
 constexpr auto gradients(Ys ys, Xs xs) {
-  static_assert(!Traceable<Ys> || detail::FloatingScalar<Ys>,
-                "loopgrad: gradients needs dys unless y is a floating scalar; pass ones_like(y) for the gradient of its sum");
+  static_assert(
+      !Traceable<Ys> || detail::FloatingScalar<Ys>,
+      "loopgrad: gradients needs dys unless y is a floating scalar; pass ones_like(y) for the gradient of its sum");
   return gradients(ys, xs, ones_like(ys));
 }
 
@@ -228,8 +238,9 @@ struct Gradient<op::CustomResult> : detail::ReversedByConstruct {
     detail::Vector<detail::Id> probe;
     probe.push(detail::zeros_like(g, f.primal(node)));
     const detail::Vector<detail::Id> inputs = detail::watch(g, probe);
-    const detail::Vector<detail::Id> gradients = detail::run_rule(
-        f, v.first, [&](int k, detail::Id output) { return k == v.attribute ? inputs[0] : detail::zeros_like(g, output); });
+    const detail::Vector<detail::Id> gradients = detail::run_rule(f, v.first, [&](int k, detail::Id output) {
+      return k == v.attribute ? inputs[0] : detail::zeros_like(g, output);
+    });
     const detail::Vector<detail::Id> tangents = g.elements(g[v.first].first);
     for (detail::Id& argument : tangents) argument = f.tangent(argument, direction);
     return detail::reverse_sweep(g, gradients, tangents, inputs)[0];

@@ -26,7 +26,8 @@ constexpr Id still_moving(Graph& g, Id x, Id next, Id tolerance, bool relative) 
   const auto largest = [&](Id value) {
     return reduce(g, code<op::MaxInto>, compute<op::Abs>(g, value), every_axis, g.number(type, 0));
   };
-  const double epsilon = type == Type::float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  const double epsilon =
+      type == Type::float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
   const Id size = largest(next);
   Id allowed = convert(g, tolerance, type);
   if (relative) allowed = compute<op::Mul>(g, allowed, size);
@@ -58,7 +59,8 @@ constexpr Vector<Id> iterate(Graph& g, const Vector<Id>& initial, Id settings, b
 
 /// A derivative starts from nothing, so it may need more steps than a solution that was started near.
 constexpr Id derivative_settings(Graph& g, Id settings) {
-  return g.list({g.element(settings, 0), compute<op::Max>(g, g.element(settings, 1), g.integer(default_fixed_point_iterations))});
+  return g.list(
+      {g.element(settings, 0), compute<op::Max>(g, g.element(settings, 1), g.integer(default_fixed_point_iterations))});
 }
 
 /// The operands are the tolerance, the most iterations, the step and the state.
@@ -70,8 +72,9 @@ constexpr Id expand_fixed_point(Replay& replay, const Entry& entry) {
     if (g[value].type == Type::float32) tolerance = 1e-6;
     if (is_real(g[value].type)) value = g.make(code<op::StopGradient>, g[value].type, g[value].shape, value);
   }
-  const Id settings = g.list({replay.has_operand(entry, 0) ? replay.operand(entry, 0) : g.number(Type::float64, tolerance),
-                              replay.has_operand(entry, 1) ? replay.operand(entry, 1) : g.integer(default_fixed_point_iterations)});
+  const Id settings =
+      g.list({replay.has_operand(entry, 0) ? replay.operand(entry, 0) : g.number(Type::float64, tolerance),
+              replay.has_operand(entry, 1) ? replay.operand(entry, 1) : g.integer(default_fixed_point_iterations)});
   const auto step = [&](const Vector<Id>& states) { return replay.call(entry, 2, states); };
   return replay.give(entry, final_values(g, iterate(g, initial, settings, false, step)));
 }
@@ -101,15 +104,16 @@ constexpr void reverse_fixed_point(Reverse& r, Id loop) {
     r.inline_region(body);
   };
 
-  const Vector<Id> adjoints = iterate(g, seeds, derivative_settings(g, r.primal(g[loop].third)), true, [&](const Vector<Id>& u) {
-    const Vector<Id> inputs = watch(g, solution);
-    step_from(inputs);
-    Vector<Id> outputs;
-    for (const Id state : states) outputs.push(r.primal(g[state].second));
-    Vector<Id> next = reverse_sweep(g, outputs, u, inputs);
-    for (int k = 0; k < next.size; ++k) next[k] = compute<op::Add>(g, seeds[k], next[k]);
-    return next;
-  });
+  const Vector<Id> adjoints =
+      iterate(g, seeds, derivative_settings(g, r.primal(g[loop].third)), true, [&](const Vector<Id>& u) {
+        const Vector<Id> inputs = watch(g, solution);
+        step_from(inputs);
+        Vector<Id> outputs;
+        for (const Id state : states) outputs.push(r.primal(g[state].second));
+        Vector<Id> next = reverse_sweep(g, outputs, u, inputs);
+        for (int k = 0; k < next.size; ++k) next[k] = compute<op::Add>(g, seeds[k], next[k]);
+        return next;
+      });
   step_from(solution);
   for (int k = 0; k < states.size; ++k) r.add(g[states[k]].second, final_value(g, adjoints[k]));
   r.sweep(body);
@@ -160,8 +164,8 @@ constexpr auto fixed_point(Step step, Init init, const FixedPointOptions& option
       detail::take_body<detail::Lifted<Init>>(construct, step, site);
       construct.take(init);
     };
-    return detail::record_construct<detail::Lifted<Init>>(detail::EntryKind::construct, detail::expand_fixed_point, site,
-                                                          gather, init);
+    return detail::record_construct<detail::Lifted<Init>>(detail::EntryKind::construct, detail::expand_fixed_point,
+                                                          site, gather, init);
   }
 }
 

@@ -66,7 +66,9 @@ struct Limits {
   Id checkpoints;
 
   constexpr Limits(Replay& replay, const Entry& entry)
-      : max_iterations(replay.operand(entry, 0)), stop_after(replay.operand(entry, 1)), checkpoints(replay.operand(entry, 2)) {
+      : max_iterations(replay.operand(entry, 0)),
+        stop_after(replay.operand(entry, 1)),
+        checkpoints(replay.operand(entry, 2)) {
     if (stop_after != 0) stop_after = compute<op::Max>(replay.g, stop_after, replay.g.zero);
     if (checkpoints != 0) checkpoints = compute<op::CheckCheckpoints>(replay.g, checkpoints);
   }
@@ -80,7 +82,8 @@ struct Limits {
   [[nodiscard]] constexpr Id checked(Graph& g, Id test, Id done) const {
     if (max_iterations == 0) return test;
     const Id goes_on = stop_after == 0 ? test : compute<op::And>(g, test, compute<op::Less>(g, done, stop_after));
-    return compute<op::CheckLimit>(g, test, select(g, goes_on, compute<op::Add>(g, done, g.one), g.zero), max_iterations);
+    return compute<op::CheckLimit>(g, test, select(g, goes_on, compute<op::Add>(g, done, g.one), g.zero),
+                                   max_iterations);
   }
 };
 
@@ -143,7 +146,8 @@ constexpr void take_body(Construct& construct, const Body& body, const Site& sit
   Recording& recording = construct.recording;
   construct.operands.push(
       record_block<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
-        intern_as<State>(recording, StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
+        intern_as<State>(recording,
+                         StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
                          results, site);
       }));
 }
@@ -160,7 +164,8 @@ constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& op
                           detail::Caller caller = detail::Caller::here()) {
   if constexpr (!detail::check_state<Init>()) {
     return init;
-  } else if constexpr (!detail::check_test<Test, detail::Lifted<Init>>() || !detail::check_body<Body, detail::Lifted<Init>>()) {
+  } else if constexpr (!detail::check_test<Test, detail::Lifted<Init>>() ||
+                       !detail::check_body<Body, detail::Lifted<Init>>()) {
     return detail::placeholders<Init>();
   } else {
     using State = detail::Lifted<Init>;
@@ -196,8 +201,8 @@ constexpr auto for_loop(const detail::LocatedIndex& begin, const detail::Located
       detail::take_body<detail::Lifted<Init>, Index>(construct, body, site);
       construct.take(first, last, init);
     };
-    return detail::record_construct<detail::Lifted<Init>>(detail::EntryKind::construct, detail::expand_for, site, gather,
-                                                          first, last, init);
+    return detail::record_construct<detail::Lifted<Init>>(detail::EntryKind::construct, detail::expand_for, site,
+                                                          gather, first, last, init);
   }
 }
 

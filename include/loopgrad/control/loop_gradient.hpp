@@ -56,7 +56,8 @@ class BackwardLoop {
   constexpr void gather_seeds() {
     const Vector<Id> reached = r_.results_of(loop_);
     for (const Id outcome : reached)
-      if (g_.is<op::Stack>(outcome)) stacks_.push({outcome, r_.cotangent(outcome), true, r_.primal(g_[outcome].second)});
+      if (g_.is<op::Stack>(outcome))
+        stacks_.push({outcome, r_.cotangent(outcome), true, r_.primal(g_[outcome].second)});
     for (const Vector<Id> all = r_.states(loop_); const Id state : all) {
       if (!r_.active[state]) continue;
       Id gradient = 0;

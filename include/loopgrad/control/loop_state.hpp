@@ -88,9 +88,10 @@ constexpr bool check_next_state() {
   static_assert(Found != Misfit::element_type,
                 "loopgrad: the body changes the element type of the state; start from a value of the type it returns, "
                 "such as 0.0 or 0.0f for 0, or use cast<T>(x)");
-  static_assert(Found != Misfit::shape,
-                "loopgrad: the body changes the static shape of the state; start from zeros of the shape it returns, or "
-                "make the extent dyn");
+  static_assert(
+      Found != Misfit::shape,
+      "loopgrad: the body changes the static shape of the state; start from zeros of the shape it returns, or "
+      "make the extent dyn");
   return Found == Misfit::none;
 }
 

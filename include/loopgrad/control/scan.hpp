@@ -105,7 +105,8 @@ constexpr bool check_sequences() {
 template <class Body, class State, class Row>
 constexpr bool check_scan_body() {
   constexpr bool callable = StateParts<State>::template accepts_with<Body, Row>;
-  static_assert(callable, "loopgrad: scan's body needs one parameter for each element of the state, and then one for the row");
+  static_assert(callable,
+                "loopgrad: scan's body needs one parameter for each element of the state, and then one for the row");
   if constexpr (callable) {
     using Returned = typename StateParts<State>::template ResultWith<Body, Row>;
     constexpr bool is_tuple = is_std_tuple<Returned> && TraceableGroup<Returned> &&
@@ -139,8 +140,8 @@ constexpr auto record_scan(const Site& site, const Body& body, const Init& init,
       construct.take(init, xs);
       construct.numbers.push(leaves_in<State>);
     };
-    return detail::record_construct<typename Parts::template TupleWith<Outputs>>(EntryKind::construct, expand_scan, site,
-                                                                                 gather, init, xs);
+    return detail::record_construct<typename Parts::template TupleWith<Outputs>>(EntryKind::construct, expand_scan,
+                                                                                 site, gather, init, xs);
   } else {
     return placeholders<typename Parts::template TupleWith<Sequences>>();
   }
@@ -156,7 +157,8 @@ struct CallerOnly {
 
 /// `for (x : xs) { state..., y = body(state..., x); ys.push_back(y); }`, which returns `std::tuple{state..., ys}`.
 template <TracedFunction Body, TraceableGroup Init, TraceableGroup Sequences>
-constexpr auto scan(Body body, Init init, Sequences xs, detail::CallerOnly only = detail::CallerOnly(detail::Caller::here())) {
+constexpr auto scan(Body body, Init init, Sequences xs,
+                    detail::CallerOnly only = detail::CallerOnly(detail::Caller::here())) {
   return detail::record_scan<false>(only.caller.in("scan"), body, init, xs, {});
 }
 

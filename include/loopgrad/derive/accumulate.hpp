@@ -58,7 +58,8 @@ template <class New>
 struct Accumulate<Zero, New> {
   using type = New;
   static constexpr detail::Adjoint sum(detail::Graph& /*g*/, const detail::Adjoint& /*old*/, detail::Term term) {
-    return {std::same_as<New, Masked> ? detail::AdjointKind::masked : detail::AdjointKind::dense, term.value, term.mask};
+    return {std::same_as<New, Masked> ? detail::AdjointKind::masked : detail::AdjointKind::dense, term.value,
+            term.mask};
   }
 };
 
@@ -67,7 +68,8 @@ struct Accumulate<Masked, Masked> {
   using type = Masked;
   static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, detail::Term term) {
     if (old.mask == term.mask) return {old.kind, detail::compute<op::Add>(g, old.value, term.value), old.mask};
-    return {old.kind, Accumulate<Dense, Dense>::sum(g, old, term).value, detail::compute<op::Or>(g, old.mask, term.mask)};
+    return {old.kind, Accumulate<Dense, Dense>::sum(g, old, term).value,
+            detail::compute<op::Or>(g, old.mask, term.mask)};
   }
 };
 

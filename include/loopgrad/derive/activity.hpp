@@ -22,7 +22,8 @@ constexpr Vector<bool> varied_nodes(Graph& g, const Vector<bool>& live, const Ve
   while (start < live.size) {
     for (Id node = start; node < live.size; ++node)
       if (const Vertex& v = g.nodes.items[node];
-          live.items[node] && (varied[v.first] || (v.op != code<op::Custom> && (varied[v.second] || varied[v.third]))) &&
+          live.items[node] &&
+          (varied[v.first] || (v.op != code<op::Custom> && (varied[v.second] || varied[v.third]))) &&
           ((v.op > code<op::After> && v.type >= Type::float32 && g.rules[v.op].form != Rule::Form::none) ||
            passes_derivative(g, v)))
         varied[node] = v.op != code<op::State> || v.second != 0 || varied[node];

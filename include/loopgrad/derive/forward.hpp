@@ -41,13 +41,17 @@ class Forward : public Cloner {
 
   constexpr void visit(Id node) {
     const Vertex v = g.nodes.items[node];
-    if (v.op == code<op::While> || v.op == code<op::Cond>) return static_cast<void>(g.rules[v.op].forward(*this, node, 0));
+    if (v.op == code<op::While> || v.op == code<op::Cond>)
+      return static_cast<void>(g.rules[v.op].forward(*this, node, 0));
     copy(node);
     for (int direction = 0; direction < directions && active.items[node] && v.type != Type::none; ++direction) {
       const Id value = g.rules[v.op].form == Rule::Form::elementwise ? propagate(node, v, direction)
                        : v.op == code<op::Identity>                  ? tangent(v.first, direction)
                                                                      : g.rules[v.op].forward(*this, node, direction);
-      tangent(node, direction) = value == 0 || v.shape == 0 ? value : relabel(g, value, primal_shape(node));
+      tangent(node, direction) = value == 0              ? 0
+                                 : v.shape != 0          ? relabel(g, value, primal_shape(node))
+                                 : g.is_number(value, 0) ? 0
+                                                         : value;
     }
   }
 

@@ -46,7 +46,8 @@ class Mirror : public Cloner {
   constexpr Id read_stack(int from, Id stack, Int layout, Id node, Id trip) {
     const Scope at = scopes[from];
     Shape shape = g.shape_of(node);
-    for (int axis = 0; axis < shape.rank && layout == ragged_stack; ++axis) shape.extents[axis] = fetch(from, shape[axis]);
+    for (int axis = 0; axis < shape.rank && layout == ragged_stack; ++axis)
+      shape.extents[axis] = fetch(from, shape[axis]);
     const Id offset = layout == ragged_stack ? fetch(from, stack_offset(g, g.regions[at.source].owner, node)) : 0;
     const int before = g.enter(at.backward);
     const Id value = layout == ragged_stack ? read_ragged(g, stack, offset, g.list(shape)) : row(g, stack, trip);
@@ -68,7 +69,8 @@ class Mirror : public Cloner {
         copy(node);
       } else if (g[node].type != Type::none) {
         g.site = g[node].site;
-        const Id value = g.is<op::State>(node) && is_shifted(node) ? read_shifted(node, sources[k]) : fetch(scope, sources[k]);
+        const Id value =
+            g.is<op::State>(node) && is_shifted(node) ? read_shifted(node, sources[k]) : fetch(scope, sources[k]);
         copies[node] = relabel(g, value, (*this)(g[node].shape));
       }
     }
@@ -174,7 +176,8 @@ class Mirror : public Cloner {
   constexpr void decide(Id node) {
     const Vertex& v = g[node];
     const bool in_loop = scopes[scope].trip != 0;
-    Note note{false, notes_[node].stacked, !in_loop || v.op == code<op::State> || has_trait(v.op, trait::projection), false};
+    Note note{false, notes_[node].stacked, !in_loop || v.op == code<op::State> || has_trait(v.op, trait::projection),
+              false};
     bool adds_heavy = false;
     for (const Id operand : {v.first, v.second, v.third})
       if (g[operand].region == v.region && operand < node) {
@@ -191,9 +194,9 @@ class Mirror : public Cloner {
       note.kept = true;
     } else {
       // What does not depend on the state is computed again, so that a loop which only sums keeps nothing.
-      note.kept = v.op == code<op::State> || v.op == code<op::Counter> ||
-                  (note.recurrent && (note.heavy || note.stacked || (in_loop && is_costly_next(node))) &&
-                   !is_buffer(node));
+      note.kept =
+          v.op == code<op::State> || v.op == code<op::Counter> ||
+          (note.recurrent && (note.heavy || note.stacked || (in_loop && is_costly_next(node))) && !is_buffer(node));
     }
     notes_[node] = note;
   }

@@ -22,6 +22,7 @@ class Reverse : public Mirror {
 
   Vector<bool> active;
   Vector<Adjoint> adjoints;
+  bool drops_zeros = false;  // a constant 0 counts as nothing, which could change whether a gradient is sparse
 
   /// `inputs` are identity nodes, at which the sweep stops.
   constexpr Reverse(Graph& graph, const Vector<Id>& outputs, const Vector<Id>& inputs)
@@ -46,7 +47,7 @@ class Reverse : public Mirror {
   }
 
   constexpr void add(Id node, Id value, Id mask = 0) {
-    if (!active.items[node]) return;
+    if (!active.items[node] || (drops_zeros && g.is_number(value, 0))) return;
     if (g.nodes.items[node].op <= code<op::Sparse> || scope != Scope::none) node = prepare(node);
     if (g.nodes.items[node].shape != 0) value = relabel(g, value, primal_shape(node));
     adjoints.items[node] = mask == 0 ? accumulate<Dense>(g, adjoints.items[node], Term{value, 0})
@@ -145,7 +146,8 @@ class Reverse : public Mirror {
       const Id initial = cotangent(node);
       g.current = current;
       state = add_state(g, g.regions[at.backward].owner, initial);
-      const bool sparse = before.kind == AdjointKind::slices || (before.kind == AdjointKind::zero && g[node].shape != 0);
+      const bool sparse =
+          before.kind == AdjointKind::slices || (before.kind == AdjointKind::zero && g[node].shape != 0);
       adjoints[node] = {sparse ? AdjointKind::slices : AdjointKind::dense, state, 0};
     }
     carried_.push({node, before, into, carried_to_[node], state});
@@ -170,7 +172,8 @@ class Reverse : public Mirror {
   }
 
   constexpr void hand_on(Id node, Id operand, Term term) {
-    if (const Id mask = adjoints.items[node].mask) term.mask = term.mask == 0 ? mask : compute<op::And>(g, mask, term.mask);
+    if (const Id mask = adjoints.items[node].mask)
+      term.mask = term.mask == 0 ? mask : compute<op::And>(g, mask, term.mask);
     if (g.nodes.items[operand].shape != 0 || g.nodes.items[node].shape == 0) return add(operand, term.value, term.mask);
     const Id sum = total(g, broadcast(g, materialise(g, term), primal_shape(node)));
     add(operand, sum, term.mask != 0 && takes_mask(operand) ? any_of(g, term.mask) : 0);
@@ -183,9 +186,10 @@ class Reverse : public Mirror {
 
 /// The gradients by `inputs` of the sum of `outputs` times `seeds`. Those that only gathers reach are marked sparse.
 constexpr Vector<Id> reverse_sweep(Graph& g, const Vector<Id>& outputs, const Vector<Id>& seeds,
-                                   const Vector<Id>& inputs) {
+                                   const Vector<Id>& inputs, bool drops_zeros = false) {
   const int site = g.site;
   Reverse reverse(g, outputs, inputs);
+  reverse.drops_zeros = drops_zeros;
   for (int k = 0; k < outputs.size; ++k)
     if (seeds[k] != 0) reverse.add(outputs[k], seeds[k]);
   for (int region = g.current;; region = g.regions[region].parent) {

@@ -45,7 +45,8 @@ struct RuleBuilder {
   template <class Op, std::size_t... Is, class... Children>
   constexpr Id build(const ItemsAt<std::index_sequence<Is...>, Children...>& children) const {
     constexpr bool logical = std::same_as<Op, op::And> || std::same_as<Op, op::Or> || std::same_as<Op, op::Not>;
-    const Id operands[3] = {operand<(logical || (std::same_as<Op, op::Where> && Is == 0))>(static_cast<const Item<Is, Children>&>(children).value)...};
+    const Id operands[3] = {operand<(logical || (std::same_as<Op, op::Where> && Is == 0))>(
+        static_cast<const Item<Is, Children>&>(children).value)...};
     if constexpr (requires { Op::traits; }) {
       return elementwise(g, code<Op>, (Op::traits & trait::predicate) != 0U ? Type::boolean : in.type, operands[0],
                          operands[1], operands[2]);
@@ -67,7 +68,8 @@ struct RuleBuilder {
   template <class P, class A, class B>
   constexpr Term term(const Node<op::Where, P, A, B>& tree) const {
     if constexpr (std::same_as<B, Literal>) {
-      if (item<2>(tree.children).value == 0) return {(*this)(item<1>(tree.children)), operand<true>(item<0>(tree.children))};
+      if (item<2>(tree.children).value == 0)
+        return {(*this)(item<1>(tree.children)), operand<true>(item<0>(tree.children))};
     }
     return {(*this)(tree), 0};
   }
@@ -101,9 +103,8 @@ constexpr Rule rule_for() {
   } else if constexpr (requires { Gradient<Op>::reverse; }) {
     return {Rule::Form::structural, nullptr, Gradient<Op>::reverse, Gradient<Op>::forward};
   } else {
-    static_assert((Op::traits & trait::elementwise) == 0U || (Op::traits & (trait::predicate | trait::throws)) != 0U ||
-                      requires { requires std::derived_from<Gradient<Op>, NoGradient>; },
-                  "loopgrad: an elementwise operation needs a Gradient");
+    if constexpr ((Op::traits & (trait::elementwise | trait::predicate | trait::throws)) == trait::elementwise)
+      static_assert(std::derived_from<Gradient<Op>, NoGradient>, "loopgrad: an elementwise operation needs a Gradient");
     return {Rule::Form::none, nullptr, nullptr, nullptr};
   }
 }

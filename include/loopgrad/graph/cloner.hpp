@@ -53,13 +53,16 @@ class Cloner {
   }
 
   /// What stands for `node` now.
-  constexpr Id operator()(Id node) { return node == 0 ? 0 : copies.items[node] != 0 ? copies.items[node] : uncopied(node); }
+  constexpr Id operator()(Id node) {
+    return node == 0 ? 0 : copies.items[node] != 0 ? copies.items[node] : uncopied(node);
+  }
 
   /// The live nodes of a region, last first.
   [[nodiscard]] constexpr Vector<Id> members(int region) const {
     Vector<Id> found;
     const Vertex* const nodes = from_other_ ? other_nodes_ : g.nodes.items;
-    for (Id node = (from_other_ ? other_regions_ : g.regions.items)[region].last; node != 0; node = nodes[node].previous)
+    for (Id node = (from_other_ ? other_regions_ : g.regions.items)[region].last; node != 0;
+         node = nodes[node].previous)
       if (node < size && (live.items[node] || nodes[node].op == code<op::Counter>)) found.push(node);
     return found;
   }
@@ -88,11 +91,11 @@ class Cloner {
 
   constexpr Id copy(Id node) {
     const Vertex v = from_other_ ? other_nodes_[node] : g.nodes.items[node];
-    return g.site = v.site,
-           copies.items[node] = (OperationTable::traits[v.op] & trait::elementwise) != 0U
-                                    ? elementwise(g, v.op, v.type, (*this)(v.first), v.second == 0 ? 0 : (*this)(v.second),
-                                                  v.third == 0 ? 0 : (*this)(v.third), v.attribute)
-                                    : copy_structure(node, v);
+    return g.site = v.site, copies.items[node] = (OperationTable::traits[v.op] & trait::elementwise) != 0U
+                                                     ? elementwise(g, v.op, v.type, (*this)(v.first),
+                                                                   v.second == 0 ? 0 : (*this)(v.second),
+                                                                   v.third == 0 ? 0 : (*this)(v.third), v.attribute)
+                                                     : copy_structure(node, v);
   }
 
   constexpr Id begin_loop(Id node) {
@@ -105,7 +108,8 @@ class Cloner {
   }
 
   constexpr Id end_loop(Id node) {
-    for (const Vector<Id> all = states(node); const Id state : all) set_next(g, copies[state], (*this)(source(state).second));
+    for (const Vector<Id> all = states(node); const Id state : all)
+      set_next(g, copies[state], (*this)(source(state).second));
     const Id test = (*this)(source(node).second);
     g[copies[node]].second = test;
     close_loop(g, copies[node]);
@@ -126,16 +130,22 @@ class Cloner {
     Cloner& to = *this;
     const int region = static_cast<int>(v.attribute);
     switch (v.op) {
-      case code<op::Identity>: return to(v.first);
+      case code<op::Identity>:
+        return to(v.first);
       case code<op::While>:
         begin_loop(node);
         copy_region(region);
         return end_loop(node);
-      case code<op::Counter>: return g.regions[g.current].counter;
-      case code<op::State>: return add_state(g, g.regions[g.current].owner, to(v.first), to(v.shape), v.attribute);
-      case code<op::Final>: return final_value(g, to(v.second));
-      case code<op::Trips>: return trips(g, to(v.first));
-      case code<op::Stack>: return stack_with_shape(g, to(v.first), to(v.second), to(v.shape), v.attribute);
+      case code<op::Counter>:
+        return g.regions[g.current].counter;
+      case code<op::State>:
+        return add_state(g, g.regions[g.current].owner, to(v.first), to(v.shape), v.attribute);
+      case code<op::Final>:
+        return final_value(g, to(v.second));
+      case code<op::Trips>:
+        return trips(g, to(v.first));
+      case code<op::Stack>:
+        return stack_with_shape(g, to(v.first), to(v.second), to(v.shape), v.attribute);
       case code<op::Cond>: {
         const Id cond = open_cond(g, to(v.first));
         copy_region(region);
@@ -144,16 +154,23 @@ class Cloner {
         close_cond(g, cond);
         return cond;
       }
-      case code<op::Merge>: return merge(g, to(v.first), to(v.second), to(v.third));
+      case code<op::Merge>:
+        return merge(g, to(v.first), to(v.second), to(v.third));
       case code<op::Custom>: {
         const int rule = open_rule(g);
         copy_region(region);
         return close_rule(g, rule, to(v.first), to(v.second), to(v.third));
       }
       case code<op::Zeros>:
-      case code<op::Parameter>: return g.unique(v.op, v.type, to(v.shape), 0, 0, 0, v.attribute);
-      case code<op::View>: return view(g, to(v.first), unpack_map(g, to(v.second), v.attribute), to(v.shape));
-      case code<op::Reshape>: return reshape(g, to(v.first), to(v.shape));
+      case code<op::Parameter>:
+        return g.unique(v.op, v.type, to(v.shape), 0, 0, 0, v.attribute);
+      case code<op::View>:
+        return view(g, to(v.first), unpack_map(g, to(v.second), v.attribute), to(v.shape));
+      case code<op::Reshape>:
+        return reshape(g, g.optimising ? without_broadcast(g, to(v.first)) : to(v.first), to(v.shape));
+      case code<op::MatMul>:
+        return placed_product(g, left_side(v).of(to(v.first)), right_side(v).of(to(v.second)), to(v.third),
+                              to(v.shape));
       default:
         if (has_trait(v.op, trait::update | trait::routine) && v.shape != 0) g[to(v.first)].overwritten = true;
         return g.make(v.op, v.type, to(v.shape), to(v.first), to(v.second), to(v.third), v.attribute);

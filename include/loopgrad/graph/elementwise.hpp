@@ -18,15 +18,21 @@ constexpr Id broadcast(Graph& g, Id value, Id shape) {
 constexpr bool is_natural(const Graph& g, Id node, int depth = 4) {
   const Vertex& v = g[node];
   switch (v.op) {
-    case code<op::Constant>: return v.attribute >= 0;
-    case code<op::Input>: return v.first != 0;  // an extent
+    case code<op::Constant>:
+      return v.attribute >= 0;
+    case code<op::Input>:
+      return v.first != 0;  // an extent
     case code<op::Counter>:
     case code<op::Trips>:
     case code<op::CheckIndex>:
-    case code<op::CheckProduct>: return true;
-    case code<op::Max>: return depth > 0 && (is_natural(g, v.second, depth - 1) || is_natural(g, v.first, depth - 1));
-    case code<op::Min>: return depth > 0 && is_natural(g, v.second, depth - 1) && is_natural(g, v.first, depth - 1);
-    default: return false;
+    case code<op::CheckProduct>:
+      return true;
+    case code<op::Max>:
+      return depth > 0 && (is_natural(g, v.second, depth - 1) || is_natural(g, v.first, depth - 1));
+    case code<op::Min>:
+      return depth > 0 && is_natural(g, v.second, depth - 1) && is_natural(g, v.first, depth - 1);
+    default:
+      return false;
   }
 }
 
@@ -36,31 +42,55 @@ constexpr Id fold_integers(Graph& g, int operation, Type type, Int a, Int b) {
   const auto right = static_cast<std::uint64_t>(b);
   std::uint64_t value = 0;
   switch (operation) {
-    case code<op::Add>: value = left + right; break;
-    case code<op::Sub>: value = left - right; break;
-    case code<op::Mul>: value = left * right; break;
-    case code<op::Neg>: value = 0 - left; break;
-    case code<op::Div>: return b > 0 ? g.constant(type, a / b) : 0;
-    case code<op::Mod>: return b > 0 ? g.constant(type, a % b) : 0;
-    case code<op::Max>: value = a > b ? left : right; break;
-    case code<op::Min>: value = a < b ? left : right; break;
-    case code<op::Less>: return g.boolean(a < b);
-    case code<op::LessEqual>: return g.boolean(a <= b);
-    case code<op::Equal>: return g.boolean(a == b);
-    case code<op::NotEqual>: return g.boolean(a != b);
-    case code<op::Not>: return g.boolean(a == 0);
+    case code<op::Add>:
+      value = left + right;
+      break;
+    case code<op::Sub>:
+      value = left - right;
+      break;
+    case code<op::Mul>:
+      value = left * right;
+      break;
+    case code<op::Neg>:
+      value = 0 - left;
+      break;
+    case code<op::Div>:
+      return b > 0 ? g.constant(type, a / b) : 0;
+    case code<op::Mod>:
+      return b > 0 ? g.constant(type, a % b) : 0;
+    case code<op::Max>:
+      value = a > b ? left : right;
+      break;
+    case code<op::Min>:
+      value = a < b ? left : right;
+      break;
+    case code<op::Less>:
+      return g.boolean(a < b);
+    case code<op::LessEqual>:
+      return g.boolean(a <= b);
+    case code<op::Equal>:
+      return g.boolean(a == b);
+    case code<op::NotEqual>:
+      return g.boolean(a != b);
+    case code<op::Not>:
+      return g.boolean(a == 0);
     case code<op::Cast>:
       if (is_real(type)) return g.number(type, type == Type::float32 ? static_cast<float>(a) : static_cast<double>(a));
       value = type == Type::boolean ? (a != 0 ? 1U : 0U) : left;
       break;
-    case code<op::CheckIndex>: return a >= 0 && a < b ? g.integer(a) : 0;
+    case code<op::CheckIndex>:
+      return a >= 0 && a < b ? g.integer(a) : 0;
     case code<op::CheckSize>:
-    case code<op::CheckNotEmpty>: return a > 0 ? g.zero : 0;
-    case code<op::CheckCheckpoints>: return a > 0 ? g.integer(a) : 0;
-    case code<op::CheckDivisor>: return a == 0 ? g.zero : 0;
+    case code<op::CheckNotEmpty>:
+      return a > 0 ? g.zero : 0;
+    case code<op::CheckCheckpoints>:
+      return a > 0 ? g.integer(a) : 0;
+    case code<op::CheckDivisor>:
+      return a == 0 ? g.zero : 0;
     case code<op::CheckProduct>:
       return a >= 0 && b >= 0 && a < INT32_MAX && b < INT32_MAX ? g.integer(a * b) : 0;
-    default: return 0;
+    default:
+      return 0;
   }
   return g.constant(type, type == Type::int32 ? static_cast<std::int32_t>(value) : static_cast<Int>(value));
 }
@@ -90,21 +120,30 @@ constexpr Id simplify_integers(Graph& g, int operation, Type type, Id a, Id b, I
   if (g.is<op::Constant>(a) && (b == 0 || g.is<op::Constant>(b)) && c == 0)
     if (const Id folded = fold_integers(g, operation, type, g[a].attribute, g[b].attribute)) return folded;
   switch (operation) {
-    case code<op::Add>: return g.is_number(b, 0) ? a : g.is_number(a, 0) ? b : 0;
-    case code<op::Sub>: return g.is_number(b, 0) ? a : cancel_difference(g, type, a, b);
+    case code<op::Add>:
+      return g.is_number(b, 0) ? a : g.is_number(a, 0) ? b : 0;
+    case code<op::Sub>:
+      return g.is_number(b, 0) ? a : cancel_difference(g, type, a, b);
     case code<op::Mul>:
-    case code<op::CheckProduct>: return g.is_number(b, 1) ? a : g.is_number(a, 1) ? b : 0;
-    case code<op::Max>: return a == b || (g.is_number(b, 0) && is_natural(g, a)) ? a : 0;
-    case code<op::Min>: return a == b ? a : 0;
-    case code<op::CheckSame>: return a == b ? g.zero : 0;
-    case code<op::CheckSize>: return is_natural(g, a) ? g.zero : 0;
-    case code<op::CheckIndex>: return is_within_counted_loop(g, a, b) ? a : 0;
+    case code<op::CheckProduct>:
+      return g.is_number(b, 1) ? a : g.is_number(a, 1) ? b : 0;
+    case code<op::Max>:
+      return a == b || (g.is_number(b, 0) && is_natural(g, a)) ? a : 0;
+    case code<op::Min>:
+      return a == b ? a : 0;
+    case code<op::CheckSame>:
+      return a == b ? g.zero : 0;
+    case code<op::CheckSize>:
+      return is_natural(g, a) ? g.zero : 0;
+    case code<op::CheckIndex>:
+      return is_within_counted_loop(g, a, b) ? a : 0;
     case code<op::CheckSlice>:
       return g.is<op::Constant>(a) && g.is<op::Constant>(b) && g.is<op::Constant>(c) && g[a].attribute >= 0 &&
                      g[a].attribute <= g[b].attribute && g[b].attribute <= g[c].attribute
                  ? a
                  : 0;
-    default: return 0;
+    default:
+      return 0;
   }
 }
 
@@ -113,11 +152,16 @@ constexpr Id fold_reals(Graph& g, int operation, Type type, double a, double b) 
   constexpr double large = 1e15;
   if (!(a < large && a > -large && b < large && b > -large)) return 0;
   switch (operation) {
-    case code<op::Add>: return g.number(type, a + b);
-    case code<op::Sub>: return g.number(type, a - b);
-    case code<op::Mul>: return g.number(type, a * b);
-    case code<op::NotEqual>: return g.boolean(a != b);
-    default: return 0;
+    case code<op::Add>:
+      return g.number(type, a + b);
+    case code<op::Sub>:
+      return g.number(type, a - b);
+    case code<op::Mul>:
+      return g.number(type, a * b);
+    case code<op::NotEqual>:
+      return g.boolean(a != b);
+    default:
+      return 0;
   }
 }
 
@@ -140,13 +184,17 @@ constexpr Id simplify_reals(Graph& g, int operation, Type type, Id a, Id b) {
     case code<op::Add>:
       if (g.is<op::Neg>(b)) return elementwise(g, code<op::Sub>, type, a, g[b].first);
       return g.is_number(b, 0) ? a : g.is_number(a, 0) ? b : 0;
-    case code<op::Sub>: return g.is_number(b, 0) ? a : 0;
-    case code<op::Div>: return g.is_number(b, 1) ? a : 0;
+    case code<op::Sub>:
+      return g.is_number(b, 0) ? a : 0;
+    case code<op::Div>:
+      return g.is_number(b, 1) ? a : 0;
     case code<op::Neg>:
       if (g.is<op::Constant>(a)) return g.constant(type, g[a].attribute ^ INT64_MIN);
       return g.is<op::Neg>(a) ? g[a].first : 0;
-    case code<op::Pow>: return simplify_power(g, type, a, b);
-    default: return 0;
+    case code<op::Pow>:
+      return simplify_power(g, type, a, b);
+    default:
+      return 0;
   }
 }
 
@@ -189,7 +237,8 @@ constexpr Id elementwise(Graph& g, int operation, Type type, Id a, Id b, Id c, I
 
 template <class Op>
 constexpr Id compute(Graph& g, Id a, Id b = 0, Id c = 0) {
-  return elementwise(g, code<Op>, (Op::traits & trait::predicate) != 0U ? Type::boolean : g.nodes.items[a].type, a, b, c);
+  return elementwise(g, code<Op>, (Op::traits & trait::predicate) != 0U ? Type::boolean : g.nodes.items[a].type, a, b,
+                     c);
 }
 
 constexpr Id convert(Graph& g, Id value, Type type) {

@@ -18,9 +18,10 @@ struct LocatedIndex {
   template <Traceable V>
   constexpr LocatedIndex(V index, const char* file = __builtin_FILE(), int line = __builtin_LINE())
       : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {
-    static_assert(TraceableInteger<V>,
-                  "loopgrad: an index or extent must be an integer scalar; use cast<std::int64_t>(x), or gather(x, ids) "
-                  "for a tensor of ids");
+    static_assert(
+        TraceableInteger<V>,
+        "loopgrad: an index or extent must be an integer scalar; use cast<std::int64_t>(x), or gather(x, ids) "
+        "for a tensor of ids");
   }
 };
 
@@ -66,9 +67,10 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
   template <Traceable V>
   constexpr Expr(V value, detail::Caller caller = detail::Caller::here())
       : handle(detail::converted<Expr>(value, caller.in("conversion"))) {
-    static_assert(detail::converts_quietly<V, T>,
-                  "loopgrad: this assignment would change a traced value's element type; use cast<T>(x), or declare the "
-                  "variable with the type that it is given");
+    static_assert(
+        detail::converts_quietly<V, T>,
+        "loopgrad: this assignment would change a traced value's element type; use cast<T>(x), or declare the "
+        "variable with the type that it is given");
     static_assert(detail::may_match(detail::shape_in<V>, detail::shape_in<Expr>) ||
                       (detail::rank_in<V> == 0 && detail::dyn_count<Extents...> == 0),
                   "loopgrad: this assignment would change a traced value's shape; give the new value a variable of its "

@@ -49,6 +49,18 @@ class Graph {
     one = integer(1);
   }
 
+  /// Takes up the tables of a finished graph.
+  constexpr Graph(const Vertex* all_nodes, int node_count, const Region* all_regions, int region_count) {
+    nodes.reserve(node_count + 64);
+    nodes.append(all_nodes, node_count);
+    regions.append(all_regions, region_count);
+    for (Id node = 1; node < node_count; ++node)
+      if (all_nodes[node].op == code<op::Constant>)
+        constants_[static_cast<unsigned long long>(all_nodes[node].attribute) % constant_buckets] = node;
+    zero = integer(0);
+    one = integer(1);
+  }
+
   /// The reference lasts until the next node is made.
   constexpr Vertex& operator[](Id node) const { return nodes.items[node]; }
 
@@ -93,7 +105,8 @@ class Graph {
     return nodes.items[node].previous = last, last = node;
   }
 
-  constexpr Id unique(int operation, Type type, Id shape, Id first = 0, Id second = 0, Id third = 0, Int attribute = 0) {
+  constexpr Id unique(int operation, Type type, Id shape, Id first = 0, Id second = 0, Id third = 0,
+                      Int attribute = 0) {
     return link(detached(operation, type, shape, first, second, third, attribute));
   }
 
@@ -106,9 +119,8 @@ class Graph {
                                                v.type == type && reaches(v.region))
         return node;
     const int region = current == 0 ? 0 : home(operation, type, shape, first, second, third);
-    return nodes.items[key].users = link(nodes.push(
-               {operation, type, false, shape, first, second, third, attribute, region, site, 0, 0,
-                nodes.items[key].users}));
+    return nodes.items[key].users = link(nodes.push({operation, type, false, shape, first, second, third, attribute,
+                                                     region, site, 0, 0, nodes.items[key].users}));
   }
 
   constexpr Id constant(Type type, Int bits) {

@@ -16,18 +16,25 @@ constexpr Result record_as(Expand expand, const Site& site, std::initializer_lis
                        static_cast<int>(operands.size()), numbers.begin(), static_cast<int>(numbers.size())));
 }
 
+/// A tensor whose element `k` has the bits `element(k)`. Its words follow one that counts them.
+template <class Bits>
+constexpr Id constant_table(Graph& g, Type type, Id shape, Bits element) {
+  const auto count = static_cast<int>(g.static_size(shape));
+  const int start = g.words.push(count) + 1;
+  for (int k = 0; k < count; ++k) g.words.push(element(k));
+  const int current = g.enter(0);
+  const Id table = g.unique(code<op::Table>, type, shape, 0, 0, 0, start);
+  g.current = current;
+  return table;
+}
+
 /// The numbers are the rank, the extents and the elements.
 constexpr Id expand_table(Replay& replay, const Entry& entry) {
   Graph& g = replay.g;
   const int rank = replay.small_number(entry, 0);
   Shape shape;
   for (int axis = 0; axis < rank; ++axis) shape.add(g.integer(replay.number(entry, 1 + axis)));
-  const int start = g.words.size;
-  for (int k = 1 + rank; k < entry.number_count; ++k) g.words.push(replay.number(entry, k));
-  const int current = g.enter(0);
-  const Id table = g.unique(code<op::Table>, entry.type, g.list(shape), 0, 0, 0, start);
-  g.current = current;
-  return table;
+  return constant_table(g, entry.type, g.list(shape), [&](int k) { return replay.number(entry, 1 + rank + k); });
 }
 
 template <class T, class Elements>
@@ -66,7 +73,8 @@ constexpr typename Traced<V>::type lift(const V& value) {
 
 /// Records a call on any traceable operands, which keep their own types.
 template <class Result, Traceable... Vs>
-constexpr Result record_call(Expand expand, const Site& site, std::initializer_list<Int> numbers, const Vs&... operands) {
+constexpr Result record_call(Expand expand, const Site& site, std::initializer_list<Int> numbers,
+                             const Vs&... operands) {
   return detail::record_as<Result>(expand, site, {address(detail::handle_of<ElementIn<Vs>>(operands))...}, numbers);
 }
 

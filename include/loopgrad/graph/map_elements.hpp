@@ -103,7 +103,8 @@ constexpr auto record_elementwise(Expand general, const Site& site, const Vs&...
     return placeholder<Result>();
   } else if constexpr (std::is_floating_point_v<T> && sizeof...(Vs) < 3 && !std::same_as<Op, op::Apply> &&
                        shape.size() != dyn &&
-                       ((is_literal<Vs> || (std::same_as<ElementIn<Vs>, T> && (rank_in<Vs> == 0 || shape_in<Vs> == shape))) &&
+                       ((is_literal<Vs> ||
+                         (std::same_as<ElementIn<Vs>, T> && (rank_in<Vs> == 0 || shape_in<Vs> == shape))) &&
                         ...)) {
     return detail::record_as<Result>(expand_plain<Op>, site, {address(detail::handle_of<T>(operands))...});
   } else {

@@ -72,8 +72,9 @@ struct Handle {
 
 constexpr Id expand_literal(Replay& replay, const Entry& entry);
 
-[[gnu::error("loopgrad: a traced operation runs outside a traced function. A function given to compile, grad or their "
-             "kin captures nothing: pass run-time values as arguments")]] void
+[[gnu::error(
+    "loopgrad: a traced operation runs outside a traced function. A function given to compile, grad or their "
+    "kin captures nothing: pass run-time values as arguments")]] void
 traced_at_run_time();
 
 class Recording {
@@ -140,7 +141,8 @@ class Recording {
     for (const Int root : roots) use(static_cast<int>(root), entries.size, entries[0].site);
     for (int index = entries.size - 1; index > 0; --index)
       if (const Entry& entry = entries.items[index]; entry.live) {
-        for (int k = 0; k < entry.operand_count; ++k) use(static_cast<int>(words.items[entry.words + k]), index, entry.site);
+        for (int k = 0; k < entry.operand_count; ++k)
+          use(static_cast<int>(words.items[entry.words + k]), index, entry.site);
         if (entry.kind == EntryKind::gradients)
           for (int k = 0; k < words[entry.words + entry.operand_count]; ++k)
             entries[static_cast<int>(words[entry.words + k])].watched = true;
@@ -178,7 +180,8 @@ class Recording {
     for (int index = 1; index < fragment.entry_count; ++index) {
       const Entry& entry = fragment.entries[index];
       operands.size = 0;
-      for (int k = 0; k < entry.operand_count; ++k) operands.push(moved[static_cast<int>(fragment.words[entry.words + k])]);
+      for (int k = 0; k < entry.operand_count; ++k)
+        operands.push(moved[static_cast<int>(fragment.words[entry.words + k])]);
       moved[index] = add(entry.kind, entry.expand, entry.type, entry.site, operands.items, entry.operand_count,
                          fragment.words + entry.words + entry.operand_count, entry.number_count);
     }
@@ -207,7 +210,8 @@ class Recording {
 constexpr int record_on(Recording& recording, Expand expand, Type type, const Site& site, const Handle* const* operands,
                         int count, const Int* numbers, int number_count) {
   const Int entries[] = {count > 0 ? recording.intern(*operands[0]) : 0, count > 1 ? recording.intern(*operands[1]) : 0,
-                         count > 2 ? recording.intern(*operands[2]) : 0, count > 3 ? recording.intern(*operands[3]) : 0};
+                         count > 2 ? recording.intern(*operands[2]) : 0,
+                         count > 3 ? recording.intern(*operands[3]) : 0};
   return recording.add(EntryKind::value, expand, type, site, entries, count, numbers, number_count);
 }
 

@@ -18,7 +18,9 @@ class Replay {
   [[nodiscard]] constexpr Int number(const Entry& entry, int k) const {
     return words_[entry.words + entry.operand_count + k];
   }
-  [[nodiscard]] constexpr int small_number(const Entry& entry, int k) const { return static_cast<int>(number(entry, k)); }
+  [[nodiscard]] constexpr int small_number(const Entry& entry, int k) const {
+    return static_cast<int>(number(entry, k));
+  }
   [[nodiscard]] constexpr bool has_operand(const Entry& entry, int k) const { return words_[entry.words + k] != 0; }
 
   /// The operands from `begin` on, or `count` of them.

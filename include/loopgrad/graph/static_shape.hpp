@@ -24,7 +24,9 @@ struct StaticShape {
   std::size_t extents[max_rank + 1]{};
   bool valid = true;  // false once static extents have been found to differ
 
-  [[nodiscard]] constexpr std::size_t operator[](int axis) const { return axis >= 0 && axis < rank ? extents[axis] : 1; }
+  [[nodiscard]] constexpr std::size_t operator[](int axis) const {
+    return axis >= 0 && axis < rank ? extents[axis] : 1;
+  }
 
   [[nodiscard]] constexpr StaticShape with(std::size_t extent) const {
     StaticShape longer = *this;
@@ -77,11 +79,13 @@ constexpr StaticShape broadcast_shapes(const StaticShape& a, const StaticShape& 
   return both;
 }
 
-template <class T, StaticShape S, class Axes = std::make_integer_sequence<int, S.rank>>
-struct ExprWithShape;
 template <class T, StaticShape S, int... Axes>
-struct ExprWithShape<T, S, std::integer_sequence<int, Axes...>> {
-  using type = Expr<T, S.extents[Axes]...>;
+Expr<T, S[Axes]...> expr_with_extents(std::integer_sequence<int, Axes...>);
+
+template <class T, StaticShape S>
+struct ExprWithShape {
+  static constexpr int rank = S.rank;
+  using type = decltype(expr_with_extents<T, S>(std::make_integer_sequence<int, rank>{}));
 };
 
 template <class T, StaticShape S>
@@ -100,9 +104,8 @@ struct Described {
 };
 
 template <class N>
-using LiteralElement =
-    std::conditional_t<std::same_as<N, bool> || std::same_as<N, float>, N,
-                       std::conditional_t<std::is_integral_v<N>, std::int64_t, double>>;
+using LiteralElement = std::conditional_t<std::same_as<N, bool> || std::same_as<N, float>, N,
+                                          std::conditional_t<std::is_integral_v<N>, std::int64_t, double>>;
 
 /// The `Expr` that a value becomes.
 template <class V>
@@ -141,13 +144,13 @@ struct Common {
   static constexpr bool is_narrow =
       traced<std::int32_t> && !traced<std::int64_t> && !traced<bool> && ((!is_literal<Vs> || sizeof(Vs) <= 4) && ...);
 
-  using type = ElementOf<traced<double>   ? Type::float64
-                         : traced<float>  ? Type::float32
-                         : any<double>    ? Type::float64
-                         : any<float>     ? Type::float32
-                         : is_narrow      ? Type::int32
+  using type = ElementOf<traced<double>                           ? Type::float64
+                         : traced<float>                          ? Type::float32
+                         : any<double>                            ? Type::float64
+                         : any<float>                             ? Type::float32
+                         : is_narrow                              ? Type::int32
                          : any<std::int64_t> || any<std::int32_t> ? Type::int64
-                                          : Type::boolean>;
+                                                                  : Type::boolean>;
 };
 
 template <class T>

@@ -131,9 +131,9 @@ struct Fit {
 
 template <class T, std::size_t... Extents, Traceable V>
 struct Fit<Expr<T, Extents...>, V> {
-  static constexpr Misfit misfit = !converts_quietly<V, T>                                   ? Misfit::element_type
+  static constexpr Misfit misfit = !converts_quietly<V, T>                                  ? Misfit::element_type
                                    : !may_match(shape_in<V>, shape_in<Expr<T, Extents...>>) ? Misfit::shape
-                                                                                             : Misfit::none;
+                                                                                            : Misfit::none;
   static constexpr void intern(Recording& recording, const V& value, Vector<Int>& entries, const Site& site) {
     entries.push(recording.intern(detail::converted<Expr<T, Extents...>>(value, site)));
   }
@@ -229,9 +229,8 @@ constexpr auto transform_leaves(const V& value, F f) {
   if constexpr (Traceable<V>) {
     return f(detail::lift(value));
   } else if constexpr (Group<V>) {
-    return detail::unpack_group(value, [&](const auto&... member) {
-      return Lifted<V>{detail::transform_leaves(member, f)...};
-    });
+    return detail::unpack_group(
+        value, [&](const auto&... member) { return Lifted<V>{detail::transform_leaves(member, f)...}; });
   } else {
     V copy = value;
     for (auto& leaf : copy) leaf = f(leaf);

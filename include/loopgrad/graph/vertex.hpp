@@ -58,6 +58,7 @@ enum class Fault : unsigned char {
   gradient_by_constant,
   custom_gradient_captures,
   missing_rule,
+  too_large,
 };
 
 /// Each loop round a value adds an axis to its stack, so this is well above what a user writes.

@@ -32,11 +32,24 @@ constexpr bool is_identity(const Graph& g, const IndexMap& map, Id base_shape, I
   return map.keeps_axes(map.rank);
 }
 
+/// An element of a constant tensor at constant indices, or 0.
+constexpr Id table_element(Graph& g, Id table, const IndexMap& map) {
+  Int position = 0;
+  for (int a = 0; a < map.rank; ++a) {
+    if (!g.is<op::Constant>(map.start[a]) || map.guard != 0) return 0;
+    position = (position * g[g.extent(table, a)].attribute) + g[map.start[a]].attribute;
+  }
+  const bool inside = position >= 0 && position < g.static_size(g[table].shape);
+  return inside ? g.constant(g[table].type, g.words[static_cast<int>(g[table].attribute + position)]) : 0;
+}
+
 constexpr Id view(Graph& g, Id base, IndexMap map, Id shape) {
   map.fresh = false;
+  if (const Id element = shape == 0 && g.is<op::Table>(base) ? table_element(g, base, map) : 0) return element;
   if (is_identity(g, map, g[base].shape, shape)) return base;
   // Across a region, composing would lose the sharing; after an update, it would read the tensor too late.
-  if (const Vertex inner = g[base]; inner.op == code<op::View> && (inner.region == g.current || g[inner.first].shape == 0) &&
+  if (const Vertex inner = g[base]; inner.op == code<op::View> &&
+                                    (inner.region == g.current || g[inner.first].shape == 0) &&
                                     !g[inner.first].overwritten)
     return view(g, inner.first, compose(g, map_of(g, base), map), shape);
   return g.make(code<op::View>, g[base].type, shape, base, map_operands(g, map), 0, map_attribute(map));
@@ -61,7 +74,8 @@ constexpr Id relabel(Graph& g, Id value, Id shape, Id guard = 0) {
 /// Gives `value` the extents of `shape`, and throws at run time if it had others.
 constexpr Id conform(Graph& g, Id value, Id shape) {
   Id guard = 0;
-  for (Id has = g[value].shape, wanted = shape; has != wanted && has != 0; has = g[has].second, wanted = g[wanted].second)
+  for (Id has = g[value].shape, wanted = shape; has != wanted && has != 0;
+       has = g[has].second, wanted = g[wanted].second)
     guard = both_guards(g, guard, compute<op::CheckSame>(g, g[wanted].first, g[has].first));
   return relabel(g, value, shape, guard);
 }
@@ -135,8 +149,8 @@ constexpr Id reduce(Graph& g, int operation, Id value, int axis, Id start) {
   const Shape shape = g.shape_of(value);
   if (shape.rank == 0) return value;
   const Id base = broadcast(g, start, reduced_shape(g, shape, axis));
-  return g.make(operation, g[value].type, g[base].shape, base, map_operands(g, without_axis(g, shape.rank, axis)), value,
-                map_attribute(without_axis(g, shape.rank, axis)));
+  return g.make(operation, g[value].type, g[base].shape, base, map_operands(g, without_axis(g, shape.rank, axis)),
+                value, map_attribute(without_axis(g, shape.rank, axis)));
 }
 
 constexpr Id total(Graph& g, Id value, int axis = every_axis) {

@@ -32,45 +32,47 @@ struct UserContext {
   template <class Op, std::size_t Arity>
   static constexpr UserFunction describe() {
     UserFunction function{nullptr, nullptr, missing_partial,
-                          !requires { requires sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>; }};
-    if constexpr (std::same_as<T, float>) {
-      function.single = call_user<Op, T, Arity>;
-    } else {
-      function.twice = call_user<Op, T, Arity>;
-    }
-    if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
-      static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
-                    "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
-      function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
-    }
-    return function;
-  }
-
-  template <class Op, std::size_t Arity>
-  static constexpr UserFunction descriptor = describe<Op, Arity>();
-
-  template <class Op, std::size_t Arity, class Build>
-  static constexpr Id build(Graph& g, Build with_attribute) {
-    int index = 0;
-    while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
-    if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
-    const Id node = with_attribute(index);
-    return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
-  }
-
-  /// Within a rule.
-  template <std::size_t Arity, class Op>
-  static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
-    return build<Op, Arity>(g, [&](int index) {
-      return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
-    });
+                          !requires {requires sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>;
   }
 };
+if constexpr (std::same_as<T, float>) {
+  function.single = call_user<Op, T, Arity>;
+} else {
+  function.twice = call_user<Op, T, Arity>;
+}
+if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
+  static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
+                "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
+  function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
+}
+return function;
+}  // namespace detail
+
+template <class Op, std::size_t Arity>
+static constexpr UserFunction descriptor = describe<Op, Arity>();
+
+template <class Op, std::size_t Arity, class Build>
+static constexpr Id build(Graph& g, Build with_attribute) {
+  int index = 0;
+  while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
+  if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
+  const Id node = with_attribute(index);
+  return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
+}
+
+/// Within a rule.
+template <std::size_t Arity, class Op>
+static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
+  return build<Op, Arity>(g, [&](int index) {
+    return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
+  });
+}
+};  // namespace loopgrad
 
 template <class Op, class T, std::size_t Arity>
 constexpr Id expand_apply(Replay& replay, const Entry& entry) {
-  return UserContext<T, 0>::template build<Op, Arity>(replay.g,
-                                                      [&](int index) { return build_elementwise(replay, entry, index); });
+  return UserContext<T, 0>::template build<Op, Arity>(
+      replay.g, [&](int index) { return build_elementwise(replay, entry, index); });
 }
 
 template <class T, class>
@@ -91,7 +93,8 @@ constexpr auto apply(Vs... x) {
     constexpr bool callable = requires(detail::Repeat<T, Vs>... numbers) { static_cast<T>(Op::value(numbers...)); };
     static_assert(callable, "loopgrad: apply<Op> needs a static Op::value that takes one number an operand");
     if constexpr (callable) {
-      return detail::record_elementwise<op::Apply, T>(detail::expand_apply<Op, T, sizeof...(Vs)>, {"apply", nullptr, 0}, x...);
+      return detail::record_elementwise<op::Apply, T>(detail::expand_apply<Op, T, sizeof...(Vs)>, {"apply", nullptr, 0},
+                                                      x...);
     } else {
       return detail::placeholder<Expr<T>>();
     }

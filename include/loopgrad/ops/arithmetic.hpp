@@ -58,7 +58,7 @@ struct Kernel<op::Sub> {
 
 template <>
 struct Gradient<op::Mul> {
-  static constexpr auto rule = hana::make_tuple(dy * arg<1>, dy * arg<0>);
+  static constexpr auto rule = hana::make_tuple(dy * arg<1>, dy* arg<0>);
 };
 
 template <>
@@ -123,7 +123,7 @@ struct Kernel<op::Div> {
 
 template <>
 struct Gradient<op::Mod> {
-  static constexpr auto rule = hana::make_tuple(dy, dy * ((result - arg<0>) / arg<1>));
+  static constexpr auto rule = hana::make_tuple(dy, dy*((result - arg<0>) / arg<1>));
 };
 
 template <>

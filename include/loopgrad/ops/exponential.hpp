@@ -4,9 +4,9 @@
 
 #include <limits>
 #include <loopgrad/graph/expr.hpp>
-#include <loopgrad/runtime/math.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/logic.hpp>
+#include <loopgrad/runtime/math.hpp>
 
 namespace loopgrad {
 
@@ -96,7 +96,9 @@ struct Kernel<op::Sqrt> {
 
 template <>
 struct Gradient<op::Pow> {
-  static constexpr auto rule = hana::make_tuple(where(arg<1> != 0 || arg<0> != 0, dy * (arg<1> * pow(arg<0>, arg<1> - 1)), 0), where(!(arg<0> == 0 && arg<1> >= 0), dy * (result * log(arg<0>)), 0));
+  static constexpr auto rule =
+      hana::make_tuple(where(arg<1> != 0 || arg<0> != 0, dy*(arg<1>* pow(arg<0>, arg<1> - 1)), 0),
+                       where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
 };
 
 template <>
@@ -109,7 +111,8 @@ struct Kernel<op::Pow> {
 
 template <>
 struct Gradient<op::Hypot> {
-  static constexpr auto rule = hana::make_tuple(where(result != 0, dy * (arg<0> / result), 0), where(result != 0, dy * (arg<1> / result), 0));
+  static constexpr auto rule =
+      hana::make_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
 };
 
 template <>
@@ -174,7 +177,9 @@ struct Kernel<op::Log1p> {
 
 template <>
 struct Gradient<op::LogAddExp> {
-  static constexpr auto rule = hana::make_tuple(where(arg<0> != detail::minus_infinity, dy * sigmoid(arg<0> - arg<1>), 0), where(arg<1> != detail::minus_infinity, dy * sigmoid(arg<1> - arg<0>), 0));
+  static constexpr auto rule =
+      hana::make_tuple(where(arg<0> != detail::minus_infinity, dy* sigmoid(arg<0> - arg<1>), 0),
+                       where(arg<1> != detail::minus_infinity, dy* sigmoid(arg<1> - arg<0>), 0));
 };
 
 template <>

@@ -70,7 +70,8 @@ struct Gradient<op::View> {
       const auto moved = [&](detail::Id value) {
         return g[value].shape == 0 ? value : detail::view(g, value, back, r.primal_shape(base));
       };
-      return keeps_mask ? r.add(base, moved(adjoint.value), moved(adjoint.mask)) : r.add(base, moved(r.cotangent(node)));
+      return keeps_mask ? r.add(base, moved(adjoint.value), moved(adjoint.mask))
+                        : r.add(base, moved(r.cotangent(node)));
     }
     r.add_part(base, map, r.cotangent(node));
   }

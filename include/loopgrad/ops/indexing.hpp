@@ -35,8 +35,9 @@ constexpr Id expand_update(Replay& replay, const Entry& entry) {
   const int indices = entry.operand_count - 2;
   IndexMap map;
   for (int axis = 0; axis < shape.rank; ++axis)
-    axis < indices ? map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]))
-                   : map.add(axis - indices, g.zero);
+    axis < indices
+        ? map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]))
+        : map.add(axis - indices, g.zero);
   return update(g, code<op::Write>, base, map, fitted_part(replay, entry, Shape{}.add(shape, indices)));
 }
 
@@ -65,8 +66,9 @@ constexpr Id expand_scatter_add(Replay& replay, const Entry& entry) {
 constexpr Id expand_segments(Replay& replay, const Entry& entry) {
   Graph& g = replay.g;
   const Id count = index_operand(replay, entry, 1);
-  const Shape shape =
-      Shape{}.add(compute<op::Max>(g, count, g.zero)).add(g.shape_of(replay.operand(entry, 0)), replay.small_number(entry, 0));
+  const Shape shape = Shape{}
+                          .add(compute<op::Max>(g, count, g.zero))
+                          .add(g.shape_of(replay.operand(entry, 0)), replay.small_number(entry, 0));
   return relabel(g, g.constant(entry.type, 0), g.list(shape), compute<op::CheckSize>(g, count));
 }
 
@@ -78,12 +80,14 @@ constexpr void require_table_and_ids() {
 
 /// Records a call whose last operand must fit a part of `x` that has the shape `Part`.
 template <StaticShape Part, Traceable V, Traceable Value, Traceable... Indices>
-constexpr Lifted<V> record_change(Expand expand, const Site& site, const V& x, const Value& value, const Indices&... indices) {
+constexpr Lifted<V> record_change(Expand expand, const Site& site, const V& x, const Value& value,
+                                  const Indices&... indices) {
   using T = ElementIn<V>;
   static_assert(converts_quietly<Value, T>,
                 "loopgrad: the new value has another element type than the tensor; convert it with cast<T>(x)");
-  static_assert(broadcast_shapes(Part, shape_in<Value>).valid && may_match(broadcast_shapes(Part, shape_in<Value>), Part),
-                "loopgrad: the new value does not have the shape of the part that it goes to; reshape or slice it");
+  static_assert(
+      broadcast_shapes(Part, shape_in<Value>).valid && may_match(broadcast_shapes(Part, shape_in<Value>), Part),
+      "loopgrad: the new value does not have the shape of the part that it goes to; reshape or slice it");
   return detail::record_as<Lifted<V>>(expand, site,
                                       {address(detail::handle_of<T>(x)), address(detail::handle_of<Int>(indices))...,
                                        address(detail::handle_of<T>(value))},
@@ -141,10 +145,10 @@ constexpr auto segment_sum(Rows rows, Ids ids, const detail::LocatedIndex& count
   using Result = detail::ExprOf<T, detail::StaticShape{}.with(dyn).with(detail::shape_in<Rows>, detail::rank_in<Ids>)>;
   const detail::Site site = count.caller.in("segment_sum");
   detail::require_table_and_ids<Result, Ids>();
-  const auto start =
-      detail::record_call<Result>(detail::expand_segments, site, {detail::rank_in<Ids>}, rows, detail::index_value(count));
-  return detail::record_change<detail::shape_in<Ids>.with(detail::shape_in<Result>, 1)>(detail::expand_scatter_add, site,
-                                                                                        start, rows, ids);
+  const auto start = detail::record_call<Result>(detail::expand_segments, site, {detail::rank_in<Ids>}, rows,
+                                                 detail::index_value(count));
+  return detail::record_change<detail::shape_in<Ids>.with(detail::shape_in<Result>, 1)>(detail::expand_scatter_add,
+                                                                                        site, start, rows, ids);
 }
 
 }  // namespace loopgrad

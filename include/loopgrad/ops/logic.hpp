@@ -67,7 +67,9 @@ struct Kernel<op::Cast> {
   LOOPGRAD_INLINE static constexpr To value(To /*type*/, From x) {
     if constexpr (detail::Integer<To> && std::floating_point<From>) {
       constexpr auto lowest = static_cast<From>(std::numeric_limits<To>::min());
-      return x >= -lowest ? std::numeric_limits<To>::max() : x > lowest ? static_cast<To>(x) : std::numeric_limits<To>::min();
+      return x >= -lowest ? std::numeric_limits<To>::max()
+             : x > lowest ? static_cast<To>(x)
+                          : std::numeric_limits<To>::min();
     } else if constexpr (std::same_as<To, bool>) {
       return x != 0;
     } else if constexpr (std::is_arithmetic_v<To>) {

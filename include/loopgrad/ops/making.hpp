@@ -39,7 +39,8 @@ constexpr GivenShape given_shape(Replay& replay, const Entry& entry, int next) {
   Graph& g = replay.g;
   GivenShape given{{}, g.one, 0};
   for (int k = 1; k < entry.number_count; ++k) {
-    Id extent = replay.number(entry, k) >= 0 ? g.integer(replay.number(entry, k)) : index_operand(replay, entry, next++);
+    Id extent =
+        replay.number(entry, k) >= 0 ? g.integer(replay.number(entry, k)) : index_operand(replay, entry, next++);
     given.guard = both_guards(g, given.guard, compute<op::CheckSize>(g, extent));
     // The check stays where it was written, and the extent must be free to leave a loop.
     extent = compute<op::Max>(g, extent, g.zero);
@@ -50,7 +51,9 @@ constexpr GivenShape given_shape(Replay& replay, const Entry& entry, int next) {
   return given;
 }
 
-constexpr Type given_type(const Replay& replay, const Entry& entry) { return static_cast<Type>(replay.number(entry, 0)); }
+constexpr Type given_type(const Replay& replay, const Entry& entry) {
+  return static_cast<Type>(replay.number(entry, 0));
+}
 
 constexpr Id guarded(Graph& g, Id value, Id guard) { return relabel(g, value, g[value].shape, guard); }
 
@@ -119,8 +122,8 @@ constexpr Expr<T, Extents...> full(V value) {
 
 template <Element T, std::size_t... Extents, Traceable V, TraceableInteger... Is>
 constexpr Expr<T, Extents...> full(V value, const detail::LocatedIndex& first, Is... rest) {
-  return detail::record_shaped<detail::expand_full, 1, T, Extents...>(first.caller.in("full"), detail::fill_value<T>(value),
-                                                                      detail::index_value(first), rest...);
+  return detail::record_shaped<detail::expand_full, 1, T, Extents...>(
+      first.caller.in("full"), detail::fill_value<T>(value), detail::index_value(first), rest...);
 }
 
 template <Element T, std::size_t... Extents>

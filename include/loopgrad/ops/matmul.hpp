@@ -35,11 +35,16 @@ constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
   const bool a_steps = a_has && (a_units & 1) == 0;
   const bool b_steps = b_has && (b_units & 1) == 0;
   if (a_steps && b_steps) match_axes(g, a, 0, b, 0);
-  return stack_rows(g, a_steps ? g.extent(a, 0) : b_steps ? g.extent(b, 0) : g.one, [&](Id k) {
-    const Id a_part = a_has ? row(g, a, a_steps ? k : g.zero) : a;
-    const Id b_part = b_has ? row(g, b, b_steps ? k : g.zero) : b;
-    return build_matmul(g, a_part, a_has ? a_units >> 1 : a_units, b_part, b_has ? b_units >> 1 : b_units);
-  });
+  return stack_rows(g,
+                    a_steps   ? g.extent(a, 0)
+                    : b_steps ? g.extent(b, 0)
+                              : g.one,
+                    [&](Id k) {
+                      const Id a_part = a_has ? row(g, a, a_steps ? k : g.zero) : a;
+                      const Id b_part = b_has ? row(g, b, b_steps ? k : g.zero) : b;
+                      return build_matmul(g, a_part, a_has ? a_units >> 1 : a_units, b_part,
+                                          b_has ? b_units >> 1 : b_units);
+                    });
 }
 
 constexpr Id working_operand(Replay& replay, const Entry& entry, int k) {
@@ -67,7 +72,8 @@ constexpr Id expand_diag(Replay& replay, const Entry& entry) {
   if (shape.rank == 2) return diagonal(g, value, compute<op::Min>(g, shape[0], shape[1]));
   IndexMap map = IndexMap{}.add(0, g.zero).add(0, g.zero);
   map.fresh = true;
-  return update(g, code<op::AddInto>, broadcast(g, g.constant(entry.type, 0), g.list({shape[0], shape[0]})), map, value);
+  return update(g, code<op::AddInto>, broadcast(g, g.constant(entry.type, 0), g.list({shape[0], shape[0]})), map,
+                value);
 }
 
 constexpr Id expand_trace(Replay& replay, const Entry& entry) {
@@ -115,8 +121,10 @@ constexpr auto dot(A a, B b, detail::Caller caller = detail::Caller::here()) {
 template <Traceable A, Traceable B>
 constexpr auto outer(A a, B b) {
   detail::require_one_precision<A, B>();
-  static_assert(detail::rank_in<A> == 1 && detail::rank_in<B> == 1, "loopgrad: outer takes two vectors; reshape them first");
-  using Result = Expr<detail::WorkingType<detail::Domain::number, A, B>, detail::shape_in<A>[0], detail::shape_in<B>[0]>;
+  static_assert(detail::rank_in<A> == 1 && detail::rank_in<B> == 1,
+                "loopgrad: outer takes two vectors; reshape them first");
+  using Result =
+      Expr<detail::WorkingType<detail::Domain::number, A, B>, detail::shape_in<A>[0], detail::shape_in<B>[0]>;
   return detail::record_call<Result>(detail::expand_outer, {"outer", nullptr, 0}, {}, a, b);
 }
 
@@ -134,7 +142,8 @@ constexpr auto diag(V x) {
 template <Traceable V>
 constexpr auto trace(V x) {
   static_assert(detail::rank_in<V> == 2, "loopgrad: trace takes a matrix; use sum for a vector");
-  return detail::record_call<Expr<detail::NumberFor<detail::ElementIn<V>>>>(detail::expand_trace, {"trace", nullptr, 0}, {}, x);
+  return detail::record_call<Expr<detail::NumberFor<detail::ElementIn<V>>>>(detail::expand_trace, {"trace", nullptr, 0},
+                                                                            {}, x);
 }
 
 template <>
@@ -156,8 +165,10 @@ struct Gradient<op::MatMul> {
     const detail::ProductSide left = detail::left_side(v).of(f.primal(v.first));
     const detail::ProductSide right = detail::right_side(v).of(f.primal(v.second));
     detail::Id sum = f.tangent(v.third, direction);
-    if (const detail::Id tangent = f.tangent(v.first, direction)) sum = detail::product(f.g, left.of(tangent), right, sum);
-    if (const detail::Id tangent = f.tangent(v.second, direction)) sum = detail::product(f.g, left, right.of(tangent), sum);
+    if (const detail::Id tangent = f.tangent(v.first, direction))
+      sum = detail::product(f.g, left.of(tangent), right, sum);
+    if (const detail::Id tangent = f.tangent(v.second, direction))
+      sum = detail::product(f.g, left, right.of(tangent), sum);
     return sum;
   }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <loopgrad/graph/expr.hpp>
-#include <loopgrad/runtime/math.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/logic.hpp>
+#include <loopgrad/runtime/math.hpp>
 
 namespace loopgrad {
 
@@ -86,7 +86,8 @@ struct Kernel<op::Share> {
 
 template <>
 struct Gradient<op::Max> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<0> < arg<1>), dy * detail::share(arg<0>, arg<1>), 0), where(!(arg<1> < arg<0>), dy * detail::share(arg<1>, arg<0>), 0));
+  static constexpr auto rule = hana::make_tuple(where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0),
+                                                where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0));
 };
 
 template <>
@@ -99,7 +100,8 @@ struct Kernel<op::Max> {
 
 template <>
 struct Gradient<op::Min> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<1> < arg<0>), dy * detail::share(arg<1>, arg<0>), 0), where(!(arg<0> < arg<1>), dy * detail::share(arg<0>, arg<1>), 0));
+  static constexpr auto rule = hana::make_tuple(where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0),
+                                                where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0));
 };
 
 template <>
@@ -123,7 +125,10 @@ struct Kernel<op::OneOrNan> {
 
 template <>
 struct Gradient<op::Clamp> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<0> < arg<1> || arg<2> < arg<0>), dy * detail::rule_node<op::OneOrNan>(result), 0), where((arg<0> < arg<1> && arg<1> <= arg<2>) || isnan(arg<1>), dy * detail::rule_node<op::OneOrNan>(result), 0), where(arg<2> < arg<0> || arg<2> < arg<1> || isnan(arg<2>), dy * detail::rule_node<op::OneOrNan>(result), 0));
+  static constexpr auto rule = hana::make_tuple(
+      where(!(arg<0> < arg<1> || arg<2> < arg<0>), dy* detail::rule_node<op::OneOrNan>(result), 0),
+      where((arg<0> < arg<1> && arg<1> <= arg<2>) || isnan(arg<1>), dy* detail::rule_node<op::OneOrNan>(result), 0),
+      where(arg<2> < arg<0> || arg<2> < arg<1> || isnan(arg<2>), dy* detail::rule_node<op::OneOrNan>(result), 0));
 };
 
 template <>
@@ -179,7 +184,7 @@ struct Kernel<op::Floor> {
 
 template <>
 struct Gradient<op::Relu> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<0> <= 0), dy * detail::rule_node<op::OneOrNan>(arg<0>), 0));
+  static constexpr auto rule = hana::make_tuple(where(!(arg<0> <= 0), dy* detail::rule_node<op::OneOrNan>(arg<0>), 0));
 };
 
 template <>

@@ -34,8 +34,8 @@ constexpr auto record_reduction(const Site& site, const V& x) {
 /// For an operation that keeps the shape.
 template <AlongAxis Build, int Axis, class T, Traceable V>
 constexpr auto record_along(const char* name, const V& x) {
-  return detail::record_call<ExprOf<T, shape_in<V>>>(expand_along<Build>, {name, nullptr, 0},
-                                                     {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
+  return detail::record_call<ExprOf<T, shape_in<V>>>(
+      expand_along<Build>, {name, nullptr, 0}, {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
 }
 
 constexpr Id reduced_count(Graph& g, Id value, int axis) {
@@ -61,7 +61,8 @@ constexpr Id build_mean(Graph& g, Id x, int axis) {
 template <class Into>
 constexpr Id build_extremum(Graph& g, Id x, int axis) {
   const Id start = extreme_value(g, g[x].type, std::same_as<Into, op::MinInto>);
-  return reduce(g, code<Into>, x, axis, compute<op::After>(g, start, compute<op::CheckNotEmpty>(g, reduced_count(g, x, axis))));
+  return reduce(g, code<Into>, x, axis,
+                compute<op::After>(g, start, compute<op::CheckNotEmpty>(g, reduced_count(g, x, axis))));
 }
 
 constexpr Id build_all(Graph& g, Id x, int axis) { return reduce(g, code<op::MinInto>, x, axis, g.boolean(true)); }
@@ -84,8 +85,10 @@ constexpr Id build_norm(Graph& g, Id x, int axis) {
   const Id largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, stopped(g, x)), axis, zero);
   const Id usable = compute<op::And>(g, compute<op::Less>(g, zero, largest), compute<op::IsFinite>(g, largest));
   const Id scale = select(g, usable, largest, g.number(g[x].type, 1));
-  const Id squares = total(g, compute<op::Square>(g, compute<op::Div>(g, x, unreduce(g, scale, g[x].shape, axis))), axis);
-  return select(g, compute<op::NotEqual>(g, squares, zero), compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares)), zero);
+  const Id squares =
+      total(g, compute<op::Square>(g, compute<op::Div>(g, x, unreduce(g, scale, g[x].shape, axis))), axis);
+  return select(g, compute<op::NotEqual>(g, squares, zero), compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares)),
+                zero);
 }
 
 /// What to subtract before an exponential, so that it cannot overflow.
@@ -101,7 +104,8 @@ constexpr Id shifted_down(Graph& g, Id x, int axis) {
 constexpr Id build_logsumexp(Graph& g, Id x, int axis) {
   const Id sum = total(g, compute<op::Exp>(g, shifted_down(g, x, axis)), axis);
   return select(g, compute<op::NotEqual>(g, sum, g.number(g[x].type, 0)),
-                compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)), extreme_value(g, g[x].type, false));
+                compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)),
+                extreme_value(g, g[x].type, false));
 }
 
 constexpr Id build_softmax(Graph& g, Id x, int axis) {
@@ -180,12 +184,14 @@ constexpr auto min(V x, detail::Caller caller = detail::Caller::here()) {
 /// The first position of the maximum; over everything, in row-major order.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto argmax(V x, detail::Caller caller = detail::Caller::here()) {
-  return detail::record_reduction<detail::build_position<op::MaxInto>, Axis, detail::ElementIn<V>, std::int64_t>(caller.in("argmax"), x);
+  return detail::record_reduction<detail::build_position<op::MaxInto>, Axis, detail::ElementIn<V>, std::int64_t>(
+      caller.in("argmax"), x);
 }
 
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto argmin(V x, detail::Caller caller = detail::Caller::here()) {
-  return detail::record_reduction<detail::build_position<op::MinInto>, Axis, detail::ElementIn<V>, std::int64_t>(caller.in("argmin"), x);
+  return detail::record_reduction<detail::build_position<op::MinInto>, Axis, detail::ElementIn<V>, std::int64_t>(
+      caller.in("argmin"), x);
 }
 
 template <int Axis = detail::all_axes, Traceable V>

@@ -47,7 +47,9 @@ constexpr Id expand_permute(Replay& replay, const Entry& entry) {
   return permuted(replay.g, replay.operand(entry, 0), order);
 }
 
-constexpr Id expand_transpose(Replay& replay, const Entry& entry) { return transposed(replay.g, replay.operand(entry, 0)); }
+constexpr Id expand_transpose(Replay& replay, const Entry& entry) {
+  return transposed(replay.g, replay.operand(entry, 0));
+}
 
 constexpr Id expand_new_axis(Replay& replay, const Entry& entry) {
   Graph& g = replay.g;
@@ -197,7 +199,8 @@ constexpr auto permute(V x) {
 template <int Axis, Traceable V>
 constexpr auto expand_dims(V x) {
   constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V> + 1>();
-  constexpr auto shape = detail::StaticShape{}.with(detail::shape_in<V>, 0, axis).with(1).with(detail::shape_in<V>, axis);
+  constexpr auto shape =
+      detail::StaticShape{}.with(detail::shape_in<V>, 0, axis).with(1).with(detail::shape_in<V>, axis);
   return detail::record_call<detail::ExprOf<detail::ElementIn<V>, shape>>(detail::expand_new_axis,
                                                                           {"expand_dims", nullptr, 0}, {axis}, x);
 }
@@ -226,7 +229,8 @@ constexpr auto split(V x, detail::Caller caller = detail::Caller::here()) {
   constexpr std::size_t parts = N == 0 ? 1 : N;
   static_assert(N > 0 && (extent == dyn || extent % parts == 0),
                 "loopgrad: split needs an extent that its count divides; use slice for unequal parts");
-  using Part = detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, extent == dyn ? dyn : extent / parts)>;
+  using Part =
+      detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, extent == dyn ? dyn : extent / parts)>;
   return [&]<int... Is>(std::integer_sequence<int, Is...>) {
     return std::array<Part, N>{
         detail::record_call<Part>(detail::expand_split, caller.in("split"), {axis, static_cast<int>(N), Is}, x)...};
@@ -248,8 +252,8 @@ constexpr auto record_concat(Caller caller, const First& first, const Rest&... r
   constexpr int axis = checked_axis<Axis, rank_in<First>>();
   constexpr StaticShape shape = joined_shape({shape_in<First>, shape_in<Rest>...}, axis);
   static_assert(shape.valid, "loopgrad: concat needs one rank, and equal extents on every axis but the one it joins");
-  return detail::record_variadic<ExprOf<T, shape>, expand_concat>(caller.in("concat"), {axis}, detail::lift_as<T>(first),
-                                                                  detail::lift_as<T>(rest)...);
+  return detail::record_variadic<ExprOf<T, shape>, expand_concat>(
+      caller.in("concat"), {axis}, detail::lift_as<T>(first), detail::lift_as<T>(rest)...);
 }
 
 }  // namespace detail
@@ -284,7 +288,8 @@ constexpr Expr<T, N, Extents...> stack(const std::array<Expr<T, Extents...>, N>&
   return detail::record_variadic<Expr<T, N, Extents...>, detail::expand_stack>(caller.in("stack"), {}, parts);
 }
 
-template <detail::Number N, std::size_t Count>
+template <class N, std::size_t Count>
+  requires std::is_arithmetic_v<N>
 constexpr auto stack(std::array<N, Count> numbers) {
   return detail::lift(numbers);
 }

@@ -161,7 +161,8 @@ constexpr auto cholesky(A a, detail::Caller caller = detail::Caller::here()) {
 template <Traceable A>
 constexpr auto logdet(A a, detail::Caller caller = detail::Caller::here()) {
   static_cast<void>(detail::square_extent<A>());
-  return detail::record_call<Expr<detail::RealFor<detail::ElementIn<A>>>>(detail::expand_logdet, caller.in("logdet"), {}, a);
+  return detail::record_call<Expr<detail::RealFor<detail::ElementIn<A>>>>(detail::expand_logdet, caller.in("logdet"),
+                                                                          {}, a);
 }
 
 template <>
@@ -209,7 +210,8 @@ struct Gradient<op::Cholesky> {
     detail::Graph& g = f.g;
     const detail::Id factor = f.primal(node);
     const detail::Id change = symmetric(g, f.dense_tangent(g[node].first, direction));
-    return detail::matrix_product(g, factor, half_lower(g, between(g, detail::triangular_system(g, factor, true), change)));
+    return detail::matrix_product(g, factor,
+                                  half_lower(g, between(g, detail::triangular_system(g, factor, true), change)));
   }
 
  private:

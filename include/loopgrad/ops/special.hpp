@@ -2,8 +2,8 @@
 #pragma once
 
 #include <loopgrad/graph/expr.hpp>
-#include <loopgrad/runtime/math.hpp>
 #include <loopgrad/ops/exponential.hpp>
+#include <loopgrad/runtime/math.hpp>
 #include <numbers>
 
 namespace loopgrad {
@@ -65,7 +65,7 @@ struct Kernel<op::Lgamma> {
 /// Its order is always a constant.
 template <>
 struct Gradient<op::Polygamma> {
-  static constexpr auto rule = hana::make_tuple(0.0, dy * detail::rule_node<op::Polygamma>(arg<0> + 1, arg<1>));
+  static constexpr auto rule = hana::make_tuple(0.0, dy* detail::rule_node<op::Polygamma>(arg<0> + 1, arg<1>));
 };
 
 template <>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <loopgrad/graph/expr.hpp>
-#include <loopgrad/runtime/math.hpp>
 #include <loopgrad/ops/exponential.hpp>
+#include <loopgrad/runtime/math.hpp>
 
 namespace loopgrad {
 
@@ -83,7 +83,7 @@ struct Kernel<op::Tan> {
 
 template <>
 struct Gradient<op::Asin> {
-  static constexpr auto rule = hana::make_tuple(dy / sqrt((1 - arg<0>) * (1 + arg<0>)));
+  static constexpr auto rule = hana::make_tuple(dy / sqrt((1 - arg<0>)*(1 + arg<0>)));
 };
 
 template <>
@@ -96,7 +96,7 @@ struct Kernel<op::Asin> {
 
 template <>
 struct Gradient<op::Acos> {
-  static constexpr auto rule = hana::make_tuple(-(dy / sqrt((1 - arg<0>) * (1 + arg<0>))));
+  static constexpr auto rule = hana::make_tuple(-(dy / sqrt((1 - arg<0>)*(1 + arg<0>))));
 };
 
 template <>
@@ -124,7 +124,7 @@ struct Kernel<op::Atan> {
 template <>
 struct Gradient<op::Atan2> {
   static constexpr auto radius = hypot(arg<0>, arg<1>);
-  static constexpr auto rule = hana::make_tuple(dy * (arg<1> / radius / radius), -(dy * (arg<0> / radius / radius)));
+  static constexpr auto rule = hana::make_tuple(dy * (arg<1> / radius / radius), -(dy*(arg<0> / radius / radius)));
 };
 
 template <>

@@ -9,15 +9,16 @@ namespace loopgrad {
 namespace detail {
 
 namespace trait {
-inline constexpr unsigned elementwise = 1U;  // one result for each element; a scalar operand stretches
-inline constexpr unsigned costly = 2U;       // dearer to compute again than to load
-inline constexpr unsigned predicate = 4U;    // gives bool
-inline constexpr unsigned throws = 8U;       // stays in the region where it was written
-inline constexpr unsigned typed = 16U;       // its kernel is told the result's type
-inline constexpr unsigned lane_wise = 32U;   // its kernel takes no SIMD batches
-inline constexpr unsigned routine = 64U;     // a library call that overwrites its first operand
-inline constexpr unsigned update = 128U;     // its first operand with a part changed
-inline constexpr unsigned projection = 256U; // a result of a loop, a branch or a custom gradient
+inline constexpr unsigned elementwise = 1U;    // one result for each element; a scalar operand stretches
+inline constexpr unsigned costly = 2U;         // dearer to compute again than to load
+inline constexpr unsigned predicate = 4U;      // gives bool
+inline constexpr unsigned throws = 8U;         // stays in the region where it was written
+inline constexpr unsigned typed = 16U;         // its kernel is told the result's type
+inline constexpr unsigned lane_wise = 32U;     // its kernel takes no SIMD batches
+inline constexpr unsigned routine = 64U;       // a library call that overwrites its first operand
+inline constexpr unsigned update = 128U;       // its first operand with a part changed
+inline constexpr unsigned projection = 256U;   // a result of a loop, a branch or a custom gradient
+inline constexpr unsigned takes_frame = 512U;  // its kernel evaluates its own children
 }  // namespace trait
 
 template <unsigned Traits = 0U>
@@ -56,7 +57,6 @@ struct MinInto : detail::Tag<detail::trait::update> {};
 // Linear algebra.
 struct MatMul : detail::Tag<> {};
 struct Pack : detail::Tag<> {};
-struct PackedSize : detail::Tag<detail::trait::elementwise | detail::trait::lane_wise> {};
 struct Factor : detail::Tag<detail::trait::routine | detail::trait::throws> {};
 struct Solve : detail::Tag<detail::trait::routine> {};
 struct SolveTriangular : detail::Tag<detail::trait::routine | detail::trait::throws> {};
@@ -64,13 +64,13 @@ struct Cholesky : detail::Tag<detail::trait::routine | detail::trait::throws> {}
 struct LogDet : detail::Tag<> {};
 
 // Control flow.
-struct While : detail::Tag<> {};
+struct While : detail::Tag<detail::trait::takes_frame> {};
 struct Counter : detail::Tag<> {};
 struct State : detail::Tag<> {};
 struct Final : detail::Tag<detail::trait::projection> {};
 struct Trips : detail::Tag<detail::trait::projection> {};
 struct Stack : detail::Tag<detail::trait::projection> {};
-struct Cond : detail::Tag<> {};
+struct Cond : detail::Tag<detail::trait::takes_frame> {};
 struct Merge : detail::Tag<detail::trait::projection> {};
 struct Custom : detail::Tag<> {};
 struct Parameter : detail::Tag<> {};
@@ -149,26 +149,25 @@ struct Random : detail::Tag<detail::Costly::traits | detail::trait::typed | deta
 struct Apply : detail::Tag<detail::Costly::traits | detail::trait::lane_wise> {};
 
 // Statements, which only a plan holds.
-struct Block : detail::Tag<> {};
+struct Block : detail::Tag<detail::trait::takes_frame> {};
+struct Outline : detail::Tag<detail::trait::takes_frame> {};
 struct Assign : detail::Tag<> {};
 struct Load : detail::Tag<> {};
 struct Cursor : detail::Tag<> {};
-struct Sweep : detail::Tag<> {};
+struct Sweep : detail::Tag<detail::trait::takes_frame> {};
 struct Reserve : detail::Tag<> {};
 struct Move : detail::Tag<> {};
-struct OpenStack : detail::Tag<> {};
-struct GrowStack : detail::Tag<> {};
+struct Exchange : detail::Tag<> {};
+struct OpenStack : detail::Tag<detail::trait::takes_frame> {};
+struct GrowStack : detail::Tag<detail::trait::takes_frame> {};
 struct PackedMatMul : detail::Tag<> {};
 struct DeferMatMul : detail::Tag<> {};
 struct FlushMatMul : detail::Tag<> {};
 struct ClearRows : detail::Tag<> {};
 struct CopyRows : detail::Tag<> {};
 struct MakeRow : detail::Tag<> {};
-struct FindRow : detail::Tag<> {};
-struct Densify : detail::Tag<> {};
 struct Compress : detail::Tag<> {};
 struct Prefetch : detail::Tag<> {};
-struct Parallel : detail::Tag<> {};
 
 }  // namespace op
 
@@ -176,9 +175,9 @@ namespace detail {
 
 using Operations = boost::hana::experimental::types<
     op::List, op::Constant, op::Table, op::Input, op::Zeros, op::Iota, op::Identity, op::StopGradient, op::Sparse,
-    op::View, op::Reshape, op::Write, op::AddInto, op::MaxInto, op::MinInto, op::MatMul, op::Pack, op::PackedSize,
-    op::Factor, op::Solve, op::SolveTriangular, op::Cholesky, op::LogDet, op::While, op::Counter, op::State, op::Final,
-    op::Trips, op::Stack, op::Cond, op::Merge, op::Custom, op::Parameter, op::CustomResult, op::Advance, op::Rewind,
+    op::View, op::Reshape, op::Write, op::AddInto, op::MaxInto, op::MinInto, op::MatMul, op::Pack, op::Factor,
+    op::Solve, op::SolveTriangular, op::Cholesky, op::LogDet, op::While, op::Counter, op::State, op::Final, op::Trips,
+    op::Stack, op::Cond, op::Merge, op::Custom, op::Parameter, op::CustomResult, op::Advance, op::Rewind,
     op::CheckIndex, op::CheckSlice, op::CheckSame, op::CheckSize, op::CheckProduct, op::CheckNotEmpty, op::CheckDivisor,
     op::CheckLimit, op::CheckCheckpoints, op::After, op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Neg, op::Square,
     op::Less, op::LessEqual, op::Equal, op::NotEqual, op::And, op::Or, op::Not, op::IsFinite, op::IsNan, op::Where,
@@ -187,8 +186,8 @@ using Operations = boost::hana::experimental::types<
     op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid, op::SigmoidSlope,
     op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::Block,
     op::Assign, op::Load, op::Cursor, op::Sweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul,
-    op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::FindRow, op::Densify, op::Compress,
-    op::Prefetch, op::Parallel>;
+    op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Outline,
+    op::Exchange>;
 
 template <int Code, class Op>
 struct Numbered {
@@ -201,7 +200,7 @@ struct Numbering;
 template <int... Codes, class... Ops>
 struct Numbering<std::integer_sequence<int, Codes...>, boost::hana::experimental::types<Ops...>>
     : Numbered<Codes, Ops>... {
-  static constexpr unsigned traits[] = {Ops::traits...};
+  static constexpr unsigned traits[sizeof...(Ops)] = {Ops::traits...};
 };
 
 template <class... Ops>

@@ -1,0 +1,12 @@
+// All of loopgrad but the opt-in headers under optim/, io/ and interop/.
+#pragma once
+
+#include <loopgrad/data/indexed_slices.hpp>
+#include <loopgrad/data/tensor.hpp>
+#include <loopgrad/data/tensor_view.hpp>
+#include <loopgrad/runtime/build_info.hpp>
+#include <loopgrad/transform/forward_mode.hpp>
+#include <loopgrad/transform/function.hpp>
+#include <loopgrad/transform/jacobian.hpp>
+#include <loopgrad/transform/reverse_mode.hpp>
+#include <loopgrad/transform/vmap.hpp>

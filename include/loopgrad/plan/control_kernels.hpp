@@ -1,0 +1,75 @@
+// The kernels of blocks, loops, branches and stacks.
+#pragma once
+
+#include <loopgrad/plan/evaluate.hpp>
+
+namespace loopgrad {
+
+template <>
+struct Kernel<op::Block> {
+  template <class... Statements, class F>
+  LOOPGRAD_INLINE static constexpr void run([[maybe_unused]] F& frame) {
+    (detail::Evaluate<Statements>::run(frame), ...);
+  }
+};
+
+template <>
+struct Kernel<op::Outline> {
+  template <class... Statements, class F>
+  [[gnu::noinline]] static constexpr void run(F& frame) {
+    (detail::Evaluate<Statements>::run(frame), ...);
+  }
+};
+
+template <>
+struct Kernel<op::Assign> {
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(T& to, T from) {
+    to = from;
+  }
+};
+
+template <>
+struct Kernel<op::While> {
+  template <class Counter, class Count, class Test, class Body, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using detail::Evaluate;
+    const detail::Int count = Evaluate<Count>::run(frame);
+    for (Evaluate<Counter>::run(frame) = 0; Evaluate<Counter>::run(frame) < count && Evaluate<Test>::run(frame);
+         ++Evaluate<Counter>::run(frame))
+      Evaluate<Body>::run(frame);
+  }
+};
+
+template <>
+struct Kernel<op::Cond> {
+  template <class Test, class IfTrue, class IfFalse, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    detail::Evaluate<Test>::run(frame) ? detail::Evaluate<IfTrue>::run(frame) : detail::Evaluate<IfFalse>::run(frame);
+  }
+};
+
+template <>
+struct Kernel<op::OpenStack> {
+  template <class Index, class Where, class Stack, class Rows, class RowSize, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using detail::Evaluate;
+    frame.accounts.budget.open(Evaluate<Where>::run(frame), Evaluate<Stack>::run(frame),
+                               frame.accounts.granted.slots[Index::value], Evaluate<Rows>::run(frame),
+                               Evaluate<RowSize>::run(frame));
+  }
+};
+
+template <>
+struct Kernel<op::GrowStack> {
+  template <class Index, class Where, class Stack, class Room, class Used, class Size, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using detail::Evaluate;
+    const detail::Int used = Evaluate<Used>::run(frame);
+    if (const detail::Int count = used + Evaluate<Size>::run(frame); count > Evaluate<Room>::run(frame)) [[unlikely]]
+      Evaluate<Room>::run(frame) = frame.accounts.budget.grow(Evaluate<Where>::run(frame), Evaluate<Stack>::run(frame),
+                                                              frame.accounts.granted.slots[Index::value], used, count);
+  }
+};
+
+}  // namespace loopgrad

@@ -1,0 +1,51 @@
+// Copies what the outputs need into a new graph, which folds, shares and hoists as it is built.
+#pragma once
+
+#include <loopgrad/graph/cloner.hpp>
+#include <loopgrad/graph/frozen.hpp>
+
+namespace loopgrad::detail {
+
+/// Drops what only derivatives need.
+constexpr void strip(Vertex& v) {
+  const Id value = v.op == code<op::CustomResult> ? v.second : v.first;
+  switch (v.op) {
+    case code<op::CustomResult>:
+    case code<op::StopGradient>:
+    case code<op::Sparse>:
+    case code<op::LogDet>:
+      v.op = code<op::Identity>, v.first = value, v.second = v.third = 0;
+      break;
+    case code<op::Solve>:
+    case code<op::SolveTriangular>:
+    case code<op::While>:
+      v.third = 0;
+      break;
+    default:
+      break;
+  }
+}
+
+constexpr FrozenGraph simplified(const FrozenGraph& derived) {
+  Vector<Vertex> nodes;
+  nodes.append(derived.nodes.items, derived.nodes.size);
+  for (int k = 0; k < nodes.size; ++k)
+    if (nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
+  Vector<Id> outputs;
+  outputs.append(derived.outputs.items, derived.outputs.size);
+
+  Graph g(nodes.size);
+  g.optimising = true;
+  g.words.append(derived.words.items, derived.words.size);
+  g.functions.append(derived.functions.items, derived.functions.size);
+  Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, outputs);
+  cloner.copy_region(0);
+  for (int k = 0; k < outputs.size; ++k) {
+    const Id value = cloner(outputs[k]);
+    const bool sparse = derived.nodes.items[outputs[k]].op == code<op::Sparse>;
+    outputs[k] = sparse ? g.make(code<op::Sparse>, g[value].type, g[value].shape, value) : value;
+  }
+  return freeze(g, outputs);
+}
+
+}  // namespace loopgrad::detail

@@ -1,0 +1,154 @@
+// Evaluates a fused tree at one element, or at a SIMD batch of them. Its leaves name operands by position.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/walk.hpp>
+#include <loopgrad/tree/rule.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace loopgrad::detail {
+
+template <class T, Int Bits>
+inline constexpr T constant_value =
+    std::is_floating_point_v<T> ? static_cast<T>(std::bit_cast<double>(Bits)) : static_cast<T>(Bits);
+
+template <class Tree>
+struct Formula;
+
+template <class Tree, class In>
+using FormulaType = decltype(Formula<Tree>::at(std::declval<const In&>(), 0));
+
+template <simd::Real Lane, class T>
+LOOPGRAD_INLINE inline auto splat_as(T value) {
+  if constexpr (std::same_as<T, bool>) {
+    return simd::splat_mask<Lane>(value);
+  } else {
+    return simd::splat(value);
+  }
+}
+
+/// A batch or mask of the elements from `i` on. In a `Tail` only `count` of them exist.
+template <class Tree, simd::Real Lane, bool Tail, class In>
+LOOPGRAD_INLINE inline auto batch_at(const In& in, Int i, int count) {
+  if constexpr (Formula<Tree>::template takes_batches<Lane, In>()) {
+    return Formula<Tree>::template batch<Lane, Tail>(in, i, count);
+  } else {
+    Lane lanes[simd::width<Lane>];
+    for (int lane = 0; lane < simd::width<Lane>; ++lane)
+      lanes[lane] = Tail && lane >= count ? Lane{1} : static_cast<Lane>(Formula<Tree>::at(in, i + lane));
+    if constexpr (std::same_as<FormulaType<Tree, In>, bool>) {
+      return simd::load(lanes) > simd::splat(Lane{0});
+    } else {
+      return simd::load(lanes);
+    }
+  }
+}
+
+template <int Position>
+struct Formula<Operand<Position>> {
+  static constexpr bool is_costly = false;
+
+  template <class In>
+  LOOPGRAD_INLINE static constexpr auto at(const In& in, Int i) {
+    return detail::item<Position>(in).at(i);
+  }
+
+  template <class Lane, class In>
+  static constexpr bool takes_batches() {
+    using Source = std::remove_cvref_t<decltype(detail::item<Position>(std::declval<const In&>()))>;
+    return Source::is_uniform || (Source::is_consecutive && std::same_as<FormulaType<Operand<Position>, In>, Lane>);
+  }
+
+  template <class Lane, class In>
+  static constexpr bool is_all_batches() {
+    return takes_batches<Lane, In>();
+  }
+
+  template <class Lane, bool Tail, class In>
+  LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
+    const auto& source = detail::item<Position>(in);
+    if constexpr (std::remove_cvref_t<decltype(source)>::is_uniform) {
+      return detail::splat_as<Lane>(source.at(0));
+    } else if constexpr (Tail) {
+      return simd::load_first<Lane>(&source.at(i), count, Lane{1});
+    } else {
+      return simd::load<Lane>(&source.at(i));
+    }
+  }
+};
+
+template <auto Value>
+struct LiteralFormula {
+  static constexpr bool is_costly = false;
+
+  template <class Lane, class In>
+  static constexpr bool takes_batches() {
+    return true;
+  }
+  template <class Lane, class In>
+  static constexpr bool is_all_batches() {
+    return true;
+  }
+};
+
+template <class T, Int Bits>
+struct Formula<Constant<T, Bits>> : LiteralFormula<Bits> {
+  template <class In>
+  LOOPGRAD_INLINE static constexpr T at(const In& /*in*/, Int /*i*/) {
+    return constant_value<T, Bits>;
+  }
+
+  template <class Lane, bool Tail, class In>
+  LOOPGRAD_INLINE static auto batch(const In& /*in*/, Int /*i*/, int /*count*/) {
+    return detail::splat_as<Lane>(constant_value<T, Bits>);
+  }
+};
+
+/// A user's function.
+template <class Pointer, Pointer Function>
+struct Formula<std::integral_constant<Pointer, Function>> : LiteralFormula<0> {
+  template <class In>
+  LOOPGRAD_INLINE static constexpr Pointer at(const In& /*in*/, Int /*i*/) {
+    return Function;
+  }
+};
+
+template <class Op, class... Children>
+struct Formula<Node<Op, Children...>> {
+  static constexpr bool is_costly =
+      (Op::traits & (trait::costly | trait::lane_wise)) == trait::costly || (Formula<Children>::is_costly || ...);
+
+  template <class In>
+  LOOPGRAD_INLINE static constexpr auto at(const In& in, Int i) {
+    return Kernel<Op>::value(Formula<Children>::at(in, i)...);
+  }
+
+  template <class Lane, class In>
+  static constexpr bool takes_batches() {
+    constexpr int lanes = (0 + ... + std::same_as<FormulaType<Children, In>, Lane>);
+    constexpr int masks = (0 + ... + std::same_as<FormulaType<Children, In>, bool>);
+    if constexpr (std::same_as<Op, op::Where> || std::same_as<Op, op::Cast>) {
+      return masks == 1 && lanes + 1 == sizeof...(Children) &&
+             std::same_as<FormulaType<Node<Op, Children...>, In>, Lane>;
+    } else {
+      return std::same_as<Op, op::And> || std::same_as<Op, op::Or> || std::same_as<Op, op::Not> ||
+             ((Op::traits & trait::lane_wise) == 0U && lanes == sizeof...(Children));
+    }
+  }
+
+  /// Whether nothing in the tree goes lane by lane.
+  template <class Lane, class In>
+  static constexpr bool is_all_batches() {
+    return takes_batches<Lane, In>() && (Formula<Children>::template is_all_batches<Lane, In>() && ...);
+  }
+
+  template <class Lane, bool Tail, class In>
+  LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
+    return Kernel<Op>::value(detail::batch_at<Children, Lane, Tail>(in, i, count)...);
+  }
+};
+
+}  // namespace loopgrad::detail

@@ -1,0 +1,163 @@
+// The one elementwise kernel: over an index space, `target = Combine(target, tree)`. A target that stands still on
+// an axis is a reduction along it.
+#pragma once
+
+#include <concepts>
+#include <loopgrad/runtime/formula.hpp>
+#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/walk.hpp>
+#include <type_traits>
+
+namespace loopgrad::detail {
+
+/// Lines no longer than this are unrolled, which lets their elements stay in registers.
+inline constexpr Int unrolled_length = 8;
+
+template <class Combine, class Tree>
+struct Sweep {
+  static constexpr bool stores = std::same_as<Combine, op::Write>;
+  static constexpr bool is_costly = Formula<Tree>::is_costly;
+
+  template <class Extents, class Target, class... Sources>
+  LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
+    if constexpr (Extents::rank > 1) {
+      for (Int i = 0; i < extents.first; ++i) run(extents.rest, target.row(i), sources.row(i)...);
+    } else {
+      line(extents.first, target, Items<Sources...>{{sources}...});
+    }
+  }
+
+  /// The same, where the compiler may choose to call it.
+  template <class Extents, class Target, class... Sources>
+  static constexpr void call(Extents extents, Target target, Sources... sources) {
+    run(extents, target, sources...);
+  }
+
+ private:
+  template <class Length, class Target, class In>
+  static constexpr bool vectorises() {
+    using T = std::remove_pointer_t<decltype(Target::base)>;
+    if constexpr (simd::Real<T> && LOOPGRAD_HAS_XSIMD != 0) {
+      constexpr Int length = fixed_value<Length>;
+      return (Target::is_consecutive || Target::is_uniform) &&
+             (is_costly
+                  ? length < 0 || length > 2
+                  : (length < 0 || length >= 2 * simd::width<T>) && Formula<Tree>::template is_all_batches<T, In>());
+    } else {
+      return false;
+    }
+  }
+
+  template <class Length, class Target, class In>
+  LOOPGRAD_INLINE static constexpr void line(Length length, Target target, const In& in) {
+    if constexpr (vectorises<Length, Target, In>()) {
+      if (!__builtin_is_constant_evaluated()) {
+        if constexpr (Target::is_uniform && !stores) {
+          return reduce_batches(length, target.at(0), in);
+        } else {
+          return map_batches(length, target, in);
+        }
+      }
+    }
+    if constexpr (Target::is_uniform && !stores) {
+      auto total = target.at(0);
+      scalars(length, Walk<decltype(&total), Axes<Fixed<0>>>{&total, 0, Axes<Fixed<0>>({})}, in);
+      target.at(0) = total;
+    } else {
+      scalars(length, target, in);
+    }
+  }
+
+  template <class T, class In>
+  LOOPGRAD_INLINE static constexpr void element(T& target, const In& in, Int i) {
+    if constexpr (stores) {
+      target = Formula<Tree>::at(in, i);
+    } else {
+      target = Kernel<Combine>::value(target, Formula<Tree>::at(in, i));
+    }
+  }
+
+  template <class Length, class Target, class In>
+  LOOPGRAD_INLINE static constexpr void scalars(Length length, Target target, const In& in) {
+    if constexpr (fixed_value<Length> >= 0 && fixed_value<Length> <= unrolled_length) {
+#pragma GCC unroll 8
+      for (int i = 0; i < static_cast<int>(fixed_value<Length>); ++i) element(target.at(i), in, i);
+    } else {
+      for (Int i = 0; i < length; ++i) element(target.at(i), in, i);
+    }
+  }
+
+  template <class Length, class Target, class In>
+  LOOPGRAD_INLINE static void map_batches(Length length, Target target, const In& in) {
+    using T = std::remove_pointer_t<decltype(Target::base)>;
+    constexpr int width = simd::width<T>;
+    const int rest = static_cast<int>(length & (width - 1));
+    const Int whole = length - rest;
+    for (Int i = 0; i < whole; i += width) {
+      auto value = detail::batch_at<Tree, T, false>(in, i, width);
+      if constexpr (!stores) value = Kernel<Combine>::value(simd::load(&target.at(i)), value);
+      simd::store(&target.at(i), value);
+    }
+    if constexpr (fixed_value<Length> % width == 0) {
+      return;
+    } else if constexpr (is_costly) {
+      if (rest == 0) return;
+      auto value = detail::batch_at<Tree, T, true>(in, whole, rest);
+      if constexpr (!stores) value = Kernel<Combine>::value(simd::load_first(&target.at(whole), rest, T{}), value);
+      simd::store_first(&target.at(whole), value, rest);
+    } else {
+      for (int k = 0; k < rest; ++k) element(target.at(whole + k), in, whole + k);
+    }
+  }
+
+  template <class Length, class T, class In>
+  LOOPGRAD_INLINE static void reduce_batches(Length length, T& target, const In& in) {
+    constexpr int width = simd::width<T>;
+    constexpr Int stride = Int{4} * width;
+    const int rest = static_cast<int>(length & (width - 1));
+    const Int whole = length - rest;
+    // A maximum may meet its start any number of times.
+    const simd::Batch<T> neutral = simd::splat(std::same_as<Combine, op::Add> ? T{0} : target);
+    simd::Batch<T> partial = neutral;
+    Int i = 0;
+    if constexpr (!is_costly && (fixed_value<Length> < 0 || fixed_value<Length> >= stride)) {
+      // Several chains hide the latency of each.
+      simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
+      for (; i + stride <= whole; i += stride) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k)
+          chains[k] =
+              Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+      }
+      partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
+                                       Kernel<Combine>::value(chains[2], chains[3]));
+    }
+    for (; i < whole; i += width)
+      partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
+    T total = target;
+    if constexpr (fixed_value<Length> % width != 0 && is_costly) {
+      if (rest != 0)
+        partial = Kernel<Combine>::value(
+            partial,
+            simd::select<T>(simd::first_lanes<T>(rest), detail::batch_at<Tree, T, true>(in, whole, rest), neutral));
+    } else if constexpr (fixed_value<Length> % width != 0) {
+      for (int k = 0; k < rest; ++k) element(total, in, whole + k);
+    }
+    target = Kernel<Combine>::value(total, across_lanes<T>(partial));
+  }
+
+  template <class T>
+  LOOPGRAD_INLINE static T across_lanes(simd::Batch<T> batch) {
+    if constexpr (std::same_as<Combine, op::Add>) {
+      return simd::sum_lanes(batch);
+    } else {
+      T lanes[simd::width<T>];
+      simd::store(lanes, batch);
+      T total = lanes[0];
+      for (const T lane : lanes) total = Kernel<Combine>::value(total, lane);
+      return total;
+    }
+  }
+};
+
+}  // namespace loopgrad::detail

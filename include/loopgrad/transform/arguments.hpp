@@ -1,0 +1,123 @@
+// Reads the user's data into a frame's inputs.
+#pragma once
+
+#include <cstddef>
+#include <loopgrad/data/argument.hpp>
+#include <loopgrad/data/group.hpp>
+#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/plan/frame.hpp>
+#include <utility>
+
+namespace loopgrad {
+namespace detail {
+
+template <class A>
+inline constexpr bool is_data = LeafArgument<A>;
+template <template <class...> class Kind, class... Members>
+  requires Group<Kind<Members...>>
+inline constexpr bool is_data<Kind<Members...>> = (is_data<std::remove_cvref_t<Members>> && ...);
+
+template <class A, class Axes = std::make_index_sequence<Argument<A>::rank>>
+struct TracedLeaf;
+template <class A, std::size_t... Axes>
+struct TracedLeaf<A, std::index_sequence<Axes...>> {
+  using type = Expr<typename Argument<A>::value_type, Argument<A>::static_extents[Axes]...>;
+};
+
+template <class A>
+using TracedLeafOf = typename TracedLeaf<A>::type;
+
+}  // namespace detail
+
+/// A number, a tensor, a view, a standard container of numbers, or a group of these.
+template <class A>
+concept Data = detail::is_data<std::remove_cvref_t<A>>;
+
+namespace detail {
+
+/// What a function sees of an argument.
+template <Data A>
+using TracedArgument = MapLeafTypes<A, TracedLeafOf>;
+
+template <class... Args>
+constexpr bool check_data() {
+  static_assert(
+      (Data<Args> && ...),
+      "loopgrad: an argument must be a number, a Tensor, a TensorView, a std::array, std::vector or std::span "
+      "of numbers, or a std::tuple or aggregate template of these; wrap a pointer in a TensorView");
+  return (Data<Args> && ...);
+}
+
+/// Whether data can stand for the traced type `Wanted`: a number converts, and a `dyn` extent is checked later.
+template <class Wanted, class A>
+inline constexpr bool can_bind = false;
+template <class T, std::size_t... Extents, LeafArgument A>
+inline constexpr bool can_bind<Expr<T, Extents...>, A> =
+    may_match(shape_in<Expr<T, Extents...>>, shape_in<TracedLeafOf<A>>) &&
+    (std::same_as<T, typename Argument<A>::value_type> ||
+     (sizeof...(Extents) == 0 && (std::is_floating_point_v<T> || (Integer<T> && Integer<A>))));
+template <template <class...> class WantedKind, class... Wanted, template <class...> class Kind, class... Members>
+  requires Group<WantedKind<Wanted...>> && Group<Kind<Members...>> && (sizeof...(Wanted) == sizeof...(Members))
+inline constexpr bool can_bind<WantedKind<Wanted...>, Kind<Members...>> =
+    (can_bind<Wanted, std::remove_cvref_t<Members>> && ...);
+
+/// Fills the banks in the order in which tracing numbered the inputs.
+template <class Plan>
+class InputReader {
+ public:
+  constexpr InputReader(Inputs<Plan>& inputs, Workspace<Plan>& memory) : inputs_(inputs), memory_(memory) {}
+
+  template <class T, std::size_t... Extents, class A>
+  LOOPGRAD_INLINE constexpr void read(const Expr<T, Extents...>* /*wanted*/, const A& argument) {
+    if constexpr (sizeof...(Extents) == 0) {
+      add_number(narrowed<T>(Argument<A>::value(argument)));
+    } else {
+      const int index = tensors_[static_cast<int>(type_of<T>)]++;
+      detail::slots_of<const T*>(inputs_.tensors)[index] =
+          Argument<A>::data(argument, detail::slots_of<Buffer<T>>(memory_.converted)[index]);
+      const auto extents = Argument<A>::extents(argument);
+      std::size_t axis = 0;
+      (add_extent<Extents>(extents[axis++]), ...);
+    }
+  }
+
+  template <template <class...> class Kind, class... Wanted, class A>
+  LOOPGRAD_INLINE constexpr void read(const Kind<Wanted...>* /*wanted*/, const A& group) {
+    detail::unpack_group(
+        group, [&](const auto&... member) { (this->read(static_cast<const Wanted*>(nullptr), member), ...); });
+  }
+
+ private:
+  template <class T, class From>
+  LOOPGRAD_INLINE static constexpr T narrowed(From number) {
+    if constexpr (Integer<T> && sizeof(T) < sizeof(From)) {
+      if (!std::in_range<T>(number))
+        raise<DomainError>({"argument", nullptr, 0}, "{} does not fit the 32-bit integer that was prepared for",
+                           number);
+    }
+    return static_cast<T>(number);
+  }
+
+  template <class T>
+  LOOPGRAD_INLINE constexpr void add_number(T number) {
+    detail::slots_of<T>(inputs_.numbers)[numbers_[static_cast<int>(type_of<T>)]++] = number;
+  }
+
+  template <std::size_t Extent>
+  LOOPGRAD_INLINE constexpr void add_extent(Int extent) {
+    if constexpr (Extent == dyn) {
+      add_number(extent);
+    } else if (extent != static_cast<Int>(Extent)) {
+      raise<ShapeError>({"argument", nullptr, 0}, "the extent {} was prepared for, but {} is given",
+                        static_cast<Int>(Extent), extent);
+    }
+  }
+
+  Inputs<Plan>& inputs_;
+  Workspace<Plan>& memory_;
+  int numbers_[static_cast<int>(Type::float64) + 1]{};
+  int tensors_[static_cast<int>(Type::float64) + 1]{};
+};
+
+}  // namespace detail
+}  // namespace loopgrad

@@ -1,0 +1,118 @@
+// Runs a plan on data: once, or again and again in the same memory.
+#pragma once
+
+#include <cstdint>
+#include <loopgrad/transform/arguments.hpp>
+#include <loopgrad/transform/results.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+/// A call that threw may have left products pending.
+template <class T, int Count>
+constexpr void forget_pending([[maybe_unused]] Bank<DeferredProduct<T>, Count>& bank) {
+  if constexpr (Count > 0) {
+    for (DeferredProduct<T>& pending : bank.slots) pending.clear();
+  }
+}
+
+template <class P>
+struct Machine {
+  using Value = typename WholeResult<P>::type;
+
+  Workspace<P> memory;
+  typename WholeResult<P>::Staging staging{};
+
+  /// `lasting` says that there will be more calls, which should find their memory ready.
+  constexpr void run(const Inputs<P>& inputs, Value& value, bool lasting) {
+    detail::forget_pending<float>(memory.deferred);
+    detail::forget_pending<double>(memory.deferred);
+    Locals<P> locals;
+    StackAccounts<P> accounts{{memory.memory_limit, P::stacks}};
+    Frame<P> frame{inputs, memory, locals, accounts};
+    Evaluate<KernelsOf<P>>::run(frame);
+    WholeResult<P>::stage(frame, value, staging, lasting);
+    WholeResult<P>::commit(frame, value, staging);
+  }
+
+  template <class... Wanted, class... Args>
+  LOOPGRAD_INLINE constexpr Inputs<P> read(const Args&... args) {
+    Inputs<P> inputs;
+    [[maybe_unused]] InputReader<P> reader(inputs, memory);
+    (reader.read(static_cast<const Wanted*>(nullptr), args), ...);
+    return inputs;
+  }
+};
+
+/// What a call returns after a `static_assert` has failed, so that no other error follows.
+struct Failed {
+  template <class T>
+  constexpr operator T() const {
+    return {};
+  }
+};
+
+template <class F, class... Traced>
+constexpr bool can_plan() {
+  if constexpr (check_call<F, Traced...>()) {
+    return Planned<F, Traced...>::table.valid;
+  } else {
+    return false;
+  }
+}
+
+template <class F, Data... Args>
+constexpr auto run_once(const Args&... args) {
+  if constexpr (can_plan<F, TracedArgument<Args>...>()) {
+    using P = Plan<F, TracedArgument<Args>...>;
+    Machine<P> machine;
+    auto value = WholeResult<P>::blank();
+    machine.run(machine.template read<TracedArgument<Args>...>(args...), value, false);
+    return value;
+  } else {
+    return Failed{};
+  }
+}
+
+}  // namespace detail
+
+/// Runs one function again and again in the same memory. `prepare` makes one; each thread needs its own.
+template <class F, class... Traced>
+class Executor {
+  using Plan = detail::Plan<F, Traced...>;
+
+ public:
+  using result_type = typename detail::WholeResult<Plan>::type;
+
+  /// The result is valid until the next call ends, so it may be that call's argument.
+  template <class... Args>
+  constexpr const result_type& operator()(const Args&... args) {
+    constexpr bool fits = detail::can_bind<std::tuple<Traced...>, std::tuple<const Args&...>>;
+    static_assert(fits,
+                  "loopgrad: an executor takes the element types, ranks and static extents that it was prepared with; "
+                  "prepare another for these arguments");
+    if constexpr (fits) machine_.run(machine_.template read<Traced...>(args...), value_, true);
+    return value_;
+  }
+
+  /// The most threads that independent work is spread over, in a build with OpenMP. Results do not depend on it.
+  constexpr void set_threads(int count) {
+    if (count < 1) detail::raise<LimitError>({"set_threads", nullptr, 0}, "{} threads are fewer than 1", count);
+    machine_.memory.threads = count;
+  }
+
+  /// The most that loops may keep in one call; going past it throws `LimitError`.
+  template <detail::Integer Bytes>
+  constexpr void set_memory_limit(Bytes bytes) {
+    if (std::cmp_less(bytes, 0))
+      detail::raise<LimitError>({"set_memory_limit", nullptr, 0}, "{} bytes are fewer than 0",
+                                static_cast<std::int64_t>(bytes));
+    machine_.memory.memory_limit = std::cmp_greater(bytes, INT64_MAX) ? INT64_MAX : static_cast<std::int64_t>(bytes);
+  }
+
+ private:
+  detail::Machine<Plan> machine_;
+  result_type value_ = detail::WholeResult<Plan>::blank();
+};
+
+}  // namespace loopgrad

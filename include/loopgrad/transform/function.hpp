@@ -1,0 +1,110 @@
+// What every transformation returns: a function that runs on data, or traces when it is given traced values.
+#pragma once
+
+#include <bit>
+#include <loopgrad/graph/stored.hpp>
+#include <loopgrad/transform/executor.hpp>
+
+namespace loopgrad {
+namespace detail {
+
+template <class A>
+inline constexpr bool has_traced = requires { requires StructureOf<A>::has_expr; };
+
+/// Whether a function object holds plain numbers alone, and so can hold no traced value.
+template <class F>
+concept HoldsOnlyNumbers =
+    requires { typename std::bool_constant<(std::bit_cast<F>(std::array<char, sizeof(F)>{}), true)>; };
+
+template <class F>
+constexpr bool check_captures_nothing() {
+  static_assert(std::is_empty_v<F>,
+                "loopgrad: the function captures a run-time value, or is a function pointer; write a lambda that "
+                "captures nothing, and pass what varies as an argument");
+  return std::is_empty_v<F>;
+}
+
+/// `Body` takes traced values.
+template <class Body>
+class Function : Stored<Body> {
+ public:
+  constexpr Function() = default;
+  constexpr explicit Function(const Body& body) : Stored<Body>(body) {}
+
+  template <class... Args>
+  constexpr auto operator()(const Args&... args) const {
+    // With no traced argument, a function can be inside a trace only through what it captures.
+    if constexpr ((has_traced<Args> || ...) ||
+                  (!std::is_empty_v<Body> && (TraceableGroup<Args> && ...) && !HoldsOnlyNumbers<Body>)) {
+      return trace(args...);
+    } else if constexpr (check_captures_nothing<Body>() && check_data<Args...>()) {
+      return detail::run_once<Body>(args...);
+    } else {
+      return Failed{};
+    }
+  }
+
+ private:
+  template <class... Args>
+  constexpr auto trace(const Args&... args) const {
+    static_assert((TraceableGroup<Args> && ...),
+                  "loopgrad: inside a traced function, arguments are traced values, numbers or constexpr tensors; pass "
+                  "run-time data in from outside");
+    if constexpr ((TraceableGroup<Args> && ...)) {
+      return this->stored()(detail::lift_leaves(args)...);
+    } else {
+      return placeholder<Expr<double>>();
+    }
+  }
+};
+
+/// What a plan is keyed on, so that a call and an executor share one.
+template <class F>
+struct Unwrapped {
+  using type = F;
+};
+template <class Body>
+struct Unwrapped<Function<Body>> {
+  using type = Body;
+};
+
+template <class F>
+struct Compiled : Stored<F> {
+  using Stored<F>::Stored;
+
+  template <TraceableGroup... Args>
+  constexpr auto operator()(Args... args) const {
+    if constexpr (check_call<F, Args...>()) {
+      return this->stored()(args...);
+    } else {
+      return placeholder<Expr<double>>();
+    }
+  }
+};
+
+}  // namespace detail
+
+/// What a transformation takes: a lambda, another function object, or what a transformation returned.
+template <class F>
+concept Transformable = std::is_copy_constructible_v<F>;
+
+/// `f`, made to run on data.
+template <Transformable F>
+constexpr auto compile(F f) {
+  return detail::Function(detail::Compiled<F>(f));
+}
+
+/// An executor for `fn` on arguments like these. Only their types matter.
+template <Transformable F, class... Args>
+constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
+  using Body = typename detail::Unwrapped<F>::type;
+  if constexpr (!detail::check_captures_nothing<F>() || !detail::check_data<Args...>()) {
+    return [](const auto&... /*arguments*/) { return detail::Failed{}; };
+  } else if constexpr (!detail::can_plan<Body, detail::TracedArgument<Args>...>()) {
+    return [](const auto&... /*arguments*/) { return detail::Failed{}; };
+  } else {
+    return Executor<Body, detail::TracedArgument<Args>...>();
+  }
+}
+
+}  // namespace loopgrad

@@ -1,0 +1,161 @@
+// The types of a program's results, and how its outputs get there. A result may be the call's own argument, so all
+// that can fail (`stage`) is done before anything changes (`commit`).
+#pragma once
+
+#include <array>
+#include <loopgrad/data/indexed_slices.hpp>
+#include <loopgrad/data/tensor.hpp>
+#include <loopgrad/transform/pipeline.hpp>
+#include <utility>
+
+namespace loopgrad::detail {
+
+/// One scalar or tensor. `Tree` is a list of its place and its extents.
+template <class Leaf, class Tree>
+struct LeafResult;
+
+template <class T, class Value>
+struct LeafResult<Expr<T>, Node<op::List, Value>> {
+  using type = T;
+  struct Staging {};
+
+  static constexpr T blank() { return {}; }
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void stage(F& /*frame*/, T& /*result*/, Staging& /*staging*/, bool /*lasting*/) {}
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, T& result, Staging& /*staging*/) {
+    result = Evaluate<Value>::run(frame);
+  }
+};
+
+template <class T, std::size_t First, std::size_t... Rest, int Index, Storage Where, class... Extents>
+  requires(Where != Storage::rows)
+struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, Extents...>> {
+  using type = Tensor<T, First, Rest...>;
+  using Place = Evaluate<Ref<Index, T, Where>>;
+  struct Staging {};
+  static constexpr bool is_inline = TensorAccess::is_inline<type>;
+
+  static constexpr type blank() { return TensorAccess::unallocated<type>(); }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
+                                              Staging& /*staging*/, [[maybe_unused]] bool lasting) {
+    if constexpr (!is_inline && Where == Storage::heap) {
+      if (lasting && TensorAccess::buffer(result).capacity() != Place::run(frame).capacity())
+        detail::equalise(TensorAccess::buffer(result), Place::run(frame));
+    } else if constexpr (!is_inline) {
+      TensorAccess::buffer(result).reserve((Evaluate<Extents>::run(frame) * ...));
+    }
+  }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result, Staging& /*staging*/) {
+    TensorAccess::set_shape(result, {Evaluate<Extents>::run(frame)...});
+    if constexpr (!is_inline && Where == Storage::heap) {
+      TensorAccess::buffer(result).swap(Place::run(frame));
+    } else {
+      detail::copy_elements<T>(detail::elements(Place::run(frame)), result.size(), result.data());
+    }
+  }
+};
+
+template <class T, std::size_t First, std::size_t... Rest, int Index, class... Extents>
+struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Storage::rows>, Extents...>> {
+  using type = IndexedSlices<T, First, Rest...>;
+  using Place = Evaluate<Ref<Index, T, Storage::rows>>;
+  struct Staging {
+    Buffer<Int> indices;
+    Buffer<T> rows;
+  };
+
+  static constexpr type blank() { return {}; }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void stage(F& frame, type& result, Staging& staging, bool lasting) {
+    const RowAccumulator<T>& sum = Place::run(frame);
+    if (lasting) {
+      // The two sides change places each call, and sorting needs room for the indices twice.
+      SlicesAccess::reserve(result, 2 * sum.count(), sum.row_size());
+      staging.indices.grow(2 * sum.count(), 0);
+      staging.rows.grow(sum.count() * sum.row_size(), 0);
+    }
+    sum.write_sorted(staging.indices, staging.rows);
+  }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result, Staging& staging) {
+    SlicesAccess::adopt(result, staging.indices, staging.rows, Place::run(frame).count(),
+                        {Evaluate<Extents>::run(frame)...});
+  }
+};
+
+/// The part of a result that the traced type `V` stands for, whose first output is `First`.
+template <class P, class V, int First>
+struct Result : LeafResult<V, OutputAt<P, First>> {};
+
+template <class Whole, class Positions, class... Parts>
+struct CompoundResult;
+
+template <class Whole, std::size_t... Is, class... Parts>
+struct CompoundResult<Whole, std::index_sequence<Is...>, Parts...> {
+  using type = Whole;
+  using Staging = Items<typename Parts::Staging...>;
+
+  static constexpr type blank() { return {Parts::blank()...}; }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
+                                              [[maybe_unused]] Staging& staging, [[maybe_unused]] bool lasting) {
+    (Parts::stage(frame, member<Is>(result), detail::item<Is>(staging), lasting), ...);
+  }
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void commit([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
+                                               [[maybe_unused]] Staging& staging) {
+    (Parts::commit(frame, member<Is>(result), detail::item<Is>(staging)), ...);
+  }
+
+ private:
+  template <std::size_t Position>
+  LOOPGRAD_INLINE static constexpr auto& member(type& result) {
+    if constexpr (Group<type> && !is_tuple_or_pair<type>) {
+      return std::get<Position>(detail::members(result));
+    } else {
+      return std::get<Position>(result);
+    }
+  }
+};
+
+template <class... Members>
+constexpr int leaves_before(std::size_t position) {
+  int count = 0;
+  [[maybe_unused]] std::size_t at = 0;
+  ((count += at++ < position ? leaves_in<Members> : 0), ...);
+  return count;
+}
+
+template <class P, int First, template <class...> class Kind, class... Members, std::size_t... Is>
+auto result_of(const Kind<Members...>*, std::index_sequence<Is...>)
+    -> CompoundResult<Kind<typename Result<P, Members, First + leaves_before<Members...>(Is)>::type...>,
+                      std::index_sequence<Is...>, Result<P, Members, First + leaves_before<Members...>(Is)>...>;
+
+template <class P, int First, class E, std::size_t Count, std::size_t... Is>
+auto result_of(const std::array<E, Count>*, std::index_sequence<Is...>)
+    -> CompoundResult<std::array<typename Result<P, E, First>::type, Count>, std::index_sequence<Is...>,
+                      Result<P, E, First + static_cast<int>(Is)>...>;
+
+template <class P, template <class...> class Kind, class... Members, int First>
+struct Result<P, Kind<Members...>, First>
+    : decltype(detail::result_of<P, First>(static_cast<Kind<Members...>*>(nullptr),
+                                           std::index_sequence_for<Members...>{})) {};
+
+template <class P, class E, std::size_t Count, int First>
+struct Result<P, std::array<E, Count>, First>
+    : decltype(detail::result_of<P, First>(static_cast<std::array<E, Count>*>(nullptr),
+                                           std::make_index_sequence<Count>{})) {};
+
+template <class P>
+using WholeResult = Result<P, typename P::Output, 0>;
+
+}  // namespace loopgrad::detail

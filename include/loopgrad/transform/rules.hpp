@@ -1,0 +1,27 @@
+// Every operation and construct, with its derivative and kernel.
+#pragma once
+
+#include <loopgrad/control/cond.hpp>
+#include <loopgrad/control/custom_gradient.hpp>
+#include <loopgrad/control/fixed_point.hpp>
+#include <loopgrad/control/loop.hpp>
+#include <loopgrad/control/loop_gradient.hpp>
+#include <loopgrad/control/scan.hpp>
+#include <loopgrad/ops/apply.hpp>
+#include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/checks.hpp>
+#include <loopgrad/ops/exponential.hpp>
+#include <loopgrad/ops/index_rules.hpp>
+#include <loopgrad/ops/indexing.hpp>
+#include <loopgrad/ops/logic.hpp>
+#include <loopgrad/ops/making.hpp>
+#include <loopgrad/ops/matmul.hpp>
+#include <loopgrad/ops/piecewise.hpp>
+#include <loopgrad/ops/reductions.hpp>
+#include <loopgrad/ops/shape.hpp>
+#include <loopgrad/ops/solve.hpp>
+#include <loopgrad/ops/special.hpp>
+#include <loopgrad/ops/trigonometric.hpp>
+#include <loopgrad/plan/control_kernels.hpp>
+#include <loopgrad/plan/product_kernels.hpp>
+#include <loopgrad/plan/tensor_kernels.hpp>
