@@ -21,7 +21,6 @@ struct Machine {
   using Value = typename WholeResult<P>::type;
 
   Workspace<P> memory;
-  typename WholeResult<P>::Staging staging{};
 
   /// `lasting` says that there will be more calls, which should find their memory ready.
   constexpr void run(const Inputs<P>& inputs, Value& value, bool lasting) {
@@ -31,8 +30,8 @@ struct Machine {
     StackAccounts<P> accounts{{memory.memory_limit, P::stacks}};
     Frame<P> frame{inputs, memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
-    WholeResult<P>::stage(frame, value, staging, lasting);
-    WholeResult<P>::commit(frame, value, staging);
+    WholeResult<P>::stage(frame, value, lasting);
+    WholeResult<P>::commit(frame, value);
   }
 
   template <class... Wanted, class... Args>

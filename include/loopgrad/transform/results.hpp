@@ -17,13 +17,12 @@ struct LeafResult;
 template <class T, class Value>
 struct LeafResult<Expr<T>, Node<op::List, Value>> {
   using type = T;
-  struct Staging {};
 
   static constexpr T blank() { return {}; }
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage(F& /*frame*/, T& /*result*/, Staging& /*staging*/, bool /*lasting*/) {}
+  LOOPGRAD_INLINE static constexpr void stage(F& /*frame*/, T& /*result*/, bool /*lasting*/) {}
   template <class F>
-  LOOPGRAD_INLINE static constexpr void commit(F& frame, T& result, Staging& /*staging*/) {
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, T& result) {
     result = Evaluate<Value>::run(frame);
   }
 };
@@ -33,14 +32,12 @@ template <class T, std::size_t First, std::size_t... Rest, int Index, Storage Wh
 struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, Extents...>> {
   using type = Tensor<T, First, Rest...>;
   using Place = Evaluate<Ref<Index, T, Where>>;
-  struct Staging {};
   static constexpr bool is_inline = TensorAccess::is_inline<type>;
 
   static constexpr type blank() { return TensorAccess::unallocated<type>(); }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
-                                              Staging& /*staging*/, [[maybe_unused]] bool lasting) {
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result, [[maybe_unused]] bool lasting) {
     if constexpr (!is_inline && Where == Storage::heap) {
       if (lasting && TensorAccess::buffer(result).capacity() != Place::run(frame).capacity())
         detail::equalise(TensorAccess::buffer(result), Place::run(frame));
@@ -50,7 +47,7 @@ struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, 
   }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result, Staging& /*staging*/) {
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result) {
     TensorAccess::set_shape(result, {Evaluate<Extents>::run(frame)...});
     if constexpr (!is_inline && Where == Storage::heap) {
       TensorAccess::buffer(result).swap(Place::run(frame));
@@ -64,29 +61,23 @@ template <class T, std::size_t First, std::size_t... Rest, int Index, class... E
 struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Storage::rows>, Extents...>> {
   using type = IndexedSlices<T, First, Rest...>;
   using Place = Evaluate<Ref<Index, T, Storage::rows>>;
-  struct Staging {
-    Buffer<Int> indices;
-    Buffer<T> rows;
-  };
 
   static constexpr type blank() { return {}; }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage(F& frame, type& result, Staging& staging, bool lasting) {
+  LOOPGRAD_INLINE static constexpr void stage(F& frame, type& result, bool /*lasting*/) {
     const RowAccumulator<T>& sum = Place::run(frame);
-    if (lasting) {
-      // The two sides change places each call, and sorting needs room for the indices twice.
-      SlicesAccess::reserve(result, 2 * sum.count(), sum.row_size());
-      staging.indices.grow(2 * sum.count(), 0);
-      staging.rows.grow(sum.count() * sum.row_size(), 0);
-    }
-    sum.write_sorted(staging.indices, staging.rows);
+    // Sorting needs room for the indices twice.
+    SlicesAccess::reserve(result, 2 * sum.count(), sum.row_size());
   }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result, Staging& staging) {
-    SlicesAccess::adopt(result, staging.indices, staging.rows, Place::run(frame).count(),
-                        {Evaluate<Extents>::run(frame)...});
+  LOOPGRAD_INLINE static constexpr void commit(F& frame, type& result) {
+    Buffer<Int> indices;
+    Buffer<T> rows;
+    SlicesAccess::adopt(result, indices, rows, 0, result.dense_shape());
+    Place::run(frame).write_sorted(indices, rows);
+    SlicesAccess::adopt(result, indices, rows, Place::run(frame).count(), {Evaluate<Extents>::run(frame)...});
   }
 };
 
@@ -100,20 +91,17 @@ struct CompoundResult;
 template <class Whole, std::size_t... Is, class... Parts>
 struct CompoundResult<Whole, std::index_sequence<Is...>, Parts...> {
   using type = Whole;
-  using Staging = Items<typename Parts::Staging...>;
 
   static constexpr type blank() { return {Parts::blank()...}; }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
-                                              [[maybe_unused]] Staging& staging, [[maybe_unused]] bool lasting) {
-    (Parts::stage(frame, member<Is>(result), detail::item<Is>(staging), lasting), ...);
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result, [[maybe_unused]] bool lasting) {
+    (Parts::stage(frame, member<Is>(result), lasting), ...);
   }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void commit([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
-                                               [[maybe_unused]] Staging& staging) {
-    (Parts::commit(frame, member<Is>(result), detail::item<Is>(staging)), ...);
+  LOOPGRAD_INLINE static constexpr void commit([[maybe_unused]] F& frame, [[maybe_unused]] type& result) {
+    (Parts::commit(frame, member<Is>(result)), ...);
   }
 
  private:
