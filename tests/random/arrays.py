@@ -1,0 +1,121 @@
+"""The plain evaluation: row-major arrays that are never changed, with one obvious loop for each operation."""
+
+import itertools
+import math
+
+from dual import plain
+
+
+class Unsuitable(Exception):
+    """The program fails, is too near a kink, or takes too long on this data."""
+
+
+class Array:
+    elements_made = 0
+
+    def __init__(self, shape, items):
+        self.shape, self.items = tuple(shape), list(items)
+        assert len(self.items) == math.prod(self.shape)
+        spend(len(self.items))
+        if any(abs(plain(item)) > 1e4 for item in self.items):
+            raise Unsuitable
+
+    def at(self, index):
+        offset = 0
+        for position, extent in zip(index, self.shape, strict=True):
+            if not 0 <= position < extent:
+                raise Unsuitable
+            offset = offset * extent + position
+        return self.items[offset]
+
+
+def spend(count):
+    Array.elements_made += count
+    if Array.elements_made > 25_000:
+        raise Unsuitable
+
+
+def tabulate(shape, element):
+    return Array(shape, map(element, itertools.product(*map(range, shape))))
+
+
+def greater(a, b):
+    """Rounding must not decide a comparison."""
+    if abs(plain(a) - plain(b)) < 1e-7:
+        raise Unsuitable
+    return plain(a) > plain(b)
+
+
+def larger(a, b):
+    return a if greater(a, b) else b
+
+
+def elementwise(function, *operands):
+    """Operands of a lower rank lack leading axes."""
+    shape = max((operand.shape for operand in operands), key=len)
+    columns = (operand.items * math.prod(shape[: len(shape) - len(operand.shape)]) for operand in operands)
+    return Array(shape, map(function, *columns))
+
+
+def replaced(index, axis, *positions):
+    return index[:axis] + positions + index[axis + 1 :]
+
+
+def permute(x, axes):
+    return tabulate([x.shape[a] for a in axes], lambda i: x.at([i[axes.index(a)] for a in range(len(axes))]))
+
+
+def take(x, axis, positions):
+    shape = replaced(x.shape, axis, len(positions))
+    if not all(0 <= position < x.shape[axis] for position in positions):
+        raise Unsuitable
+    return tabulate(shape, lambda i: x.at(replaced(i, axis, positions[i[axis]])))
+
+
+def row(x, position):
+    return Array(x.shape[1:], take(x, 0, [position]).items)
+
+
+def stack(rows, row_shape):
+    return Array((len(rows), *row_shape), (item for each in rows for item in each.items))
+
+
+def concat(a, b, axis):
+    split = a.shape[axis]
+    shape = replaced(a.shape, axis, split + b.shape[axis])
+    return tabulate(shape, lambda i: a.at(i) if i[axis] < split else b.at(replaced(i, axis, i[axis] - split)))
+
+
+def line(x, index, axis):
+    """The elements along `axis`, at an index into the other axes."""
+    return [x.at(index[:axis] + (k,) + index[axis:]) for k in range(x.shape[axis])]
+
+
+def reduce(x, axis, function):
+    return tabulate(replaced(x.shape, axis), lambda i: function(line(x, i, axis)))
+
+
+def along(x, axis, function):
+    """Replaces each line along `axis` by `function` of it."""
+    others = itertools.product(*map(range, replaced(x.shape, axis)))
+    lines = {index: list(function(line(x, index, axis))) for index in others}
+    return tabulate(x.shape, lambda i: lines[replaced(i, axis)][i[axis]])
+
+
+def inner(a, b):
+    spend(len(a))
+    return sum((p * q for p, q in zip(a, b, strict=True)), 0.0)
+
+
+def matmul(a, b):
+    """`a` may have leading axes; `b` is a vector or a matrix."""
+    rank = len(a.shape) - 1
+    return tabulate(a.shape[:-1] + b.shape[1:], lambda i: inner(line(a, i[:rank], rank), line(b, i[rank:], 0)))
+
+
+def update(x, prefix, part):
+    return tabulate(x.shape, lambda i: part.at(i[len(prefix) :]) if i[: len(prefix)] == prefix else x.at(i))
+
+
+def scatter_add(x, ids, rows):
+    return tabulate(x.shape, lambda i: sum((rows.at((k, *i[1:])) for k, to in enumerate(ids) if to == i[0]), x.at(i)))
