@@ -5,6 +5,7 @@
 #include <loopgrad/data/tensor.hpp>
 #include <loopgrad/data/tensor_view.hpp>
 #include <loopgrad/runtime/build_info.hpp>
+#include <loopgrad/transform/check_gradient.hpp>
 #include <loopgrad/transform/forward_mode.hpp>
 #include <loopgrad/transform/function.hpp>
 #include <loopgrad/transform/jacobian.hpp>

@@ -60,8 +60,9 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
 
   constexpr explicit Expr(const detail::Handle& recorded) : handle(recorded) {}
 
-  /// Zeros.
-  constexpr Expr() : Expr(T{}) {}
+  /// Zeros; every `dyn` extent is 0.
+  constexpr Expr()
+      : handle(detail::converted<Expr<T, (Extents == dyn ? 0 : Extents)...>>(T{}, {"zeros", nullptr, 0})) {}
 
   /// From a literal, a constant tensor, or a traced value whose extents are static on other axes.
   template <Traceable V>
