@@ -72,3 +72,6 @@ foreach folder : ['tests', 'examples', 'benchmarks']
     subdir(folder)
   endif
 endforeach
+if get_option('benchmarks')
+  subdir('benchmarks/gradbench')
+endif

@@ -1,0 +1,11 @@
+evals = ['ba', 'det', 'gmm', 'hello', 'ht', 'kmeans', 'llsq', 'lse', 'lstm', 'ode', 'particle', 'saddle']
+
+if optional_dependencies['json'].found()
+  gradbench_sources = ['call.cpp', 'main.cpp']
+  foreach name : evals
+    gradbench_sources += name + '.cpp'
+  endforeach
+  executable('gradbench', gradbench_sources, dependencies: [loopgrad_dep, optional_dependencies['json']])
+else
+  message('Skipping the GradBench tool, which needs json')
+endif
