@@ -31,6 +31,11 @@ class Cloner {
   Vector<Id> copies;  // 0 where a node stands for itself
   int size;           // nodes made since are left alone
 
+  /// May build a loop in another way. It then sets the copies of the loop's results, and lists those in `given`.
+  bool (*replace_loop)(Cloner&, Id loop) = nullptr;
+  bool replaces_loops = false;
+  Vector<Id> given;
+
   /// Within `graph`, of what `roots` need.
   constexpr Cloner(Graph& graph, const Vector<Id>& roots)
       : g(graph),
@@ -129,10 +134,13 @@ class Cloner {
   constexpr Id copy_structure(Id node, const Vertex& v) {
     Cloner& to = *this;
     const int region = static_cast<int>(v.attribute);
+    for (int k = 0; k < given.size; ++k)
+      if (given.items[k] == node) return copies[node];
     switch (v.op) {
       case code<op::Identity>:
         return to(v.first);
       case code<op::While>:
+        if (replaces_loops && replace_loop(*this, node)) return 0;
         begin_loop(node);
         copy_region(region);
         return end_loop(node);

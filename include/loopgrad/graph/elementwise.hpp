@@ -102,6 +102,7 @@ constexpr Id cancel_difference(Graph& g, Type type, Id a, Id b) {
   if (a == b) return g.constant(type, 0);
   if (left.op == code<op::Add> && left.first == b) return left.second;
   if (left.op == code<op::Add> && left.second == b) return left.first;
+  if (right.op == code<op::Sub> && right.first == a) return right.second;
   if (left.op != right.op || (left.op != code<op::Add> && left.op != code<op::Mul>)) return 0;
   const bool share_first = left.first == right.first;
   if (!share_first && left.second != right.second) return 0;

@@ -15,6 +15,8 @@ inline constexpr int storage_count = static_cast<int>(Storage::table) + 1;
 /// How many places a program needs of each kind.
 struct SlotCounts {
   int counts[storage_count][type_count]{};
+  int stacks = 0;
+  bool is_long = false;  // it has a loop or a large tensor
 
   [[nodiscard]] constexpr int of(Storage storage, Type type) const {
     return counts[static_cast<int>(storage)][static_cast<int>(type)];
@@ -41,6 +43,16 @@ struct FrozenGraph {
   Frozen<const UserFunction*, max_table_size> functions;
   Frozen<Id, max_table_size> outputs;
   Fault fault = Fault::none;
+  int stacks = 0;  // how many values its loops keep, once it has been simplified
+
+  /// An empty graph for an optimised copy of this one.
+  [[nodiscard]] constexpr Graph successor() const {
+    Graph g(nodes.size);
+    g.optimising = true;
+    g.words.append(words.items, words.size);
+    g.functions.append(functions.items, functions.size);
+    return g;
+  }
 
   [[nodiscard]] constexpr Graph thawed() const { return {nodes.items, nodes.size, regions.items, regions.size}; }
 };

@@ -51,9 +51,9 @@ constexpr bool is_worth_packing(const Graph& g, ProductSide side, ProductSide ot
   constexpr Int tiny = 64;
   const Vertex& v = g[side.value];
   const Int size = g.static_size(v.shape);
-  return g.optimising && g.is_loop(g.current) && v.region != g.current && g[other.value].region == g.current &&
-         is_real(v.type) && side.outer != ProductSide::absent && side.inner != ProductSide::absent &&
-         (size < 0 || size > tiny);
+  return g.optimising && v.op != code<op::Pack> && g.is_loop(g.current) && v.region != g.current &&
+         g[other.value].region == g.current && is_real(v.type) && side.outer != ProductSide::absent &&
+         side.inner != ProductSide::absent && (size < 0 || size > tiny);
 }
 
 /// The node for a product. When optimising, an invariant matrix is packed once, before the loop.

@@ -7,6 +7,7 @@
 #include <loopgrad/runtime/matrix_product.hpp>
 #include <loopgrad/runtime/row_accumulator.hpp>
 #include <loopgrad/runtime/stacks.hpp>
+#include <loopgrad/runtime/workers.hpp>
 
 namespace loopgrad::detail {
 
@@ -38,6 +39,13 @@ struct BanksOf : Bank<Holder<Ts>, Plan::counts.of(Where, type_of<Ts>)>... {};
 template <class Plan, Storage Where, template <class> class Holder>
 using Banks = BanksOf<Plan, Where, Holder, bool, std::int32_t, std::int64_t, float, double>;
 
+template <class T, int Count>
+constexpr void forget_pending([[maybe_unused]] Bank<DeferredProduct<T>, Count>& bank) {
+  if constexpr (Count > 0) {
+    for (DeferredProduct<T>& pending : bank.slots) pending.clear();
+  }
+}
+
 template <class Plan>
 struct Workspace {
   Banks<Plan, Storage::heap, Buffer> heap;
@@ -46,6 +54,13 @@ struct Workspace {
   Banks<Plan, Storage::input_tensor, Buffer> converted;  // arguments that cannot be read in place
   Int memory_limit = default_memory_limit;
   int threads = 1;
+  Workers<Workspace> workers;
+
+  /// A call that threw may have left products pending.
+  constexpr void forget_pending() {
+    detail::forget_pending<float>(deferred);
+    detail::forget_pending<double>(deferred);
+  }
 };
 
 template <class Plan>
@@ -60,7 +75,7 @@ struct alignas(Buffer<char>::alignment) Locals : Banks<Plan, Storage::local, Its
 template <class Plan>
 struct StackAccounts {
   StackBudget budget;
-  Bank<Int, Plan::stacks> granted{};
+  Bank<Int, Plan::counts.stacks> granted{};
 };
 
 /// The scalars are an object apart from all whose address a kernel may take, so that they can become registers.
@@ -70,6 +85,7 @@ struct Frame {
 
   Inputs<Plan> inputs;
   Workspace<Plan>& memory;
+  Workspace<Plan>& shared;  // the same, except in a thread
   Locals<Plan>& locals;
   StackAccounts<Plan>& accounts;
   Banks<Plan, Storage::scalar, Itself> scalars{};

@@ -26,6 +26,15 @@ constexpr void strip(Vertex& v) {
   }
 }
 
+constexpr int stack_count(const Graph& g, const Vector<Id>& outputs) {
+  if (g.regions.size == 1) return 0;
+  const Vector<bool> live = live_nodes(g.nodes.items, g.nodes.size, outputs.items, outputs.size);
+  int count = 0;
+  for (Id node = 1; node < g.nodes.size; ++node)
+    count += live.items[node] && g.nodes.items[node].op == code<op::Stack> ? 1 : 0;
+  return count;
+}
+
 constexpr FrozenGraph simplified(const FrozenGraph& derived) {
   Vector<Vertex> nodes;
   nodes.append(derived.nodes.items, derived.nodes.size);
@@ -34,10 +43,7 @@ constexpr FrozenGraph simplified(const FrozenGraph& derived) {
   Vector<Id> outputs;
   outputs.append(derived.outputs.items, derived.outputs.size);
 
-  Graph g(nodes.size);
-  g.optimising = true;
-  g.words.append(derived.words.items, derived.words.size);
-  g.functions.append(derived.functions.items, derived.functions.size);
+  Graph g = derived.successor();
   Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, outputs);
   cloner.copy_region(0);
   for (int k = 0; k < outputs.size; ++k) {
@@ -45,7 +51,9 @@ constexpr FrozenGraph simplified(const FrozenGraph& derived) {
     const bool sparse = derived.nodes.items[outputs[k]].op == code<op::Sparse>;
     outputs[k] = sparse ? g.make(code<op::Sparse>, g[value].type, g[value].shape, value) : value;
   }
-  return freeze(g, outputs);
+  FrozenGraph simple = freeze(g, outputs);
+  simple.stacks = stack_count(g, outputs);
+  return simple;
 }
 
 }  // namespace loopgrad::detail

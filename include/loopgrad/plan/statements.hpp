@@ -1,6 +1,8 @@
 // Writes the whole program: loops, branches, stacks and outputs round the statements that compute values.
 #pragma once
 
+#include <loopgrad/plan/prefetch.hpp>
+#include <loopgrad/plan/threads.hpp>
 #include <loopgrad/plan/values.hpp>
 
 namespace loopgrad::detail {
@@ -24,7 +26,8 @@ class ProgramWriter : ValueWriter {
         steps_(schedule.steps.items),
         step_count_(schedule.steps.size),
         links_(schedule.links.items),
-        has_constructs_(schedule.links.size != 0) {}
+        has_constructs_(schedule.links.size != 0),
+        live_(schedule.live.items) {}
 
   constexpr FrozenPlan run() {
     for (step = 0; step < step_count_; ++step)
@@ -40,7 +43,10 @@ class ProgramWriter : ValueWriter {
     plan.children.fill(pieces.children);
     plan.sites.fill(sites);
     plan.counts = slots.counts;
-    plan.stacks = stacks_.size;
+    plan.counts.stacks = stacks_.size;
+    plan.counts.is_long =
+        has_constructs_ ||
+        plan.counts.of(Storage::heap, Type::float32) + plan.counts.of(Storage::heap, Type::float64) > 1;
     plan.copies = copies;
     return plan;
   }
@@ -59,7 +65,8 @@ class ProgramWriter : ValueWriter {
   constexpr void write_step(const Step& now) {
     switch (now.kind) {
       case StepKind::value:
-        use(now.node).lazy ? void() : compute_value(now.node);
+        if (const int hint = loop_depth_ == 0 ? 0 : Prefetch(*this, now.node).statement()) statements.push(hint);
+        if (!use(now.node).lazy) compute_value(now.node);
         break;
       case StepKind::start:
         start_state(now.node);
@@ -106,6 +113,8 @@ class ProgramWriter : ValueWriter {
       if (g.is<op::Merge>(outcome) && g[outcome].shape == 0)
         home(outcome) = slots.new_ref(Storage::scalar, g[outcome].type);
     }
+    if (g.is<op::While>(construct) && loop_depth_++ == 0 && suits_threads(*this, links_, live_, construct))
+      threaded_region = region_of(g, construct);
     starts_.push(statements.size);
   }
 
@@ -117,7 +126,7 @@ class ProgramWriter : ValueWriter {
     const int index = stacks_.push({stack, grows ? name(Type::int64, scalar(g.zero)) : 0});
     if (!grows && !is_local)
       emit(code<op::OpenStack>, {pieces.leaf(PieceKind::fixed, index), site(v.first), ref(stack),
-                                 scalar(g[v.first].first), scalar(element_count(g, g.shape_of(v.second)))});
+                                 scalar(g.extent(stack, 0)), scalar(element_count(g, g.shape_of(stack), 1))});
   }
 
   constexpr void push(Id stack) {
@@ -126,9 +135,10 @@ class ProgramWriter : ValueWriter {
     Place target = row_major(g[v.second].shape, all_of(v.second));
     const Id length = g.extent(stack, 0);
     // A ragged stack's length is the final value of the state that says where each trip's part starts.
-    target.offset = v.attribute != ragged_stack ? compute<op::Mul>(g, counter_of(g, v.first), size)
-                    : g.is<op::Final>(length)   ? g[length].second
-                                                : g.zero;
+    target.offset = v.third != 0                  ? v.third
+                    : v.attribute != ragged_stack ? compute<op::Mul>(g, counter_of(g, v.first), size)
+                    : g.is<op::Final>(length)     ? g[length].second
+                                                  : g.zero;
     int index = 0;
     while (stacks_[index].node != stack) ++index;
     if (stacks_[index].room != 0)
@@ -187,10 +197,20 @@ class ProgramWriter : ValueWriter {
     const Vertex v = g[loop];
     const int counter = home(counter_of(g, loop));
     --starts_.size;
-    emit(code<op::While>, {counter, scalar(v.first != 0 ? v.first : g.integer(INT64_MAX)),
-                           scalar(v.second != 0 ? v.second : g.boolean(true)), blocks_[--blocks_.size]});
+    --loop_depth_;
+    const int body = blocks_[--blocks_.size];
+    const int first_flush = statements.size;
     for (Id state = links_[loop].states; state != 0; state = links_[state].next)
       if (is_deferred(state)) emit(code<op::FlushMatMul>, {pending(state), ref(state)});
+    const int flushes = pieces.block(statements, first_flush);
+    if (threaded_region == region_of(g, loop)) {
+      statements.push(threaded_loop(*this, links_, live_, loop, body, flushes));
+      threaded_region = 0;
+    } else {
+      emit(code<op::While>, {counter, scalar(v.first != 0 ? v.first : g.integer(INT64_MAX)),
+                             scalar(v.second != 0 ? v.second : g.boolean(true)), body});
+      if (pieces.pieces[flushes].count > 0) statements.push(flushes);
+    }
     for (Id outcome = links_[loop].results; outcome != 0; outcome = links_[outcome].next) {
       if (g.is<op::Trips>(outcome)) home(outcome) = counter;
       if (!g.is<op::Final>(outcome)) continue;
@@ -232,6 +252,8 @@ class ProgramWriter : ValueWriter {
   int step_count_;
   const Links* links_;
   bool has_constructs_;
+  const bool* live_;
+  int loop_depth_ = 0;
   Vector<int> starts_;  // where each open construct's statements begin
   Vector<int> blocks_;
   Vector<int> outputs_;
@@ -241,7 +263,9 @@ class ProgramWriter : ValueWriter {
 constexpr FrozenPlan write_program(const FrozenGraph& graph, const Schedule& schedule, const Uses& uses,
                                    const FrozenRecording& recording) {
   Graph g = graph.thawed();
-  return ProgramWriter(g, schedule, uses, recording).run();
+  FrozenPlan plan = ProgramWriter(g, schedule, uses, recording).run();
+  plan.stacks = graph.stacks;
+  return plan;
 }
 
 }  // namespace loopgrad::detail

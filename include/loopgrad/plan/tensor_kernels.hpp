@@ -64,6 +64,19 @@ struct Kernel<op::Load> {
 };
 
 template <>
+struct Kernel<op::Prefetch> {
+  template <class Place>
+  LOOPGRAD_INLINE static constexpr void value(Place&& place, detail::Int offset, detail::Int count) {
+    if (__builtin_is_constant_evaluated()) return;
+    const auto* const row = detail::elements(place) + offset;
+    constexpr detail::Int line = 64 / sizeof(*row);
+    // The processor follows a longer row by itself.
+    const detail::Int end = count < 8 * line ? count : 8 * line;
+    for (detail::Int i = 0; i < end; i += line) __builtin_prefetch(row + i);
+  }
+};
+
+template <>
 struct Kernel<op::Sweep> {
   template <class Combine, class Tree, class Extents, class Target, class... Sources, class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {

@@ -20,6 +20,7 @@ class TreeWriter {
   Pieces pieces;
   Slots slots;
   Vector<Site> sites;
+  int threaded_region = 0;  // the body being written, if threads may share it
 
   constexpr TreeWriter(Graph& graph, const Schedule& schedule, const Uses& uses, const FrozenRecording& recording)
       : g(graph),
@@ -31,10 +32,19 @@ class TreeWriter {
 
   [[nodiscard]] constexpr const Use& use(Id node) const { return uses_[node]; }
 
+  /// Nodes from here on are index arithmetic that planning has added.
+  [[nodiscard]] constexpr int node_count() const { return homes_.size; }
+
   /// A scalar's piece, or a stored tensor's slot; 0 until it has one.
   constexpr int& home(Id node) { return homes_.items[node]; }
 
-  constexpr int ref(Id stored) { return slots[home(stored)].ref; }
+  /// A thread has buffers of its own, and reaches those from before its loop in the caller's memory.
+  constexpr int ref(Id stored) {
+    const Slot& slot = slots[home(stored)];
+    if (threaded_region == 0 || slot.storage != Storage::heap || g.encloses(threaded_region, g[stored].region))
+      return slot.ref;
+    return pieces.leaf(PieceKind::ref, pieces.pieces[slot.ref].value, slot.type, Storage::shared);
+  }
 
   constexpr int scalar(Id node) {
     return node < homes_.size && homes_.items[node] != 0    ? homes_.items[node]

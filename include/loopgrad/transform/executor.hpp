@@ -8,14 +8,6 @@
 namespace loopgrad {
 namespace detail {
 
-/// A call that threw may have left products pending.
-template <class T, int Count>
-constexpr void forget_pending([[maybe_unused]] Bank<DeferredProduct<T>, Count>& bank) {
-  if constexpr (Count > 0) {
-    for (DeferredProduct<T>& pending : bank.slots) pending.clear();
-  }
-}
-
 template <class P>
 struct Machine {
   using Value = typename WholeResult<P>::type;
@@ -24,11 +16,23 @@ struct Machine {
 
   /// `lasting` says that there will be more calls, which should find their memory ready.
   constexpr void run(const Inputs<P>& inputs, Value& value, bool lasting) {
-    detail::forget_pending<float>(memory.deferred);
-    detail::forget_pending<double>(memory.deferred);
+    if constexpr (P::counts.is_long) {
+      run_apart(inputs, value, lasting);
+    } else {
+      run_here(inputs, value, lasting);
+    }
+  }
+
+  /// Within its caller, the compiler might take the program's loops for code that seldom runs.
+  [[gnu::noinline, gnu::hot]] constexpr void run_apart(const Inputs<P>& inputs, Value& value, bool lasting) {
+    run_here(inputs, value, lasting);
+  }
+
+  LOOPGRAD_INLINE constexpr void run_here(const Inputs<P>& inputs, Value& value, bool lasting) {
+    memory.forget_pending();
     Locals<P> locals;
-    StackAccounts<P> accounts{{memory.memory_limit, P::stacks}};
-    Frame<P> frame{inputs, memory, locals, accounts};
+    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks}};
+    Frame<P> frame{inputs, memory, memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
     WholeResult<P>::stage(frame, value, lasting);
     WholeResult<P>::commit(frame, value);

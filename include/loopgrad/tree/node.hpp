@@ -49,6 +49,7 @@ enum class Storage : unsigned char {
   scalar,        // in a register, if the compiler can
   local,         // a small static tensor on the call stack
   heap,          // a buffer that the executor keeps between calls
+  shared,        // such a buffer, seen from a thread
   rows,          // a sparse accumulator
   deferred,      // the operands of products that are summed later
   input_scalar,  // an argument, or one of its run-time extents

@@ -168,6 +168,7 @@ struct CopyRows : detail::Tag<> {};
 struct MakeRow : detail::Tag<> {};
 struct Compress : detail::Tag<> {};
 struct Prefetch : detail::Tag<> {};
+struct Parallel : detail::Tag<detail::trait::takes_frame> {};
 
 }  // namespace op
 
@@ -186,8 +187,8 @@ using Operations = boost::hana::experimental::types<
     op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid, op::SigmoidSlope,
     op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::Block,
     op::Assign, op::Load, op::Cursor, op::Sweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul,
-    op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Outline,
-    op::Exchange>;
+    op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress, op::Prefetch,
+    op::Parallel, op::Outline, op::Exchange>;
 
 template <int Code, class Op>
 struct Numbered {

@@ -1,0 +1,180 @@
+// Decides whether an independent loop gains from running a block of trips at once, and how each node would do so.
+#pragma once
+
+#include <loopgrad/graph/products.hpp>
+#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/plan/independence.hpp>
+#include <utility>
+
+namespace loopgrad::detail {
+
+/// How a value differs between the trips of a block, which are its lanes.
+enum class Spread : unsigned char {
+  same,
+  rising,   // an integer that is 1 more in each lane
+  falling,  // or 1 less
+  any,
+};
+
+class LaneAnalysis {
+ public:
+  /// With fewer trips than this, the plain loop is faster.
+  static constexpr Int fewest_trips = 8;
+
+  const Graph& g;
+  Vector<Id> contents;
+  Independence independence;
+  bool lanes_last = true;  // where tensors are small, the lanes are their last axis and so fill SIMD batches
+
+  constexpr LaneAnalysis(const Graph& graph, const bool* live)
+      : g(graph), independence(graph, live), live_(live), spreads_(graph.nodes.size) {}
+
+  [[nodiscard]] constexpr Spread spread(Id node) const { return spreads_.items[node]; }
+  [[nodiscard]] constexpr bool varies(Id node) const { return spreads_.items[node] != Spread::same; }
+  [[nodiscard]] constexpr bool is_stepping(Id node) const { return varies(node) && spread(node) != Spread::any; }
+  [[nodiscard]] constexpr bool is_sum(Id node) const { return independence.is_sum(node); }
+
+  /// Analyses `loop`, and says whether to run it in blocks.
+  constexpr bool gains(Id loop) {
+    // Each stored value of a block is a kernel of its own, which takes long to compile.
+    constexpr int most_nodes = 500;
+    if ((g.is<op::Constant>(g[loop].first) && g[g[loop].first].attribute < fewest_trips) || !independence.holds(loop))
+      return false;
+    for (const Id node : contents) spreads_[node] = Spread::same;
+    spreads_[std::exchange(counter_, counter_of(g, loop))] = Spread::same;
+    contents.size = 0;
+    const Vector<Id> all = independence.contents(loop);
+    if (all.size > most_nodes) return false;
+    contents.append(all.items, all.size);
+    find_spreads(loop);
+    lanes_last = true;
+    for (const Id node : contents) {
+      if (!is_supported(node)) return false;
+      if (varies(node) && !is_small(node)) lanes_last = false;
+    }
+    for (const Vector<Id> all_results = results(loop); const Id outcome : all_results)
+      if (g.is<op::Stack>(outcome) && g[outcome].attribute == ragged_stack) return false;
+    int merit = 0;
+    for (const Id node : contents) merit += merit_of(node) * (g[node].region == region_of(g, loop) ? 1 : 4);
+    return merit > 3;
+  }
+
+  [[nodiscard]] constexpr Vector<Id> results(Id loop) const {
+    Vector<Id> found;
+    for (Id node = g.regions[g[loop].region].last; node != loop; node = g[node].previous)
+      if (live_[node] && g[node].first == loop) found.push(node);
+    return found;
+  }
+
+  /// Whether a node has no rule for whole blocks, and runs in a loop over the lanes.
+  [[nodiscard]] constexpr bool goes_lane_by_lane(Id node) const {
+    const Vertex& v = g[node];
+    if (has_trait(v.op, trait::throws | trait::routine)) return !is_stepping(node);
+    if (v.op == code<op::After>) return varies(v.second);
+    if (v.op == code<op::MatMul>)
+      return !is_matrix_times_lanes(node) && !is_sum_of_outer_products(node) && !is_small_product(node);
+    if (v.op != code<op::View> && !has_trait(v.op, trait::update)) return false;
+    const IndexMap map = map_of(g, node);
+    bool has_rule = !varies(map.guard) && !(is_sum(node) && map.gather);
+    for (int a = 0; a < map.rank; ++a)
+      has_rule = has_rule && (!varies(map.start[a]) || (is_stepping(map.start[a]) && map.driver[a] == IndexMap::fixed));
+    return !has_rule;
+  }
+
+  /// One operand is a vector in each lane and the other the same for all, which makes one matrix product.
+  [[nodiscard]] constexpr bool is_matrix_times_lanes(Id node) const {
+    const Vertex& v = g[node];
+    const ProductSide side = varies(v.first) ? left_side(v) : right_side(v);
+    return varies(v.first) != varies(v.second) && side.outer == ProductSide::absent && !is_sum(node) &&
+           !is_small_product(node);
+  }
+
+  [[nodiscard]] constexpr bool is_sum_of_outer_products(Id node) const {
+    return is_sum(node) && left_side(g[node]).inner == ProductSide::absent &&
+           right_side(g[node]).inner == ProductSide::absent;
+  }
+
+  [[nodiscard]] constexpr bool is_small_product(Id node) const {
+    return lanes_last && is_small(g[node].first) && is_small(g[node].second);
+  }
+
+ private:
+  [[nodiscard]] constexpr bool is_small(Id node) const {
+    constexpr Int small = 16;
+    // The stack of an inner loop is only ever read by rows.
+    const Int size = g.static_size(g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
+    return size >= 0 && size <= small;
+  }
+
+  [[nodiscard]] constexpr bool list_varies(Id list) const {
+    for (; list != 0 && g.is<op::List>(list); list = g[list].second)
+      if (varies(g[list].first)) return true;
+    return false;
+  }
+
+  [[nodiscard]] constexpr Spread spread_of(Id node) const {
+    const Vertex& v = g[node];
+    const Spread first = spread(v.first);
+    const Spread second = spread(v.second);
+    if (is_sum(node) || v.type == Type::none) return Spread::same;
+    if (v.op == code<op::Identity>) return first;
+    if (v.shape == 0 && v.type == Type::int64) {
+      if ((v.op == code<op::Add> || v.op == code<op::Sub> || v.op == code<op::CheckIndex>) && second == Spread::same)
+        return first;
+      if (v.op == code<op::Add> && first == Spread::same) return second;
+      if (v.op == code<op::Sub> && first == Spread::same && second != Spread::any)
+        return second == Spread::rising ? Spread::falling : Spread::rising;
+    }
+    return varies(v.first) || varies(v.second) || varies(v.third) || list_varies(v.second) ? Spread::any : Spread::same;
+  }
+
+  [[nodiscard]] constexpr bool is_last_trip(Id node, Id count) const {
+    if (g.is<op::Constant>(count)) return g.is<op::Constant>(node) && g[node].attribute == g[count].attribute - 1;
+    return g.is<op::Sub>(node) && g[node].first == count && g[node].second == g.one;
+  }
+
+  constexpr void find_spreads(Id loop) {
+    // A backward loop counts down from its last trip, so its lanes are best taken in the other order.
+    bool counts_down = false;
+    for (const Id node : contents)
+      counts_down = counts_down || (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) &&
+                                    is_last_trip(g[node].first, g[loop].first));
+    for (const Vector<Id> all = results(loop); const Id outcome : all)
+      counts_down = counts_down && !g.is<op::Stack>(outcome);
+    spreads_[counter_of(g, loop)] = counts_down ? Spread::falling : Spread::rising;
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const Id node : contents)
+        if (const Spread found = spread_of(node); node != counter_of(g, loop) && found != spread(node))
+          spreads_[node] = found, changed = true;
+    }
+  }
+
+  [[nodiscard]] constexpr bool is_supported(Id node) const {
+    const Vertex& v = g[node];
+    if (v.op == code<op::While>) return v.second == 0 && !varies(v.first);
+    return v.op != code<op::Cond> && !(v.op == code<op::Pack> && varies(node)) && !list_varies(v.shape) &&
+           !(v.op == code<op::Stack> && v.attribute == ragged_stack) &&
+           (!varies(node) || g.shape_of(node).rank < max_rank - 2);
+  }
+
+  [[nodiscard]] constexpr int merit_of(Id node) const {
+    constexpr int of_a_costly_function = 8;
+    constexpr int of_a_matrix_product = 30;
+    const Vertex& v = g[node];
+    if ((!varies(node) && !is_sum(node)) || is_stepping(node)) return 0;
+    if (goes_lane_by_lane(node)) return -2;
+    if (v.op == code<op::MatMul>)
+      return is_small_product(node) ? 2 : is_matrix_times_lanes(node) ? of_a_matrix_product : 0;
+    if (!has_trait(v.op, trait::elementwise) || !is_real(v.type) || has_trait(v.op, trait::lane_wise)) return 0;
+    // Large tensors already fill the SIMD lanes.
+    if (!lanes_last && v.shape != 0) return -1;
+    return has_trait(v.op, trait::costly) ? of_a_costly_function : 1;
+  }
+
+  const bool* live_;
+  Vector<Spread> spreads_;
+  Id counter_ = 0;
+};
+
+}  // namespace loopgrad::detail

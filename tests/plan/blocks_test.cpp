@@ -1,0 +1,103 @@
+// Independent loops run in blocks of trips, and on threads, and give what a loop that cannot do so gives.
+#include "expect.hpp"
+
+namespace {
+
+/// A sum over `count` trips. A loop with a test is never taken to be independent, which makes it the reference.
+template <bool Independent>
+constexpr auto sum_over = [](auto count, auto term) {
+  if constexpr (Independent) {
+    return lg::for_loop(0, count, [&](auto i, auto total) { return total + term(i); }, 0.0);
+  } else {
+    auto step = [&](auto i, auto total) { return std::tuple{i + 1, total + term(i)}; };
+    return std::get<1>(lg::while_loop([&](auto i, auto) { return i < count; }, step, std::tuple{0, 0.0}));
+  }
+};
+
+template <template <bool> class Loss, class A, class B, class... Rest>
+void check_against_plain_loop(const A& a, const B& b, const Rest&... rest) {
+  const auto [value, by_a, by_b] = lg::value_and_grad<0, 1>(Loss<false>{})(a, b, rest...);
+  auto run = lg::prepare(lg::value_and_grad<0, 1>(Loss<true>{}), a, b, rest...);
+  const auto alone = run(a, b, rest...);
+  CHECK(std::get<0>(alone) == near(value));
+  CHECK(digest(std::get<1>(alone)) == near(digest(by_a), 1e-9));
+  CHECK(digest(std::get<2>(alone)) == near(digest(by_b), 1e-9));
+  for (const int threads : {2, 3}) {
+    run.set_threads(threads);
+    CHECK(run(a, b, rest...) == alone);
+  }
+}
+
+template <bool Independent>
+struct Polynomial {
+  constexpr auto operator()(auto coefficients, auto xs) const {
+    return sum_over<Independent>(xs.size() - 1, [&](auto i) {
+      auto horner = [&](auto j, auto y) { return y * xs[i] + coefficients[j]; };
+      return square(lg::for_loop(0, coefficients.size(), horner, 0.0) - exp(xs[i + 1]) * (0.001 * i));
+    });
+  }
+};
+
+TEST_CASE("scalars with an inner loop") {
+  for (const int count : {0, 1, 8, 9, 130, 20'000})
+    check_against_plain_loop<Polynomial>(wave(Vector(5), 1), wave(Vector(count), 2));
+}
+
+template <bool Independent>
+struct Layer {
+  constexpr auto operator()(auto w, auto xs) const {
+    return sum_over<Independent>(xs.extent(0), [&](auto i) { return logsumexp(tanh(matmul(w, xs[i]))); });
+  }
+};
+
+TEST_CASE("products with a vector become products with a matrix") {
+  for (const int count : {3, 3001})
+    check_against_plain_loop<Layer>(wave(Matrix(19, 13), 1), wave(Matrix(count, 13), 2));
+}
+
+TEST_CASE("small tensors take the lanes as their last axis") {
+  check_against_plain_loop<Layer>(wave(lg::Tensor<double, 2, 3>(), 1), wave(lg::Tensor<double, lg::dyn, 3>(5003), 2));
+}
+
+template <bool Independent>
+struct Lookups {
+  constexpr auto operator()(auto table, auto scale, auto ids) const {
+    return sum_over<Independent>(ids.size(), [&](auto i) { return sin(scale[0] * sum(exp(gather(table, ids[i])))); });
+  }
+};
+
+TEST_CASE("rows that are looked up") {
+  Ids ids;
+  for (std::int64_t k = 0; k < 9000; ++k) ids.push_back(k * k % 101);
+  const auto table = wave(lg::Tensor<double, lg::dyn, 3>(101), 1);
+  check_against_plain_loop<Lookups>(table, Vector{0.5}, ids);
+
+  auto run = lg::prepare(lg::value_and_grad<0, 1>(Lookups<true>{}), table, Vector{0.5}, ids);
+  run.set_threads(2);
+  const auto before = run(table, Vector{0.5}, ids);
+  Ids wrong = ids;
+  wrong[4000] = 777;
+  wrong[8000] = 888;
+  CHECK_THROWS_WITH_AS(run(table, Vector{0.5}, wrong), doctest::Contains("index 777"), lg::IndexError);
+  CHECK(run(table, Vector{0.5}, ids) == before);
+}
+
+TEST_CASE("rows are collected in order") {
+  constexpr auto f = lg::vmap([](auto x) { return exp(x) * x[0]; });
+  const auto xs = wave(lg::Tensor<double, lg::dyn, 2>(10'001), 1);
+  auto run = lg::prepare(f, xs);
+  run.set_threads(2);
+  const auto& ys = run(xs);
+  double worst = 0;
+  for (int i = 0; i < xs.extent(0); ++i) worst = std::max(worst, std::abs(ys(i, 1) - (std::exp(xs(i, 1)) * xs(i, 0))));
+  CHECK(worst < 1e-14);
+}
+
+TEST_CASE("a block names the first index that is outside") {
+  constexpr auto f = [](auto x, auto count) { return sum_over<true>(count, [&](auto i) { return exp(x[i]); }); };
+  CHECK_THROWS_WITH_AS(lg::compile(f)(Vector(20), 50), doctest::Contains("index 20 is outside [0, 20)"),
+                       lg::IndexError);
+  static_assert(lg::grad(f)(lg::Tensor<double, 9>(), 9)(8) == 1);
+}
+
+}  // namespace
