@@ -1,2 +1,36 @@
 tests = [
+  'allocation',
+  'extremes',
+  'recovery',
+  {'name': 'no_exceptions', 'cpp_args': ['-fno-exceptions'], 'own_main': true},
 ]
+
+lto = cpp.links('int main() {}', args: '-flto', name: 'with -flto') ? ['-flto'] : []
+linking = executable(
+  'plan_linking',
+  'linking/main.cpp',
+  'linking/elsewhere.cpp',
+  cpp_args: lto,
+  link_args: lto,
+  dependencies: loopgrad_dep,
+)
+test('plan_linking', linking, suite: 'plan', timeout: test_timeout)
+
+generator_files = files(
+  '../random/generate.py',
+  '../random/arrays.py',
+  '../random/constructs.py',
+  '../random/dual.py',
+  '../random/operations.py',
+  '../random/scope.py',
+)
+foreach first_seed : ['0', '12']
+  name = 'plan_random_' + first_seed
+  programs = custom_target(
+    output: name + '.cpp',
+    command: [python, '-B', generator_files[0], first_seed, '12', '@OUTPUT@'],
+    depend_files: generator_files,
+  )
+  program = executable(name, programs, link_with: doctest_main, dependencies: test_dep)
+  test(name, program, suite: 'plan', timeout: test_timeout)
+endforeach
