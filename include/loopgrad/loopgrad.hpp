@@ -9,5 +9,6 @@
 #include <loopgrad/transform/forward_mode.hpp>
 #include <loopgrad/transform/function.hpp>
 #include <loopgrad/transform/jacobian.hpp>
+#include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>
 #include <loopgrad/transform/vmap.hpp>

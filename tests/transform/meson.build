@@ -1,3 +1,5 @@
 tests = [
+  'check_gradient',
+  'program_types',
   'programs',
 ]

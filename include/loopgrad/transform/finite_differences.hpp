@@ -83,17 +83,23 @@ class Judge {
       return compare(wide.central, wide.noise);
     for (int rung = 0; rung < most_rungs; ++rung) {
       // A value that is not finite suggests a boundary at 0.
-      step = last.is_whole() || claim_.room == 0 ? step / ratio
-                                                 : smaller(step / ratio, claim_.room * claim_.precision.step);
+      const double wanted = last.is_whole() || claim_.room == 0
+                                ? step / ratio
+                                : smaller(step / ratio, claim_.room * claim_.precision.step);
       // A step at which rounding could hide the discrepancy proves nothing.
-      if (step < 4 * claim_.precision.epsilon * claim_.room || 8 * claim_.rounding > step * discrepancy(last)) break;
+      if (8 * claim_.rounding >= (step / 2) * discrepancy(last) || wanted < claim_.precision.epsilon * claim_.room)
+        break;
+      step = larger(wanted, 8 * claim_.rounding / discrepancy(last));
       const Stencil next = stencil(step);
       if (const Verdict verdict = any_side(next); verdict.passed) return verdict;
       const bool settled = next.is_smooth(gap(next.central)) && last.is_smooth(gap(last.central)) &&
                            magnitude(next.central - last.central) <= compare(next.central, next.noise).tolerance;
-      if (settled) break;
       last = next;
+      if (settled) break;
     }
+    // What is left of the curvature may be as large as the discrepancy when rounding stops the descent.
+    if (last.is_whole() && last.spread() < ratio * last.noise && compare(last.central, last.spread()).passed)
+      return compare(last.central, last.spread());
     if (last.is_whole() && on_one_element && is_excused_at_point(last)) return {true, claim_.slope, 0};
     if (last.has_left || last.has_right) best = compare(nearest(last), last.noise);
     return {false, best.estimate, best.tolerance};
@@ -118,7 +124,8 @@ class Judge {
   }
 
   [[nodiscard]] constexpr double discrepancy(const Stencil& s) const {
-    return s.has_left || s.has_right ? gap(nearest(s)) : 1e250;
+    const double left = s.has_left ? smaller(gap(s.left), gap(s.far_left)) : 1e250;
+    return s.has_right ? smaller(left, smaller(gap(s.right), gap(s.far_right))) : left;
   }
 
   /// Where a large value drowns the slope, a longer step may still show it to be wrong.
