@@ -12,6 +12,7 @@ class SweepPlan {
   /// Of `value` over its own shape. With `computes`, the node itself is computed even though it is stored.
   constexpr SweepPlan(TreeWriter& writer, Id value, bool computes)
       : w_(writer), g_(writer.g), space_(g_.shape_of(value)) {
+    g_.site = g_[value].site;
     tree_ = computes ? expand(value, w_.all_of(value)) : fuse(value, w_.all_of(value));
   }
 
@@ -96,7 +97,11 @@ class SweepPlan {
       bool merges = axes_.size != 0 && continues(target, last->strides, axis);
       for (const Place& source : sources) merges = merges && continues(source, last->strides, axis);
       if (merges) {
-        *last = {compute<op::Mul>(g_, last->extent, space_[axis]), axis};
+        // Only memory vouches for a product of extents.
+        bool moves = target.strides[axis] != g_.zero;
+        for (const Place& source : sources) moves = moves || source.strides[axis] != g_.zero;
+        const int product = moves ? code<op::Mul> : code<op::CheckProduct>;
+        *last = {elementwise(g_, product, Type::int64, last->extent, space_[axis]), axis};
       } else {
         axes_.push({space_[axis], axis});
       }
