@@ -27,47 +27,47 @@ constexpr Term missing_partial(Graph& g, const RuleInputs& in, int /*position*/)
   return {in.cotangent, 0};
 }
 
+template <class Op>
+concept PassesNothingBack = sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>;
+
 template <class T, int Depth>
 struct UserContext {
   template <class Op, std::size_t Arity>
   static constexpr UserFunction describe() {
-    UserFunction function{nullptr, nullptr, missing_partial,
-                          !requires {requires sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>;
+    UserFunction function{nullptr, nullptr, missing_partial, !PassesNothingBack<Op>};
+    if constexpr (std::same_as<T, float>) {
+      function.single = call_user<Op, T, Arity>;
+    } else {
+      function.twice = call_user<Op, T, Arity>;
+    }
+    if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
+      static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
+                    "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
+      function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
+    }
+    return function;
+  }
+
+  template <class Op, std::size_t Arity>
+  static constexpr UserFunction descriptor = describe<Op, Arity>();
+
+  template <class Op, std::size_t Arity, class Build>
+  static constexpr Id build(Graph& g, Build with_attribute) {
+    int index = 0;
+    while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
+    if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
+    const Id node = with_attribute(index);
+    return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
+  }
+
+  /// Within a rule.
+  template <std::size_t Arity, class Op>
+  static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
+    return build<Op, Arity>(g, [&](int index) {
+      return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
+    });
   }
 };
-if constexpr (std::same_as<T, float>) {
-  function.single = call_user<Op, T, Arity>;
-} else {
-  function.twice = call_user<Op, T, Arity>;
-}
-if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
-  static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
-                "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
-  function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
-}
-return function;
-}  // namespace detail
-
-template <class Op, std::size_t Arity>
-static constexpr UserFunction descriptor = describe<Op, Arity>();
-
-template <class Op, std::size_t Arity, class Build>
-static constexpr Id build(Graph& g, Build with_attribute) {
-  int index = 0;
-  while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
-  if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
-  const Id node = with_attribute(index);
-  return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
-}
-
-/// Within a rule.
-template <std::size_t Arity, class Op>
-static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
-  return build<Op, Arity>(g, [&](int index) {
-    return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
-  });
-}
-};  // namespace loopgrad
 
 template <class Op, class T, std::size_t Arity>
 constexpr Id expand_apply(Replay& replay, const Entry& entry) {
@@ -78,27 +78,46 @@ constexpr Id expand_apply(Replay& replay, const Entry& entry) {
 template <class T, class>
 using Repeat = T;
 
+template <class Op, Elementwise... Vs>
+constexpr auto record_apply(Caller caller, const Vs&... x) {
+  if constexpr ((is_rule_tree<Vs> || ...)) {
+    return detail::rule_node<UserOperation<Op>>(x...);
+  } else {
+    require_one_precision<Vs...>();
+    using T = WorkingType<Domain::real, Vs...>;
+    constexpr bool callable = requires(Repeat<T, Vs>... numbers) { static_cast<T>(Op::value(numbers...)); };
+    static_assert(callable, "loopgrad: apply<Op> needs a static Op::value that takes one number an operand");
+    if constexpr (callable) {
+      return detail::record_elementwise<op::Apply, T>(expand_apply<Op, T, sizeof...(Vs)>, caller.in("apply"), x...);
+    } else {
+      return placeholder<Expr<T>>();
+    }
+  }
+}
+
 }  // namespace detail
 
 /// `Op::value(x...)` on each element, for one to three operands. `Gradient<Op>` differentiates it.
+template <class Op, Elementwise A>
+constexpr auto apply(A a) {
+  return detail::record_apply<Op>({}, a);
+}
+
+template <class Op, Elementwise A, Elementwise B>
+constexpr auto apply(A a, B b, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_apply<Op>(caller, a, b);
+}
+
+template <class Op, Elementwise A, Elementwise B, Elementwise C>
+constexpr auto apply(A a, B b, C c, detail::Caller caller = detail::Caller::here()) {
+  return detail::record_apply<Op>(caller, a, b, c);
+}
+
 template <class Op, Elementwise... Vs>
-constexpr auto apply(Vs... x) {
-  static_assert(sizeof...(Vs) >= 1 && sizeof...(Vs) <= 3,
-                "loopgrad: apply takes one to three operands; use custom_gradient for more");
-  if constexpr ((detail::is_rule_tree<Vs> || ...)) {
-    return detail::rule_node<detail::UserOperation<Op>>(x...);
-  } else {
-    detail::require_one_precision<Vs...>();
-    using T = detail::WorkingType<detail::Domain::real, Vs...>;
-    constexpr bool callable = requires(detail::Repeat<T, Vs>... numbers) { static_cast<T>(Op::value(numbers...)); };
-    static_assert(callable, "loopgrad: apply<Op> needs a static Op::value that takes one number an operand");
-    if constexpr (callable) {
-      return detail::record_elementwise<op::Apply, T>(detail::expand_apply<Op, T, sizeof...(Vs)>, {"apply", nullptr, 0},
-                                                      x...);
-    } else {
-      return detail::placeholder<Expr<T>>();
-    }
-  }
+  requires(sizeof...(Vs) == 0 || sizeof...(Vs) > 3)
+constexpr auto apply(Vs... /*x*/) {
+  static_assert(detail::never<Op>, "loopgrad: apply takes one to three operands; use custom_gradient for more");
+  return detail::placeholder<Expr<double>>();
 }
 
 template <>

@@ -79,11 +79,17 @@ namespace detail {
 
 inline constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
+/// Makes -0 into +0, so that a pole at 0 keeps its sign. Adding 0 would be simplified away.
+template <class Tree>
+constexpr auto with_positive_zero(Tree x) {
+  return x - -0.0;
+}
+
 }  // namespace detail
 
 template <>
 struct Gradient<op::Sqrt> {
-  static constexpr auto rule = hana::make_tuple(dy * (0.5 / result));
+  static constexpr auto rule = hana::make_tuple(dy * (0.5 / detail::with_positive_zero(result)));
 };
 
 template <>
@@ -151,7 +157,7 @@ struct Kernel<op::Expm1> {
 
 template <>
 struct Gradient<op::Log> {
-  static constexpr auto rule = hana::make_tuple(dy / arg<0>);
+  static constexpr auto rule = hana::make_tuple(dy / detail::with_positive_zero(arg<0>));
 };
 
 template <>

@@ -3,7 +3,7 @@
 
 #include <array>
 #include <loopgrad/graph/regions.hpp>
-#include <loopgrad/ops/shape.hpp>
+#include <loopgrad/ops/joining.hpp>
 
 namespace loopgrad {
 namespace detail {

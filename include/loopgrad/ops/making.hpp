@@ -172,10 +172,17 @@ constexpr Expr<std::int64_t, N> iota() {
   return detail::record_shaped<detail::expand_iota, 0, std::int64_t, N>({"iota", nullptr, 0});
 }
 
-/// The identity matrix; `eye<T, dyn>(n)` takes its extent at run time.
-template <Element T, std::size_t N, TraceableInteger... Is>
-constexpr Expr<T, N, N> eye(Is... n) {
-  return Expr<T, N, N>(detail::record_shaped<detail::expand_eye, 0, T, N>({"eye", nullptr, 0}, n...).handle);
+/// The identity matrix.
+template <Element T, std::size_t N>
+constexpr Expr<T, N, N> eye() {
+  return Expr<T, N, N>(detail::record_shaped<detail::expand_eye, 0, T, N>({"eye", nullptr, 0}).handle);
+}
+
+/// `eye<T, dyn>(n)`.
+template <Element T, std::size_t N>
+constexpr Expr<T, N, N> eye(const detail::LocatedIndex& n) {
+  return Expr<T, N, N>(
+      detail::record_shaped<detail::expand_eye, 0, T, N>(n.caller.in("eye"), detail::index_value(n)).handle);
 }
 
 /// Uniform on (0, 1). The result depends only on the seed, the counter and each element's position.
@@ -183,14 +190,15 @@ template <std::floating_point T, std::size_t... Extents, TraceableInteger... Is>
 constexpr Expr<T, Extents...> random_uniform(const detail::LocatedIndex& seed, const detail::LocatedIndex& counter,
                                              Is... extents) {
   return detail::record_shaped<detail::expand_uniform, 2, T, Extents...>(
-      seed.caller.in("random"), detail::index_value(seed), detail::index_value(counter), extents...);
+      seed.caller.in("random_uniform"), detail::index_value(seed), detail::index_value(counter), extents...);
 }
 
 /// Standard normal: the quantile of `random_uniform` with the same arguments.
 template <std::floating_point T, std::size_t... Extents, TraceableInteger... Is>
 constexpr Expr<T, Extents...> random_normal(const detail::LocatedIndex& seed, const detail::LocatedIndex& counter,
                                             Is... extents) {
-  return detail::map_real<op::NormalQuantile>(random_uniform<T, Extents...>(seed, counter, extents...));
+  return detail::map_real<op::NormalQuantile>(detail::record_shaped<detail::expand_uniform, 2, T, Extents...>(
+      seed.caller.in("random_normal"), detail::index_value(seed), detail::index_value(counter), extents...));
 }
 
 template <>

@@ -1,4 +1,4 @@
-// Operations that rearrange elements. All but `concat` and `stack` are index maps, and copy nothing.
+// Operations that rearrange elements. They are index maps, and copy nothing.
 #pragma once
 
 #include <array>
@@ -101,54 +101,6 @@ constexpr Id expand_reverse(Replay& replay, const Entry& entry) {
   return view(g, value, map, g[value].shape);
 }
 
-/// Puts `parts` one after another along `axis`, which is a new one if `stacking`.
-constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) {
-  Shape common = g.shape_of(parts[0]);
-  Id length = stacking ? g.integer(parts.size) : g.zero;
-  for (const Id part : parts) {
-    const Shape own = g.shape_of(part);
-    for (int a = 0; a < own.rank; ++a) common.extents[a] = better_extent(g, common[a], own[a]);
-    if (!stacking) length = compute<op::Add>(g, length, own[axis]);
-  }
-  const Shape shape = Shape{}.add(common, 0, axis).add(length).add(common, stacking ? axis : axis + 1);
-  Id whole = broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape));
-  IndexMap map = stacking ? row_map(g, shape.rank, g.zero) : same_axes(g, shape.rank);
-  map.fresh = true;
-  for (const Id part : parts) {
-    if (!stacking) common.extents[axis] = g.extent(part, axis);
-    whole = update(g, code<op::AddInto>, whole, map, conform(g, part, g.list(common)));
-    map.start[axis] = compute<op::Add>(g, map.start[axis], stacking ? g.one : common[axis]);
-  }
-  return whole;
-}
-
-constexpr Id expand_concat(Replay& replay, const Entry& entry) {
-  return joined(replay.g, replay.operands(entry, 0), replay.small_number(entry, 0), false);
-}
-
-constexpr Id expand_stack(Replay& replay, const Entry& entry) {
-  return joined(replay.g, replay.operands(entry, 0), 0, true);
-}
-
-/// The shape that all the parts have, but for `axis`, along which their extents add up.
-constexpr StaticShape joined_shape(std::initializer_list<StaticShape> parts, int axis) {
-  StaticShape shape = parts.begin()->replacing(axis < 0 ? max_rank + 1 : axis, 0);
-  shape.rank = parts.begin()->rank;
-  for (const StaticShape& part : parts) {
-    shape.valid = shape.valid && part.rank == shape.rank;
-    for (int a = 0; a < shape.rank; ++a) {
-      std::size_t& extent = shape.extents[a];
-      if (a == axis) {
-        extent = extent == dyn || part[a] == dyn ? dyn : extent + part[a];
-      } else {
-        shape.valid = shape.valid && may_match(extent, part[a]);
-        extent = extent == dyn ? part[a] : extent;
-      }
-    }
-  }
-  return shape;
-}
-
 template <std::size_t... Extents, Traceable V, Traceable... Is>
 constexpr auto record_reshape(const Site& site, const V& x, const Is&... extents) {
   static_assert(may_match(shape_in<V>.size(), StaticShape{sizeof...(Extents), {Extents...}}.size()),
@@ -241,57 +193,6 @@ template <int Axis = 0, Traceable V>
 constexpr auto reverse(V x) {
   return detail::record_call<detail::Lifted<V>>(detail::expand_reverse, {"reverse", nullptr, 0},
                                                 {detail::checked_axis<Axis, detail::rank_in<V>>()}, x);
-}
-
-namespace detail {
-
-template <int Axis, Traceable First, Traceable... Rest>
-constexpr auto record_concat(Caller caller, const First& first, const Rest&... rest) {
-  require_one_precision<First, Rest...>();
-  using T = typename Common<First, Rest...>::type;
-  constexpr int axis = checked_axis<Axis, rank_in<First>>();
-  constexpr StaticShape shape = joined_shape({shape_in<First>, shape_in<Rest>...}, axis);
-  static_assert(shape.valid, "loopgrad: concat needs one rank, and equal extents on every axis but the one it joins");
-  return detail::record_variadic<ExprOf<T, shape>, expand_concat>(
-      caller.in("concat"), {axis}, detail::lift_as<T>(first), detail::lift_as<T>(rest)...);
-}
-
-}  // namespace detail
-
-template <int Axis = 0, Traceable A, Traceable B>
-constexpr auto concat(A a, B b, detail::Caller caller = detail::Caller::here()) {
-  return detail::record_concat<Axis>(caller, a, b);
-}
-
-template <int Axis = 0, Traceable... Vs>
-  requires(sizeof...(Vs) > 0 && sizeof...(Vs) != 2)
-constexpr auto concat(Vs... parts) {
-  return detail::record_concat<Axis>({}, parts...);
-}
-
-/// Joins values of one shape along a new first axis.
-template <Traceable First, Traceable... Rest>
-constexpr auto stack(First first, Rest... rest) {
-  detail::require_one_precision<First, Rest...>();
-  using T = typename detail::Common<First, Rest...>::type;
-  constexpr detail::StaticShape part = detail::joined_shape({detail::shape_in<First>, detail::shape_in<Rest>...}, -1);
-  static_assert(part.valid, "loopgrad: stack needs values of one shape; use concat to join different lengths");
-  return detail::record_variadic<detail::ExprOf<T, detail::StaticShape{}.with(1 + sizeof...(Rest)).with(part)>,
-                                 detail::expand_stack>({"stack", nullptr, 0}, {}, detail::lift_as<T>(first),
-                                                       detail::lift_as<T>(rest)...);
-}
-
-template <Element T, std::size_t... Extents, std::size_t N>
-  requires(N > 0)
-constexpr Expr<T, N, Extents...> stack(const std::array<Expr<T, Extents...>, N>& parts,
-                                       detail::Caller caller = detail::Caller::here()) {
-  return detail::record_variadic<Expr<T, N, Extents...>, detail::expand_stack>(caller.in("stack"), {}, parts);
-}
-
-template <class N, std::size_t Count>
-  requires std::is_arithmetic_v<N>
-constexpr auto stack(std::array<N, Count> numbers) {
-  return detail::lift(numbers);
 }
 
 }  // namespace loopgrad
