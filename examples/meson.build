@@ -2,9 +2,26 @@
 #   name       NAME
 #   needs      keys of optional_dependencies; the example is skipped when one is absent
 #   test_args  its arguments when it runs as a test
+#   script     a Python test that is given the program, in place of a plain run
+#   mpi_macro  is defined when MPI is found, and the script then runs once more, with mpirun
 #   optimize   true when it is too slow to run unoptimised, even as a test
 examples = [
+  'first',
+  {
+    'name': 'language_model',
+    'needs': ['json'],
+    'script': 'language_model/check.py',
+    'mpi_macro': 'LANGUAGE_MODEL_MPI',
+    'optimize': true,
+  },
+  {'name': 'kalman', 'script': 'support/check_series.py'},
+  'lotka_volterra',
+  {'name': 'greeks', 'test_args': ['200000', '2']},
+  'cart_pole',
+  'bessel',
 ]
+
+mpirun = find_program('mpirun', required: false)
 
 foreach entry : examples
   settings = '@0@'.format(entry).startswith('{') ? entry : {'name': entry}
@@ -21,21 +38,40 @@ foreach entry : examples
     continue
   endif
 
+  macros = ['-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root())]
+  with_mpi = 'mpi_macro' in settings and optional_dependencies['mpi'].found()
+  if with_mpi
+    macros += '-D' + settings['mpi_macro']
+    dependencies += optional_dependencies['mpi']
+  endif
   too_slow = settings.get('optimize', false) and get_option('optimization') == '0'
   program = executable(
     name,
     name + '.cpp',
-    cpp_args: '-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+    cpp_args: macros,
     dependencies: dependencies,
     override_options: too_slow ? ['optimization=1'] : [],
   )
+
+  command = 'script' in settings ? python : program
+  arguments = 'script' in settings ? [files(settings['script']), program] : settings.get('test_args', [])
   test(
     'examples_' + name,
-    program,
-    args: settings.get('test_args', []),
-    env: 'mpi' in settings.get('needs', []) ? mpi_environment : {},
+    command,
+    args: arguments,
     suite: 'examples',
     timeout: test_timeout,
     workdir: meson.current_build_dir(),
   )
+  if with_mpi and mpirun.found()
+    test(
+      f'examples_@name@_mpi',
+      command,
+      args: [arguments, mpirun.full_path()],
+      env: mpi_environment,
+      suite: 'examples',
+      timeout: test_timeout,
+      is_parallel: false,
+    )
+  endif
 endforeach
