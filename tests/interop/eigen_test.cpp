@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 #include <loopgrad/interop/eigen.hpp>
+#include <loopgrad/loopgrad.hpp>
 #include <utility>
 
 namespace {
@@ -101,6 +102,23 @@ TEST_CASE("to_eigen copies into Eigen's usual types") {
   CHECK((matrix == Eigen::MatrixXd{{0, 0}, {1, 2}, {0, 0}}));
   const std::same_as<Eigen::Vector2d> auto vector = lg::to_eigen(Tensor<double, 2>{1, 2});
   CHECK((vector == Eigen::Vector2d{1, 2}));
+}
+
+TEST_CASE("gradients are right for column-major matrices, blocks, maps and expressions") {
+  const auto gradients = lg::grad<0, 1>([](auto a, auto x) { return sum(square(matmul(a, x))) / 2; });
+  const auto check = [&](const auto& a, const auto& x) {
+    const auto [by_a, by_x] = gradients(a, x);
+    const Eigen::MatrixXd plain = a;
+    const Eigen::VectorXd column = x.reshaped();
+    const Eigen::VectorXd y = plain * column;
+    CHECK((lg::to_eigen(by_a) == y * column.transpose()));
+    CHECK((lg::to_eigen(by_x) == plain.transpose() * y));
+  };
+  const Eigen::MatrixXd m{{1, 2, 3}, {4, 5, 6}, {7, 8, 10}, {-1, 0, 2}};
+  using Strided = Eigen::Map<const Eigen::VectorXd, 0, Eigen::InnerStride<2>>;
+  check(m, m.row(1));
+  check(m.block(1, 1, 3, 2), Strided(m.data(), 2));
+  check(Eigen::Map<const RowMajor>(m.data(), 3, 4), 2 * m.col(2));
 }
 
 }  // namespace

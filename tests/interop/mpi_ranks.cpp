@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <loopgrad/interop/mpi.hpp>
+#include <loopgrad/loopgrad.hpp>
 #include <map>
 #include <tuple>
 #include <vector>
@@ -88,6 +89,25 @@ TEST_CASE("one call sums a nested group") {
   CHECK(model.weights == Tensor<float, dyn>{total, -total});
   CHECK(model.bias == total);
   CHECK(nothing.empty());
+}
+
+TEST_CASE("the ranks' gradients add up to one process's, when the first has no examples") {
+  const auto gradients = lg::value_and_grad<0, 1>([](auto table, auto w, auto ids) {
+    auto add = [&](auto t, auto total) { return total + square(dot(w, gather(table, ids[t]))); };
+    return lg::for_loop(0, ids.size(), add, 0.0);
+  });
+  // Small integers make every sum exact, in any order.
+  const Tensor<double, dyn, 2> table{{1, 2}, {3, 4}, {5, 6}, {7, 8}, {9, 10}};
+  const Tensor<double, 2> w{2, -3};
+  const Ids ids{4, 0, 4, 1, 3, 0, 4};
+  Ids own;
+  for (std::size_t t = 0; t < ids.size(); ++t) {
+    if (own_rank == 1 + (static_cast<int>(t) % (rank_count - 1))) own.push_back(ids[t]);
+  }
+  const auto sum = lg::sum_over_ranks(gradients(table, w, own), MPI_COMM_WORLD);
+  static_assert(lg::is_sparse<std::tuple_element_t<1, decltype(sum)>>);
+  CHECK((sum == gradients(table, w, ids)));
+  CHECK(std::get<0>(sum) == (3 * 144) + (2 * 16) + 36 + 100);
 }
 
 TEST_CASE("only the ranks of the given communicator take part") {

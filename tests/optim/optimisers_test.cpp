@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
+#include <loopgrad/loopgrad.hpp>
 #include <loopgrad/optim/optim.hpp>
 #include <new>
 #include <tuple>
@@ -132,7 +133,7 @@ TEST_CASE("clipping in place and through a step's scale both agree with PyTorch"
 
 TEST_CASE("a row that appears twice is summed before it is squared") {
   Column table(3);
-  const SparseColumn gradient({1, 1}, {1, 1}, 3);
+  const SparseColumn gradient = lg::grad([](auto t) { return sum(gather(t, {1, 1})); })(table);
   lg::Adagrad adagrad(table);
   adagrad.step(table, gradient);
   CHECK(adagrad.state().accumulator == Column{0, 4, 0});

@@ -1,0 +1,240 @@
+#pragma once
+
+// Makes a traced function a cost function or an objective for the Ceres solver.
+
+#include <ceres/cost_function.h>
+#include <ceres/first_order_function.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/loopgrad.hpp>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace loopgrad {
+namespace detail::solver {
+
+/// Ceres holds these as consecutive doubles, so the layout must be the one that a traced function sees.
+template <class A>
+concept DoublesInOrder = leaf_access::Contiguous<A> && std::same_as<leaf_access::ElementType<A>, double>;
+
+/// How many doubles there are, as Ceres counts them.
+template <class A>
+int count_of(const A& leaf, const char* what) {
+  const std::int64_t count = leaf_access::size_of(leaf);
+  if (count < 1 || count > INT_MAX) {
+    raise<ShapeError>({what, nullptr, 0}, "Ceres takes 1 to {} numbers, not {}", INT_MAX, count);
+  }
+  return static_cast<int>(count);
+}
+
+/// An argument whose elements Ceres supplies, as its parameter block `Index`.
+template <class A, std::size_t Index, class Axes = std::make_index_sequence<Argument<A>::rank>>
+class Block;
+template <class A, std::size_t Index, std::size_t... Axes>
+class Block<A, Index, std::index_sequence<Axes...>> {
+ public:
+  explicit Block(const A& example) : shape_(leaf_access::shape_of(example)) {}
+
+  auto read(const double* const* blocks) const {
+    if constexpr (sizeof...(Axes) == 0) {
+      return *blocks[Index];
+    } else {
+      return TensorView<const double, Argument<A>::static_extents[Axes]...>(blocks[Index], shape_);
+    }
+  }
+
+ private:
+  std::array<std::int64_t, sizeof...(Axes)> shape_;
+};
+
+/// An argument that stays as it was given.
+template <class A>
+class Fixed {
+ public:
+  explicit Fixed(const A& value) : value_(value) {}
+
+  const A& read(const double* const* /*blocks*/) const { return value_; }
+
+ private:
+  A value_;
+};
+
+/// The arguments of one function, of which those at `Is` are parameter blocks, in that order.
+template <class Positions, std::size_t... Is>
+struct Arguments;
+template <std::size_t... Positions, std::size_t... Is>
+struct Arguments<std::index_sequence<Positions...>, Is...> {
+  static constexpr std::size_t block_at(std::size_t position) {
+    std::size_t index = 0;
+    void(((Is == position || (++index, false)) || ...));
+    return index;
+  }
+
+  template <class A, std::size_t Index>
+  static auto hold(const A& argument) {
+    if constexpr (Index < sizeof...(Is)) {
+      return Block<A, Index>(argument);
+    } else {
+      return Fixed<A>(argument);
+    }
+  }
+
+  template <class... Args>
+  static auto hold_all(const Args&... args) {
+    return std::make_tuple(hold<Args, block_at(Positions)>(args)...);
+  }
+};
+
+template <class F, class Held>
+auto call(const F& f, const Held& held, const double* const* blocks) {
+  return std::apply([&](const auto&... argument) { return f(argument.read(blocks)...); }, held);
+}
+
+template <class A>
+void copy_out(const A& leaf, double* target) {
+  if (target == nullptr) return;
+  if constexpr (is_sparse<A>) {
+    solver::copy_out(loopgrad::to_dense(leaf), target);
+  } else {
+    std::copy_n(leaf_access::elements(leaf), leaf_access::size_of(leaf), target);
+  }
+}
+
+/// Each evaluation has memory of its own, so Ceres may share one of these between threads.
+template <class F, class Held, std::size_t... Is>
+class Residuals final : public ::ceres::CostFunction {
+ public:
+  template <class... Args>
+  Residuals(const F& f, Held held, const Args&... args) : f_(f), held_(std::move(held)) {
+    const auto given = std::tie(args...);
+    *mutable_parameter_block_sizes() = {solver::count_of(std::get<Is>(given), "a parameter block")...};
+    const double* const blocks[] = {leaf_access::elements(std::get<Is>(given))...};
+    set_num_residuals(solver::count_of(solver::call(loopgrad::compile(f_), held_, blocks), "the residuals"));
+  }
+
+  bool Evaluate(const double* const* blocks, double* residuals, double** jacobians) const override {
+    try {
+      if (jacobians == nullptr) return store(solver::call(loopgrad::compile(f_), held_, blocks), residuals);
+      const auto store_all = [&](const auto& value, const auto&... by_block) {
+        if (!store(value, residuals)) return false;
+        (solver::copy_out(by_block, *jacobians++), ...);
+        return true;
+      };
+      return std::apply(store_all, solver::call(loopgrad::value_and_jacobian<Is...>(f_), held_, blocks));
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+ private:
+  /// A loop can make the number of residuals depend on the parameters.
+  template <class Value>
+  bool store(const Value& value, double* residuals) const {
+    if (leaf_access::size_of(value) != num_residuals()) return false;
+    solver::copy_out(value, residuals);
+    return true;
+  }
+
+  [[no_unique_address]] F f_;
+  Held held_;
+};
+
+template <class F, class Held, std::size_t I>
+class Objective final : public ::ceres::FirstOrderFunction {
+ public:
+  template <class A>
+  Objective(const F& f, Held held, const A& start)
+      : f_(f), held_(std::move(held)), count_(solver::count_of(start, "a parameter block")) {
+    // An error here reaches the caller with its message, as one inside the solver cannot.
+    const double* const block = leaf_access::elements(start);
+    void(solver::call(loopgrad::compile(f_), held_, &block));
+  }
+
+  bool Evaluate(const double* parameters, double* cost, double* gradient) const override {
+    try {
+      if (gradient == nullptr) {
+        *cost = solver::call(loopgrad::compile(f_), held_, &parameters);
+      } else {
+        const auto [value, by_parameters] = solver::call(loopgrad::value_and_grad<I>(f_), held_, &parameters);
+        *cost = value;
+        solver::copy_out(by_parameters, gradient);
+      }
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  [[nodiscard]] int NumParameters() const override { return count_; }
+
+ private:
+  [[no_unique_address]] F f_;
+  Held held_;
+  int count_;
+};
+
+template <class... Args, std::size_t... Is>
+constexpr bool check_blocks(std::index_sequence<Is...> /*positions*/) {
+  constexpr bool in_range = ((Is < sizeof...(Args)) && ...);
+  static_assert(in_range, "loopgrad: a parameter block's position is beyond the arguments; positions count from 0");
+  if constexpr (in_range) {
+    constexpr bool fit = (DoublesInOrder<std::tuple_element_t<Is, std::tuple<Args...>>> && ...);
+    static_assert(fit,
+                  "loopgrad: a Ceres parameter block must be a double, or doubles that are contiguous and row-major; "
+                  "pass a group's members as separate arguments, and a pointer as a TensorView");
+    return fit;
+  }
+  return false;
+}
+
+template <class Output>
+constexpr bool check_residuals() {
+  constexpr bool fits = DoublesInOrder<Output> && (std::same_as<Output, double> || is_tensor<Output>);
+  static_assert(fits,
+                "loopgrad: residuals must be one double or one tensor of doubles; join several with stack or concat");
+  return fits;
+}
+
+}  // namespace detail::solver
+
+/// The residuals `f(args...)`. The arguments at `Is` give the parameter blocks' shapes, and the others are copied.
+/// `f` is evaluated once here, and may throw; during a solve, an `Error` makes Ceres reject the step.
+template <std::size_t... Is, Transformable F, Data... Args>
+[[nodiscard]] std::unique_ptr<ceres::CostFunction> ceres_cost_function(const F& f, const Args&... args) {
+  namespace solver = detail::solver;
+  if constexpr (sizeof...(Is) == 0) {
+    return loopgrad::ceres_cost_function<0>(f, args...);
+  } else if constexpr (!solver::check_blocks<Args...>(std::index_sequence<Is...>{})) {
+    return nullptr;
+  } else {
+    auto held = solver::Arguments<std::index_sequence_for<Args...>, Is...>::hold_all(args...);
+    if constexpr (solver::check_residuals<decltype(solver::call(loopgrad::compile(f), held, nullptr))>()) {
+      return std::make_unique<solver::Residuals<F, decltype(held), Is...>>(f, std::move(held), args...);
+    } else {
+      return nullptr;
+    }
+  }
+}
+
+/// The scalar `f(args...)` as a function of argument `I`, for a `ceres::GradientProblem`. Otherwise as above.
+template <std::size_t I = 0, Transformable F, Data... Args>
+[[nodiscard]] std::unique_ptr<ceres::FirstOrderFunction> ceres_first_order_function(const F& f, const Args&... args) {
+  namespace solver = detail::solver;
+  if constexpr (solver::check_blocks<Args...>(std::index_sequence<I>{})) {
+    auto held = solver::Arguments<std::index_sequence_for<Args...>, I>::hold_all(args...);
+    return std::make_unique<solver::Objective<F, decltype(held), I>>(f, std::move(held),
+                                                                     std::get<I>(std::tie(args...)));
+  } else {
+    return nullptr;
+  }
+}
+
+}  // namespace loopgrad

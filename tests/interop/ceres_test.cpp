@@ -1,0 +1,112 @@
+#include <ceres/gradient_problem.h>
+#include <ceres/gradient_problem_solver.h>
+#include <ceres/problem.h>
+#include <ceres/solver.h>
+
+// glog, which Ceres includes, has macros of the same names as doctest's.
+#undef CHECK
+#undef CHECK_EQ
+#undef CHECK_NE
+#undef CHECK_LT
+#undef CHECK_LE
+#undef CHECK_GT
+#undef CHECK_GE
+
+#include <array>
+#include <loopgrad/interop/ceres.hpp>
+
+#include "expect.hpp"
+
+namespace {
+
+TEST_CASE("least squares finds the certified parameters of NIST's BoxBOD") {
+  constexpr auto misfit = [](auto days, auto demand, auto limit, auto rate) {
+    return demand - limit * (1 - exp(-rate * days));
+  };
+  const std::vector<double> days{1, 2, 3, 5, 7, 10};
+  const std::vector<double> demand{109, 149, 149, 191, 213, 224};
+  double limit = 100;
+  double rate = 0.75;
+
+  // Eight residual blocks share one function between threads. Its blocks are not in the order of the arguments.
+  ceres::Problem problem;
+  ceres::CostFunction* shared = lg::ceres_cost_function<3, 2>(misfit, days, demand, limit, rate).release();
+  for (int copy = 0; copy < 8; ++copy) problem.AddResidualBlock(shared, nullptr, &rate, &limit);
+  ceres::Solver::Options options;
+  options.num_threads = 2;
+  options.function_tolerance = 1e-15;
+  options.parameter_tolerance = 1e-12;
+  options.logging_type = ceres::SILENT;
+  ceres::Solver::Summary summary;
+  ceres::Solve(options, &problem, &summary);
+
+  CHECK(summary.termination_type == ceres::CONVERGENCE);
+  CHECK(limit == near(213.80940889, 1e-7));
+  CHECK(rate == near(0.54723748542, 1e-7));
+  CHECK(2 * summary.final_cost / 8 == near(1168.0088766, 1e-9));
+
+  CHECK_THROWS_AS(void(lg::ceres_cost_function<3, 2>(misfit, days, std::vector{1.0, 2.0}, limit, rate)),
+                  lg::ShapeError);
+  CHECK_THROWS_WITH_AS(void(lg::ceres_cost_function<3, 2>(misfit, Vector(), Vector(), limit, rate)),
+                       doctest::Contains("the residuals"), lg::ShapeError);
+}
+
+TEST_CASE("Jacobians are row-major, and one that Ceres does not ask for is skipped") {
+  const auto product = lg::ceres_cost_function<0, 1>([](auto a, auto x) { return matmul(a, x); },
+                                                     lg::Tensor<double, 2, 3>(), std::array<double, 3>{});
+  CHECK(product->parameter_block_sizes() == std::vector{6, 3});
+  const std::array<double, 6> a{1, 2, 3, 4, 5, 6};
+  const std::array<double, 3> x{7, 8, 9};
+  const double* const blocks[] = {a.data(), x.data()};
+  std::array<double, 2> residuals{};
+  std::array<double, 12> by_a{};
+  std::array<double, 6> by_x{};
+
+  double* only_x[] = {nullptr, by_x.data()};
+  REQUIRE(product->Evaluate(blocks, residuals.data(), only_x));
+  CHECK(residuals == std::array<double, 2>{50, 122});
+  CHECK(by_x == a);
+  double* only_a[] = {by_a.data(), nullptr};
+  REQUIRE(product->Evaluate(blocks, residuals.data(), only_a));
+  CHECK(by_a == std::array<double, 12>{7, 8, 9, 0, 0, 0, 0, 0, 0, 7, 8, 9});
+}
+
+TEST_CASE("an error, or another number of residuals, fails the evaluation") {
+  const auto repeated =
+      lg::ceres_cost_function([](auto x) { return lg::full<double, lg::dyn>(x, lg::cast<std::int64_t>(x)); }, 2.0);
+  const auto works_at = [&](double x) {
+    const double* const block = &x;
+    std::array<double, 2> residuals{};
+    std::array<double, 2> by_x{};
+    double* jacobian = by_x.data();
+    const bool works = repeated->Evaluate(&block, residuals.data(), nullptr);
+    CHECK(repeated->Evaluate(&block, residuals.data(), &jacobian) == works);
+    return works;
+  };
+  CHECK(works_at(2.5));
+  CHECK_FALSE(works_at(3.5));
+  CHECK_FALSE(works_at(-2));
+}
+
+TEST_CASE("a line search minimises Rosenbrock's function through a loop with a sparse gradient") {
+  constexpr auto rosenbrock = [](auto count, auto x) {
+    auto add = [&](auto i, auto total) {
+      return total + 100 * square(gather(x, i + 1) - square(gather(x, i))) + square(1 - gather(x, i));
+    };
+    return lg::for_loop(0, count - 1, add, 0.0);
+  };
+  std::vector<double> x{0, 0, 0, 0, 0, 0, 7};
+  const ceres::GradientProblem problem(lg::ceres_first_order_function<1>(rosenbrock, 6, x).release());
+  ceres::GradientProblemSolver::Options options;
+  options.max_num_iterations = 500;
+  options.logging_type = ceres::SILENT;
+  ceres::GradientProblemSolver::Summary summary;
+  ceres::Solve(options, problem, x.data(), &summary);
+
+  CHECK(summary.initial_cost == 5);
+  for (std::size_t i = 0; i < 6; ++i) CHECK(x[i] == near(1, 1e-5));
+  CHECK(x[6] == 7);
+  CHECK_THROWS_AS(void(lg::ceres_first_order_function<1>(rosenbrock, 8, x)), lg::IndexError);
+}
+
+}  // namespace
