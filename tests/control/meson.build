@@ -1,4 +1,9 @@
 tests = [
+  'branches',
+  'checkpoints',
+  'custom_gradient',
+  'fixed_point',
   'loops',
+  'nesting',
   'sparse',
 ]

@@ -1,2 +1,4 @@
 tests = [
+  'jacobian',
+  'transformations',
 ]

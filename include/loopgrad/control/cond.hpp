@@ -9,6 +9,18 @@
 namespace loopgrad {
 namespace detail {
 
+/// A branch's `value`, under those extents of the other branch's that its own are known to equal.
+constexpr Id with_extents_of(Graph& g, int branch, Id value, Id other) {
+  if (g[value].shape == g[other].shape) return value;
+  const int before = g.enter(branch);
+  const Shape wanted = g.shape_of(other);
+  for (int axis = 0; axis < wanted.rank; ++axis)
+    if (g.extent(value, axis) != wanted[axis] && are_checked_equal(g, g.extent(value, axis), wanted[axis]))
+      value = conform_axis(g, value, axis, wanted[axis]);
+  g.current = before;
+  return value;
+}
+
 /// The operands are the condition and the two branches.
 constexpr Id expand_cond(Replay& replay, const Entry& entry) {
   Graph& g = replay.g;
@@ -17,6 +29,10 @@ constexpr Id expand_cond(Replay& replay, const Entry& entry) {
   const Vector<Id> results = replay.call(entry, 1, nothing);
   open_else(g, cond);
   const Vector<Id> others = replay.call(entry, 2, nothing);
+  for (int k = 0; k < results.size; ++k) {
+    results[k] = with_extents_of(g, region_of(g, cond), results[k], others[k]);
+    others[k] = with_extents_of(g, region_of(g, cond) + 1, others[k], results[k]);
+  }
   close_cond(g, cond);
   for (int k = 0; k < results.size; ++k) results[k] = merge(g, cond, results[k], others[k]);
   return replay.give(entry, results);
@@ -73,6 +89,11 @@ class BackwardCond {
         g_.current = region_of(g_, backward) + side;
         if (change.values[side] == 0) note(change, side);
       }
+      for (int side = 0; side < 2 && r_.takes_mask(change.node); ++side) {
+        g_.current = region_of(g_, backward) + side;
+        if (g_[change.used[1 - side]].shape != 0)
+          change.used[side] = broadcast(g_, change.used[side], r_.primal_shape(change.node));
+      }
     }
     close_cond(g_, backward);
     for (const Change& change : changes_) {
@@ -80,7 +101,7 @@ class BackwardCond {
       const Id mask =
           r_.takes_mask(change.node) ? merge(g_, backward, change.used[0], change.used[1]) : g_.boolean(true);
       r_.adjoints[change.node] = !g_.is<op::Constant>(mask)
-                                     ? Adjoint{AdjointKind::masked, value, mask}
+                                     ? Adjoint{AdjointKind::cleared, value, mask}
                                      : Adjoint{change.sparse ? AdjointKind::slices : AdjointKind::dense, value, 0};
     }
   }
@@ -91,14 +112,13 @@ class BackwardCond {
     Id node;
     bool sparse;
     Id values[2];
-    Id used[2];  // whether anything has been added to it
+    Id used[2];  // where anything has been added to it
   };
 
   constexpr void note(Change& change, int side) {
     const Adjoint adjoint = r_.adjoints[change.node];
     change.values[side] = r_.cotangent(change.node);
-    change.used[side] =
-        adjoint.mask != 0 && g_[adjoint.mask].shape == 0 ? adjoint.mask : g_.boolean(r_.reached(change.node));
+    change.used[side] = where_reached(g_, adjoint);
     change.sparse = change.sparse && (adjoint.kind == AdjointKind::zero || adjoint.kind == AdjointKind::slices);
   }
 

@@ -1,6 +1,7 @@
 // Steering derivatives from inside a traced function: `gradients`, `stop_gradient` and `custom_gradient`.
 #pragma once
 
+#include <array>
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/control/loop_gradient.hpp>
 #include <loopgrad/graph/stored.hpp>
@@ -62,6 +63,11 @@ constexpr bool check_seeds() {
                 "loopgrad: dy or dx must have the form, shapes and element types of the values that it goes with");
   return fits;
 }
+
+struct AnyValue {
+  template <TraceableGroup V>
+  constexpr AnyValue(const V& /*value*/) {}
+};
 
 /// The operands are the function, its rule and the arguments.
 constexpr Id expand_custom(Replay& replay, const Entry& entry) {
@@ -205,6 +211,14 @@ constexpr auto gradients(Ys ys, const X (&xs)[N], Seeds... dys) {
   return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
     return gradients(ys, std::tuple{xs[Is]...}, dys...);
   }(std::make_index_sequence<N>{});
+}
+
+/// Braces lose the types of values that differ, and so of their gradients.
+template <TraceableGroup Ys, std::size_t N, TraceableGroup... Seeds>
+constexpr auto gradients(Ys /*ys*/, const detail::AnyValue (& /*xs*/)[N], Seeds... /*dys*/) {
+  static_assert(detail::never<Ys>,
+                "loopgrad: braces take values of one type and shape; write gradients(y, std::tuple{x, a}) for others");
+  return std::tuple_cat(std::array<Expr<double>, N>{});
 }
 
 /// `f`, with `backward(args..., y, dy)` for its derivative. `backward` returns one gradient an argument.

@@ -18,8 +18,18 @@ struct FixedPointOptions {
 namespace detail {
 
 inline constexpr Int default_fixed_point_iterations = 10'000;
+inline constexpr double coarsest_derivative_tolerance = 1e-6;
 
-/// Whether a step from `x` to `next` was more than the tolerance, and more than rounding. NaN ends the loop.
+/// The largest `size` on any trip so far of the loop that is being built.
+constexpr Id peak(Graph& g, Id size) {
+  const Id state = add_state(g, g.regions[g.current].owner, g.number(g[size].type, 0));
+  const Id highest = compute<op::Max>(g, state, size);
+  set_next(g, state, highest);
+  return highest;
+}
+
+/// Whether a step from `x` to `next` was more than the tolerance, and more than rounding. NaN ends the loop. A relative
+/// tolerance goes by the peak, since what dies away never settles relative to itself.
 constexpr Id still_moving(Graph& g, Id x, Id next, Id tolerance, bool relative) {
   const Type type = g[x].type;
   if (!is_real(type)) return any_of(g, compute<op::NotEqual>(g, x, next));
@@ -30,7 +40,7 @@ constexpr Id still_moving(Graph& g, Id x, Id next, Id tolerance, bool relative) 
       type == Type::float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
   const Id size = largest(next);
   Id allowed = convert(g, tolerance, type);
-  if (relative) allowed = compute<op::Mul>(g, allowed, size);
+  if (relative) allowed = compute<op::Mul>(g, allowed, peak(g, size));
   allowed = compute<op::Max>(g, allowed, compute<op::Mul>(g, size, g.number(type, 4 * epsilon)));
   return compute<op::Less>(g, allowed, largest(compute<op::Sub>(g, next, x)));
 }
@@ -57,10 +67,11 @@ constexpr Vector<Id> iterate(Graph& g, const Vector<Id>& initial, Id settings, b
   return states;
 }
 
-/// A derivative starts from nothing, so it may need more steps than a solution that was started near.
+/// A derivative starts from nothing, so it may need more steps than a solution that was started near. Its tolerance is
+/// relative, so one that suits a large solution would be too coarse.
 constexpr Id derivative_settings(Graph& g, Id settings) {
-  return g.list(
-      {g.element(settings, 0), compute<op::Max>(g, g.element(settings, 1), g.integer(default_fixed_point_iterations))});
+  return g.list({compute<op::Min>(g, g.element(settings, 0), g.number(Type::float64, coarsest_derivative_tolerance)),
+                 compute<op::Max>(g, g.element(settings, 1), g.integer(default_fixed_point_iterations))});
 }
 
 /// The operands are the tolerance, the most iterations, the step and the state.

@@ -1,6 +1,7 @@
 // `while_loop` and `for_loop`, which both become the one loop primitive.
 #pragma once
 
+#include <loopgrad/control/equal_extents.hpp>
 #include <loopgrad/control/loop_state.hpp>
 #include <loopgrad/graph/regions.hpp>
 
@@ -21,6 +22,14 @@ constexpr Id state_shape(Graph& g, Id loop, Id initial, Int varying) {
   return g.list(shape);
 }
 
+/// Whether a state's extent `own`, which the body turns into `after`, may be taken not to change.
+constexpr bool stays(const Graph& g, Id loop, Id own, Id after) {
+  if (are_checked_equal(g, own, after)) return true;
+  // Checkpoints need one shape. If the body checks what it is given, and gives the same extent on every trip, then
+  // only a loop of one trip could change it.
+  return g[loop].third != 0 && !varies_in(g, after, loop) && is_checked_here(g, own);
+}
+
 /// Builds a loop round `step(loop, states)`, which returns the next states first. Extents are taken to be invariant
 /// until the body shows otherwise, and then it is built again.
 template <class Step>
@@ -33,17 +42,19 @@ constexpr Loop build_loop(Graph& g, Id count, const Vector<Id>& initial, Step st
     const Vector<Id> next = step(loop.node, loop.states);
     bool settled = true;
     for (int k = 0; k < initial.size; ++k) {
-      set_next(g, loop.states[k], next[k]);
       const Shape own = g.shape_of(loop.states[k]);
       const Shape after = g.shape_of(next[k]);
       for (int axis = 0; axis < own.rank; ++axis) {
         if (((varying[k] >> axis) & 1) != 0) {
           set_next(g, own[axis], after[axis]);
+        } else if (own[axis] != after[axis] && stays(g, loop.node, own[axis], after[axis])) {
+          next[k] = conform_axis(g, next[k], axis, own[axis]);
         } else if (own[axis] != after[axis]) {
           varying[k] |= Int{1} << axis;
           settled = false;
         }
       }
+      set_next(g, loop.states[k], next[k]);
     }
     if (settled) return close_loop(g, loop.node), Loop{loop.node, static_cast<Vector<Id>&&>(loop.states)};
     g.regions[region_of(g, loop.node)].open = false;

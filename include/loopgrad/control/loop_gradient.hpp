@@ -31,16 +31,14 @@ class BackwardLoop {
     r_.sweep(region_of(g_, loop_));
     for (const Seed& seed : states_) finish_gradient_state(seed);
     const Vector<Reverse::Carried> captures = r_.close_scope();
-    for (const Reverse::Carried& capture : captures) set_next(g_, capture.state, r_.cotangent(capture.node));
+    Vector<Id> masks;
+    for (const Reverse::Carried& capture : captures) {
+      set_next(g_, capture.state, r_.cotangent(capture.node));
+      masks.push(carry_mask(backward, capture));
+    }
     close_loop(g_, backward);
 
-    for (const Reverse::Carried& capture : captures) {
-      Adjoint& adjoint = r_.adjoints[capture.node];
-      adjoint.value = final_value(g_, capture.state);
-      // With no trips the capture was not used, whatever its own derivative is.
-      if (capture.before.kind == AdjointKind::zero && r_.takes_mask(capture.node))
-        adjoint = {AdjointKind::masked, adjoint.value, compute<op::Less>(g_, g_.zero, count)};
-    }
+    for (int k = 0; k < captures.size; ++k) finish_capture(captures[k], masks[k], count);
     for (const Seed& seed : states_) r_.add(g_[seed.node].first, final_value(g_, seed.state));
   }
 
@@ -101,6 +99,31 @@ class BackwardLoop {
     const Shape forward = g_.shape_of(seed.node);
     for (int axis = 0; axis < shape.rank; ++axis)
       if (varies_in(g_, forward[axis], loop_)) set_next(g_, shape[axis], r_.primal(forward[axis]));
+  }
+
+  /// A state that says where any trip has added to a capture's gradient, or 0 if each trip adds to all of it.
+  constexpr Id carry_mask(Id backward, const Reverse::Carried& capture) {
+    const Id this_trip = r_.adjoints[capture.node].mask;
+    if (this_trip == 0) return 0;
+    const int body = g_.enter(g_[backward].region);
+    Id initial = where_reached(g_, capture.before);
+    if (g_[this_trip].shape != 0) initial = broadcast(g_, initial, r_.primal_shape(capture.node));
+    g_.current = body;
+    const Id state = add_state(g_, backward, initial);
+    set_next(g_, state, compute<op::Or>(g_, state, this_trip));
+    return state;
+  }
+
+  /// Where no trip used a capture, its own derivative must not show, whatever that is.
+  constexpr void finish_capture(const Reverse::Carried& capture, Id mask_state, Id count) {
+    Adjoint& adjoint = r_.adjoints[capture.node];
+    adjoint.value = final_value(g_, capture.state);
+    if (!r_.takes_mask(capture.node)) return;
+    const Id mask = mask_state != 0
+                        ? final_value(g_, mask_state)
+                        : compute<op::Or>(g_, where_reached(g_, capture.before), compute<op::Less>(g_, g_.zero, count));
+    adjoint = g_.is<op::Constant>(mask) ? Adjoint{AdjointKind::dense, adjoint.value, 0}
+                                        : Adjoint{AdjointKind::cleared, adjoint.value, mask};
   }
 
   Reverse& r_;

@@ -18,7 +18,8 @@ struct Masked {};
 
 namespace detail {
 
-enum class AdjointKind : unsigned char { zero, dense, slices, masked };
+/// `cleared` is masked, with a value that is already 0 wherever the mask does not hold.
+enum class AdjointKind : unsigned char { zero, dense, slices, masked, cleared };
 
 /// A gradient so far. Slices are a chain of `AddInto` nodes from `Zeros`, which the planner stores by rows.
 struct Adjoint {
@@ -34,7 +35,14 @@ struct Part {
   Id shape;
 };
 
-constexpr Id dense_value(Graph& g, const Adjoint& adjoint) { return materialise(g, {adjoint.value, adjoint.mask}); }
+constexpr Id dense_value(Graph& g, const Adjoint& adjoint) {
+  return adjoint.kind == AdjointKind::masked ? materialise(g, {adjoint.value, adjoint.mask}) : adjoint.value;
+}
+
+/// Where anything has arrived: one bool, or one for each element.
+constexpr Id where_reached(Graph& g, const Adjoint& adjoint) {
+  return adjoint.mask != 0 ? adjoint.mask : g.boolean(adjoint.kind != AdjointKind::zero);
+}
 
 constexpr Adjoint add_part(Graph& g, Id to, const Part& part, AdjointKind kind) {
   return {kind, update(g, code<op::AddInto>, to, part.map, part.value), 0};
@@ -67,8 +75,9 @@ template <>
 struct Accumulate<Masked, Masked> {
   using type = Masked;
   static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, detail::Term term) {
-    if (old.mask == term.mask) return {old.kind, detail::compute<op::Add>(g, old.value, term.value), old.mask};
-    return {old.kind, Accumulate<Dense, Dense>::sum(g, old, term).value,
+    if (old.mask == term.mask && old.kind == detail::AdjointKind::masked)
+      return {old.kind, detail::compute<op::Add>(g, old.value, term.value), old.mask};
+    return {detail::AdjointKind::cleared, Accumulate<Dense, Dense>::sum(g, old, term).value,
             detail::compute<op::Or>(g, old.mask, term.mask)};
   }
 };

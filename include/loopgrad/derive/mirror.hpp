@@ -93,17 +93,26 @@ class Mirror : public Cloner {
     return read_stack(from, fetch(scopes[from].reader, stack), g[stack].attribute, node, trip);
   }
 
+  /// What replaces a state, before any change in the names of its extents.
+  [[nodiscard]] constexpr Id next_of(Id state) const {
+    Id next = g[state].second;
+    while (g.is<op::View>(next) && (g[next].attribute & whole_bit) != 0 && !(next < size && notes_[next].stacked) &&
+           map_of(g, next).keeps_axes(g.shape_of(next).rank))
+      next = g[next].first;
+    return next;
+  }
+
   /// State needs no stack of its own when what replaces it has one.
   [[nodiscard]] constexpr bool is_shifted(Id state) const {
-    const Id next = g[state].second;
+    const Id next = next_of(state);
     return next < size && g[next].region == g[state].region && notes_[next].kept && !g.is<op::State>(next) &&
-           g[next].shape == g[state].shape && g[g[state].shape].region != g[state].region && !is_buffer(state) &&
-           (notes_[next].stacked || is_costly_next(next));
+           g[g[next].shape].region != g[state].region && g[g[state].shape].region != g[state].region &&
+           !is_buffer(state) && (notes_[next].stacked || is_costly_next(next));
   }
 
   constexpr Id read_shifted(Id state, Id source) {
-    const Id next = g[source].second;
-    if (!g.is<op::State>(source) || g[next].region != scopes[scope].source) return fetch(scope, source);
+    const Id next = g.is<op::State>(source) ? next_of(source) : 0;
+    if (next == 0 || g[next].region != scopes[scope].source) return fetch(scope, source);
     const Id trip = scopes[scope].trip;
     const Id before = read(scope, next, compute<op::Max>(g, compute<op::Sub>(g, trip, g.one), g.zero));
     const Id initial = relabel(g, (*this)(g[state].first), g[before].shape);
@@ -116,7 +125,7 @@ class Mirror : public Cloner {
 
   [[nodiscard]] constexpr bool is_next(Id node) const {
     for (Id state = g[node].previous; state != 0; state = g[state].previous)
-      if (g.is<op::State>(state) && g[state].second == node) return true;
+      if (g.is<op::State>(state) && next_of(state) == node) return true;
     return false;
   }
 

@@ -148,7 +148,10 @@ class Reverse : public Mirror {
       state = add_state(g, g.regions[at.backward].owner, initial);
       const bool sparse =
           before.kind == AdjointKind::slices || (before.kind == AdjointKind::zero && g[node].shape != 0);
-      adjoints[node] = {sparse ? AdjointKind::slices : AdjointKind::dense, state, 0};
+      // The mask says where this one trip has added anything.
+      adjoints[node] = takes_mask(node) && (before.kind == AdjointKind::zero || before.mask != 0)
+                           ? Adjoint{AdjointKind::cleared, state, g.boolean(false)}
+                           : Adjoint{sparse ? AdjointKind::slices : AdjointKind::dense, state, 0};
     }
     carried_.push({node, before, into, carried_to_[node], state});
     carried_to_[node] = into + 1;

@@ -16,7 +16,7 @@ constexpr Vector<Id> forward_sweep(Graph& g, const Replayed& call, int direction
   Forward forward(g, call.outputs, call.inputs, directions);
   for (int k = 0; k < seeds.size; ++k)
     forward.tangent(call.inputs[k % call.inputs.size], k / call.inputs.size) = seeds[k];
-  forward.sweep(g.current, call.first_node);
+  forward.sweep(call.region, call.first_node);
   g.site = site;
   Vector<Id> results;
   for (const Id output : call.outputs) results.push(forward.primal(output));

@@ -6,13 +6,17 @@
 namespace loopgrad {
 namespace detail {
 
-/// Builds one block for each output and input, with the output's axes first. The function itself runs once.
+/// Builds one block for each output and input, with the output's axes first. The function itself runs once,
+/// unless it has asked for checkpoints.
 class JacobianBuilder {
  public:
   Vector<Id> values;
 
   constexpr JacobianBuilder(Graph& graph, const Replayed& call) : g_(graph), call_(call) {
     values.append(call.outputs.items, call.outputs.size);
+    for (Id node = call.first_node; node < g_.nodes.size; ++node)
+      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::While> && v.third != 0)
+        checkpointed_ = checkpointed_ || g_.regions[region_of(g_, node)].kind == RegionKind::loop;
   }
 
   /// The blocks of the first output, then those of the second, and so on.
@@ -24,8 +28,9 @@ class JacobianBuilder {
     // A forward sweep keeps nothing, so it wins a tie, and is tried before a row count that is not known.
     if (known_columns <= known_rows && known_rows > 1 && is_few(known_columns))
       return unrolled_forward(static_cast<int>(known_columns));
-    if (known_rows <= 1 || is_few(known_rows)) return unrolled_reverse();
-    if (rows == columns) return looped_reverse();
+    // Each unrolled sweep would have checkpoints of its own.
+    if (known_rows <= 1 || (is_few(known_rows) && !checkpointed_)) return unrolled_reverse();
+    if (rows == columns) return checkpointed_ ? looped_forward() : looped_reverse();
     const Id fewer_columns = compute<op::Less>(g_, columns, rows);
     if (g_.is<op::Constant>(fewer_columns))
       return g_[fewer_columns].attribute != 0 ? looped_forward() : looped_reverse();
@@ -142,21 +147,18 @@ class JacobianBuilder {
     return blocks;
   }
 
-  /// The backward pass is linear in its seeds, so its own gradient is a forward derivative that reuses the values.
-  constexpr Vector<Id> looped_forward() {
-    Vector<Id> probes;
-    for (const Id output : call_.outputs) probes.push(zeros_like(g_, output));
-    const Vector<Id> seeds = watch(g_, probes);
-    const Vector<Id> gradients = reverse_sweep(g_, call_.outputs, seeds, call_.inputs);
+  /// `push_forward(k, tangent)` gives the outputs' tangents for one of input `k`.
+  template <class PushForward>
+  constexpr Vector<Id> by_columns(PushForward push_forward) {
     Vector<Id> blocks(values.size * call_.inputs.size);
     for (int k = 0; k < call_.inputs.size; ++k) {
       const Id input = call_.inputs[k];
-      const Id loop = open_loop(g_, element_count(g_, g_.shape_of(input)));
-      Vector<Id> gradient;
-      Vector<Id> direction;
-      gradient.push(gradients[k]);
-      direction.push(unit(input, counter_of(g_, loop)));
-      const Vector<Id> columns = reverse_sweep(g_, gradient, direction, seeds);
+      if (!is_real(g_[input].type)) {
+        for (int o = 0; o < values.size; ++o) blocks[(o * call_.inputs.size) + k] = zero_block(values[o], input);
+        continue;
+      }
+      const Id loop = open_loop(g_, size_of(input));
+      const Vector<Id> columns = push_forward(k, unit(input, counter_of(g_, loop)));
       close_loop(g_, loop);
       for (int o = 0; o < values.size; ++o)
         blocks[(o * call_.inputs.size) + k] = from_columns(stack_of(g_, loop, columns[o]), values[o], input);
@@ -164,8 +166,37 @@ class JacobianBuilder {
     return blocks;
   }
 
+  constexpr Vector<Id> looped_forward() { return checkpointed_ ? repeated_forward() : transposed_reverse(); }
+
+  /// The backward pass is linear in its seeds, so its own gradient is a forward derivative that reuses the values.
+  constexpr Vector<Id> transposed_reverse() {
+    Vector<Id> probes;
+    for (const Id output : call_.outputs) probes.push(zeros_like(g_, output));
+    const Vector<Id> seeds = watch(g_, probes);
+    const Vector<Id> gradients = reverse_sweep(g_, call_.outputs, seeds, call_.inputs);
+    return by_columns([&](int k, Id tangent) {
+      Vector<Id> gradient;
+      Vector<Id> direction;
+      gradient.push(gradients[k]);
+      direction.push(tangent);
+      return reverse_sweep(g_, gradient, direction, seeds);
+    });
+  }
+
+  /// Runs the function again for each column, and so keeps nothing.
+  constexpr Vector<Id> repeated_forward() {
+    return by_columns([&](int k, Id tangent) {
+      const Vector<Id> results =
+          forward_sweep(g_, call_, 1, [&](int input, int /*direction*/) { return input == k ? tangent : 0; });
+      Vector<Id> columns;
+      for (int o = 0; o < values.size; ++o) columns.push(relabel(g_, results[values.size + o], g_[values[o]].shape));
+      return columns;
+    });
+  }
+
   Graph& g_;
   const Replayed& call_;
+  bool checkpointed_ = false;
 };
 
 /// After the count of inputs, the numbers count those of each chosen argument.

@@ -105,12 +105,14 @@ struct Prepended<Value, std::tuple<Derivatives...>> {
 /// The function, replayed on fresh identities of its inputs.
 struct Replayed {
   Vector<Id> inputs;
+  int region;
   Id first_node;  // the oldest that the function can have made
   Vector<Id> outputs;
   int next_operand;
 
   constexpr Replayed(Replay& replay, const Entry& entry)
       : inputs(watch(replay.g, replay.operands(entry, 1, replay.small_number(entry, 0)))),
+        region(replay.g.current),
         first_node(replay.g.nodes.size),
         outputs(replay.call(entry, 0, inputs)),
         next_operand(1 + inputs.size) {}
