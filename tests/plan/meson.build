@@ -1,5 +1,6 @@
 tests = [
   'allocation',
+  'blocks',
   'extremes',
   'recovery',
   {'name': 'no_exceptions', 'cpp_args': ['-fno-exceptions'], 'own_main': true},

@@ -107,7 +107,7 @@ constexpr auto loss_of = [](auto parameters, auto constants, auto ids, auto n, a
 
 /// One executor meets every size twice, and must repeat itself exactly.
 template <class F, class Blanks>
-void check_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
+void compare_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
   const Arguments sample(blanks, cases[0]);
   auto run =
       lg::prepare(lg::value_and_grad(loss_of<F>), sample.parameters, sample.constants, sample.ids, sample.n, sample.m);
@@ -125,7 +125,7 @@ void check_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
 }
 
 template <class F, class Blanks>
-void check_values(F f, Blanks blanks, std::span<const Expected> cases) {
+void compare_values(F f, Blanks blanks, std::span<const Expected> cases) {
   for (const Expected& expected : cases) {
     const Arguments a(blanks, expected);
     const auto outputs = lg::compile(f)(a.parameters, a.constants, a.ids, a.n, a.m);
@@ -134,7 +134,7 @@ void check_values(F f, Blanks blanks, std::span<const Expected> cases) {
 }
 
 template <class F, class Blanks>
-void check_hvp(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
+void compare_hvp(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
   for (const Expected& expected : cases) {
     const Arguments a(blanks, expected);
     const auto product = lg::hvp(loss_of<F>)(a.parameters, a.constants, a.ids, a.n, a.m, along(of_v, a.parameters));
@@ -143,7 +143,7 @@ void check_hvp(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
 }
 
 template <class F, class Blanks>
-void check_jvp_and_vjp(F f, Blanks blanks, std::span<const Expected> cases) {
+void compare_jvp_and_vjp(F f, Blanks blanks, std::span<const Expected> cases) {
   for (const Expected& expected : cases) {
     const Arguments a(blanks, expected);
     const auto [outputs, tangents] = lg::jvp(f)(a.parameters, a.constants, a.ids, a.n, a.m, along(of_v, a.parameters));

@@ -6,7 +6,7 @@ import arrays
 import dual
 import operations
 from arrays import Array
-from scope import Term, length, lengths
+from scope import Term, Value, length, lengths
 
 MAX_DEPTH = 3
 
@@ -151,6 +151,51 @@ def scan(scope, shape, budget):
         return scope.unpack([*shapes, (count, *row_shape)], text, evaluate)[-1 if wants_rows else 0]
 
 
+def long_extent(scope):
+    return scope.random.choice([8, 9, 19, "n", "n", "n", 131])
+
+
+def summing_loop(scope, shape, budget):
+    """A loop whose trips are independent, which the planner may run several at a time."""
+    if scope.depth < MAX_DEPTH - 1 and budget >= 1:
+        extent, spare = long_extent(scope), scope.random.randint(0, 1)
+        shapes, count = companions(scope, shape)[:2], Term(f"{extent} - {spare}", lambda env: length(extent, env) - spare)
+        starts, body, i = scope.make_all(shapes, budget // 5), scope.inner(), scope.name("i")
+        body.counters.append(i)
+        body.positions += [
+            (extent, Term(i, lambda env: env[i])),
+            (extent, Term(f"({i} + {spare})", lambda env: env[i] + spare)),
+            (extent, Term(f"({extent} - 1 - {i})", lambda env: length(extent, env) - 1 - env[i])),
+        ]
+        states, results = [Value(scope.name("s"), each) for each in shapes], []
+        for state, term in zip(states, body.make_all(shapes, budget)):
+            sign, factor = scope.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
+            add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
+            results.append(body.compute(state.shape, f"{state} {sign} {term}", add, state, term))
+        text = f"lg::for_loop(0, {count.text}, {body.as_lambda([i, *states], results)}, {packed(starts)})"
+        return scope.unpack(shapes, text, iterate(body, [i, *states], results, starts, count))[0]
+
+
+def vmap(scope, shape, budget):
+    if scope.depth < MAX_DEPTH - 1 and budget >= 1 and len(shape) <= 2:
+        keeps_rows = bool(shape) and scope.chance(0.4)
+        count, row_shape = (shape[0], shape[1:]) if keeps_rows else (long_extent(scope), shape)
+        xs, body = scope.make((count, *row_shape), budget // 5), scope.inner()
+        x = body.declare("x", row_shape)
+        y = operations.combine(body, body.make(row_shape, budget), x)
+
+        def evaluate(env):
+            rows = (arrays.row(env[xs.name], k) for k in range(length(count, env)))
+            return arrays.stack([body.run(env, [x], [row], [y])[0] for row in rows], lengths(row_shape, env))
+
+        ys = scope.define(xs.shape, f"lg::vmap({body.as_lambda([x], [y])})({xs})", evaluate)
+        if keeps_rows:
+            return ys
+        bent = scope.compute(ys.shape, f"sin({ys})", lambda a: arrays.elementwise(dual.sin, a), ys)
+        ys.reads += 1
+        return sum_of_rows(scope, bent)
+
+
 def sum_of_rows(scope, x):
     x.reads += 1
     return scope.compute(x.shape[1:], f"lg::sum<0>({x})", lambda a: arrays.reduce(a, 0, operations.total), x)
@@ -229,5 +274,5 @@ def nested_tangent(scope, shape, budget):
         return scope.define(shape, f"std::get<1>(lg::jvp({body.as_lambda([z], [y])})({x}, {dx}))", evaluate)
 
 
-LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1}
+LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1, summing_loop: 3, vmap: 1}
 WEIGHTS = LOOPS | {cond: 3, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}

@@ -18,7 +18,7 @@ from scope import Scope, lengths, shaped
 Sizes = namedtuple("Sizes", "n m k")
 
 # Seeds take these in turn. Each costs about a second to compile, so more programs find more than more checks of one.
-CHECKS = ["check_gradient", "check_hvp", "check_gradient", "check_jvp_and_vjp", "check_gradient", "check_values"]
+CHECKS = ["compare_gradient", "compare_hvp", "compare_gradient", "compare_jvp_and_vjp", "compare_gradient", "compare_values"]
 
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
 PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"], [12], [12, "n"], [9, 17], [1, 4], [5, 33], [2, 130]]
@@ -86,21 +86,25 @@ class Program:
         )
 
 
-def test_case(seed, every_check=False):
+def suitable_program(seed, second_order):
     """The first program from `seed` that has a gradient and suits all its sizes, which one executor meets in turn."""
     source = random.Random(seed)
-    checks = sorted(set(CHECKS)) if every_check else [CHECKS[seed % len(CHECKS)]]
     while True:
         program = Program(source)
-        all_sizes = [Sizes(source.choice([3, 4, 9, 13]), 3, 4), Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
+        all_sizes = [Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4), Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
         if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > 6:
             continue
         try:
-            cases = [(*sizes, *program.expected(sizes, "check_hvp" in checks)) for sizes in all_sizes]
+            cases = [(*sizes, *program.expected(sizes, second_order)) for sizes in all_sizes]
         except arrays.Unsuitable:
             continue
         if abs(cases[0][5]) > 1e-3:
-            break
+            return program, cases
+
+
+def test_case(seed, every_check=False):
+    checks = sorted(set(CHECKS)) if every_check else [CHECKS[seed % len(CHECKS)]]
+    program, cases = suitable_program(seed, "compare_hvp" in checks)
     rows = "".join(f"    {{{', '.join(map(repr, case))}}},\n" for case in cases)
     calls = "".join(f"  {check}(f, blanks, cases);\n" for check in checks)
     return (

@@ -50,6 +50,7 @@ class Scope:
         self.depth = parent.depth + 1 if parent else 0
         self.counters = list(parent.counters) if parent else []
         self.bounds = dict(parent.bounds) if parent else {}  # for each extent made here, one that it never exceeds
+        self.positions = list(parent.positions) if parent else []  # (extent, an index that steps through it)
         self.values, self.lines, self.steps = [], [], []
         if not parent:
             self.numbers = itertools.count()
@@ -111,6 +112,9 @@ class Scope:
 
     def index(self, extent):
         """A position in [0, extent)."""
+        stepping = [position for other, position in self.positions if other == extent]
+        if stepping and self.chance(0.7):
+            return self.random.choice(stepping)
         shift, factor = self.random.randrange(5), self.random.randint(1, 3)
         if self.counters and self.chance(0.8):
             i = self.random.choice(self.counters)
@@ -152,7 +156,9 @@ class Scope:
         """Prefers what is unread, so that little is dead, and what is near, so that states feed back."""
         fitting = [value for value in self.visible() if value.shape == shape]
         unread = [value for value in self.values if value.reads == 0 and value.shape and value.shape != shape]
-        if unread and self.chance(0.6):
+        if self.positions and len(shape) <= 2 and self.chance(0.5 if not set(fitting) & set(self.values) else 0.15):
+            value = self.row_of_outside(shape)
+        elif unread and self.chance(0.6):
             value = self.with_total(self.random.choice(unread), shape)
         elif fitting and self.chance(0.9):
             weights = [(1 if value.reads else 5) * (3 if value in self.values else 1) for value in fitting]
@@ -161,6 +167,15 @@ class Scope:
             value = self.argument(shape)
         value.reads += 1
         return value
+
+    def row_of_outside(self, shape):
+        if any(extent in self.bounds for extent in shape):
+            return self.argument(shape)
+        extent, at = self.random.choice(self.positions)
+        fitting = [value for value in self.parent.visible() if value.shape == (extent, *shape)]
+        x = self.random.choice(fitting) if fitting and self.chance(0.8) else self.argument((extent, *shape))
+        text = self.random.choice(["{}[{}]", "{}[{}]", "gather({}, {})"]).format(x, at.text)
+        return self.define(shape, text, lambda env: arrays.row(env[x.name], at.evaluate(env)))
 
     def with_total(self, other, shape):
         other.reads += 1

@@ -70,7 +70,8 @@ class Buffer {
   }
 
  private:
-  [[gnu::cold, gnu::noinline]] constexpr void reallocate(std::int64_t count, std::int64_t used) {
+  // Not `cold`: every new tensor calls it, and g++ would then optimise the rest of the caller for size.
+  [[gnu::noinline]] constexpr void reallocate(std::int64_t count, std::int64_t used) {
     if (count > PTRDIFF_MAX / static_cast<std::int64_t>(sizeof(T))) {
       raise<LimitError>({"allocation", nullptr, 0}, "{} elements of {} bytes exceed the address space", count,
                         sizeof(T));
