@@ -5,6 +5,8 @@ import math
 
 from dual import plain
 
+MOST_ELEMENTS = 12_000  # that one evaluation may compute
+
 
 class Unsuitable(Exception):
     """The program fails, is too near a kink, or takes too long on this data."""
@@ -16,7 +18,7 @@ class Array:
     def __init__(self, shape, items):
         self.shape, self.items = tuple(shape), list(items)
         assert len(self.items) == math.prod(self.shape)
-        spend(len(self.items))
+        spend(len(self.items) + 2)
         if any(abs(plain(item)) > 1e4 for item in self.items):
             raise Unsuitable
 
@@ -31,11 +33,13 @@ class Array:
 
 def spend(count):
     Array.elements_made += count
-    if Array.elements_made > 25_000:
+    if Array.elements_made > MOST_ELEMENTS:
         raise Unsuitable
 
 
 def tabulate(shape, element):
+    if math.prod(shape) > MOST_ELEMENTS:
+        raise Unsuitable
     return Array(shape, map(element, itertools.product(*map(range, shape))))
 
 
@@ -73,7 +77,10 @@ def take(x, axis, positions):
 
 
 def row(x, position):
-    return Array(x.shape[1:], take(x, 0, [position]).items)
+    if not 0 <= position < x.shape[0]:
+        raise Unsuitable
+    size = math.prod(x.shape[1:])
+    return Array(x.shape[1:], x.items[position * size : (position + 1) * size])
 
 
 def stack(rows, row_shape):

@@ -51,15 +51,17 @@ class Program:
         positions = itertools.count()
         return [arrays.tabulate(lengths(value.shape, env), lambda _: element(next(positions))) for value in values]
 
-    def expected(self, sizes, second_order):
+    def expected(self, sizes, order):
         """The members of `Expected`, in order. The parameters move along v, and for the second order also along w."""
         arrays.Array.elements_made = 0
         scope, v, w = self.scope, dual.new_level(), dual.new_level()
         env = sizes._asdict() | {"ids": [j * j % 7 for j in range(sizes.k)]}
 
         def parameter(position):
-            moved = dual.Dual(v, 0.8 * wave(position, 1), wave(position, 3))
-            return dual.Dual(w, moved, wave(position, 4)) if second_order else moved
+            number = 0.8 * wave(position, 1)
+            for level, phase in [(v, 3), (w, 4)][:order]:
+                number = dual.Dual(level, number, wave(position, phase))
+            return number
 
         arguments = self.arguments(scope.parameters, env, parameter)
         arguments += self.arguments(scope.constants, env, lambda position: 0.8 * wave(position, 2))
@@ -86,7 +88,7 @@ class Program:
         )
 
 
-def suitable_program(seed, second_order):
+def suitable_program(seed, order):
     """The first program from `seed` that has a gradient and suits all its sizes, which one executor meets in turn."""
     source = random.Random(seed)
     while True:
@@ -95,7 +97,10 @@ def suitable_program(seed, second_order):
         if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > 6:
             continue
         try:
-            cases = [(*sizes, *program.expected(sizes, second_order)) for sizes in all_sizes]
+            # Most that are unsuitable show it without the cost of dual numbers.
+            for sizes in all_sizes:
+                program.expected(sizes, 0)
+            cases = [(*sizes, *program.expected(sizes, order)) for sizes in all_sizes]
         except arrays.Unsuitable:
             continue
         if abs(cases[0][5]) > 1e-3:
@@ -104,7 +109,7 @@ def suitable_program(seed, second_order):
 
 def test_case(seed, every_check=False):
     checks = sorted(set(CHECKS)) if every_check else [CHECKS[seed % len(CHECKS)]]
-    program, cases = suitable_program(seed, "compare_hvp" in checks)
+    program, cases = suitable_program(seed, 2 if "compare_hvp" in checks else 1)
     rows = "".join(f"    {{{', '.join(map(repr, case))}}},\n" for case in cases)
     calls = "".join(f"  {check}(f, blanks, cases);\n" for check in checks)
     return (
