@@ -3,6 +3,7 @@
 #pragma once
 
 #include <loopgrad/plan/accumulators.hpp>
+#include <loopgrad/plan/blocking.hpp>
 #include <loopgrad/plan/simplify.hpp>
 #include <loopgrad/plan/statements.hpp>
 #include <loopgrad/transform/trace.hpp>
@@ -80,7 +81,8 @@ consteval auto make_plan() {
     constexpr FrozenRecording recording = trace_function<F, Args...>();
     constexpr FrozenGraph derived = derive_graph(recording);
     if constexpr (check_fault<derived.fault>()) {
-      constexpr FrozenGraph graph = simplified(derived);
+      constexpr FrozenGraph simple = simplified(derived);
+      constexpr FrozenGraph graph = in_blocks(simple);
       constexpr Schedule schedule = Scheduler(graph).run();
       constexpr Uses uses = find_uses(graph, schedule);
       constexpr FrozenPlan plan = write_program(graph, schedule, uses, recording);
