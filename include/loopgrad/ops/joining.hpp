@@ -13,13 +13,16 @@ namespace detail {
 constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) {
   Shape common = g.shape_of(parts[0]);
   Id length = stacking ? g.integer(parts.size) : g.zero;
+  Id guard = 0;
   for (const Id part : parts) {
     const Shape own = g.shape_of(part);
     for (int a = 0; a < own.rank; ++a) common.extents[a] = better_extent(g, common[a], own[a]);
     if (!stacking) length = compute<op::Add>(g, length, own[axis]);
+    // A sum of extents that overflows is negative.
+    if (!is_natural(g, length)) guard = both_guards(g, guard, compute<op::CheckSize>(g, length));
   }
   const Shape shape = Shape{}.add(common, 0, axis).add(length).add(common, stacking ? axis : axis + 1);
-  Id whole = broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape));
+  Id whole = guarded(g, broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape)), guard);
   IndexMap map = stacking ? row_map(g, shape.rank, g.zero) : same_axes(g, shape.rank);
   map.fresh = true;
   for (const Id part : parts) {

@@ -1,6 +1,7 @@
 // Products of vectors and matrices, and diagonals.
 #pragma once
 
+#include <algorithm>
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
 #include <loopgrad/graph/products.hpp>
@@ -17,6 +18,25 @@ constexpr void match_axes(Graph& g, Id& a, int a_axis, Id& b, int b_axis) {
   b = conform_axis(g, b, b_axis, extent);
 }
 
+/// The outermost region that `value` could be computed in, if it is a view.
+constexpr int origin_of(const Graph& g, Id value) {
+  if (!g.is<op::View>(value)) return g[value].region;
+  return std::max({origin_of(g, g[value].first), g[g[value].second].region, g[g[value].shape].region});
+}
+
+/// A check on a matrix from outside a loop would tie it to the body, where it is not packed. The other operand takes
+/// it.
+constexpr void match_inner_axes(Graph& g, Id& a, Id& b) {
+  const int a_axis = g.shape_of(a).rank - 1;
+  if (a_axis == 1 && origin_of(g, a) < origin_of(g, b)) {
+    b = conform_axis(g, b, 0, g.extent(a, 1));
+  } else if (g.shape_of(b).rank == 2 && origin_of(g, b) < origin_of(g, a)) {
+    a = conform_axis(g, a, a_axis, g.extent(b, 0));
+  } else {
+    match_axes(g, a, a_axis, b, 0);
+  }
+}
+
 constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
   const Shape left = g.shape_of(a);
   const Shape right = g.shape_of(b);
@@ -26,7 +46,7 @@ constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
     return reshape(g, build_matmul(g, rows, 0, b, 0), g.list(Shape{batch}.add(right, 1)));
   }
   if (right.rank <= 2) {
-    match_axes(g, a, left.rank - 1, b, 0);
+    match_inner_axes(g, a, b);
     if (left.rank == 1 && right.rank == 1) return total(g, compute<op::Mul>(g, a, b));
     return product(g, {a, left.rank - 2, left.rank - 1}, {b, right.rank == 2 ? 1 : ProductSide::absent, 0});
   }
