@@ -23,6 +23,9 @@ CHECKS = ["compare_gradient", "compare_hvp", "compare_gradient", "compare_jvp_an
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
 PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"], [12], [12, "n"], [9, 17], [1, 4], [5, 33], [2, 130]]
 
+BUDGETS = range(3, 8)
+MOST_ARGUMENTS = 6
+
 
 def wave(position, phase):
     """As in compare.hpp."""
@@ -38,7 +41,7 @@ class Program:
 
     def __init__(self, source):
         self.scope = scope = Scope(source, operations.WEIGHTS | constructs.WEIGHTS, source.choice(PALETTES))
-        shape, budget, y = scope.shape(), source.randint(3, 7), None
+        shape, budget, y = scope.shape(), source.choice(BUDGETS), None
         while y is None:
             rule = source.choices(list(constructs.LOOPS), list(constructs.LOOPS.values()))[0]
             y = rule(scope, shape, budget) if scope.chance(0.7) else scope.make(shape, budget + 1)
@@ -94,7 +97,7 @@ def suitable_program(seed, order):
     while True:
         program = Program(source)
         all_sizes = [Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4), Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
-        if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > 6:
+        if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > MOST_ARGUMENTS:
             continue
         try:
             # Most that are unsuitable show it without the cost of dual numbers.
