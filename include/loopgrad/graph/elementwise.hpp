@@ -174,6 +174,16 @@ constexpr Id simplify_power(Graph& g, Type type, Id base, Id exponent) {
   return g.is_number(exponent, 2) ? square : elementwise(g, code<op::Mul>, type, square, base);
 }
 
+/// `whole + part`, where `part` is zeros but for one piece, as an addition to that piece alone; or 0.
+constexpr Id add_in_part(Graph& g, Id whole, Id part) {
+  const Vertex v = g.nodes.items[part];
+  if (v.op != code<op::AddInto> || !g.is<op::Zeros>(v.first) || g[whole].shape != v.shape ||
+      (v.attribute & fresh_bit) != 0)
+    return 0;
+  g[whole].overwritten = true;
+  return g.make(v.op, v.type, v.shape, whole, v.second, v.third, v.attribute);
+}
+
 /// A simpler node with the same value but for the sign of a zero, or 0.
 constexpr Id simplify_reals(Graph& g, int operation, Type type, Id a, Id b) {
   if (g.nodes.items[a].op == code<op::Constant> && g.is<op::Constant>(b))
@@ -183,6 +193,8 @@ constexpr Id simplify_reals(Graph& g, int operation, Type type, Id a, Id b) {
       if (a == b) return elementwise(g, code<op::Square>, type, a);
       return g.is_number(b, 1) ? a : g.is_number(a, 1) ? b : 0;
     case code<op::Add>:
+      if (const Id sum = add_in_part(g, a, b)) return sum;
+      if (const Id sum = add_in_part(g, b, a)) return sum;
       if (g.is<op::Neg>(b)) return elementwise(g, code<op::Sub>, type, a, g[b].first);
       return g.is_number(b, 0) ? a : g.is_number(a, 0) ? b : 0;
     case code<op::Sub>:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/plan/fusion.hpp>
+#include <loopgrad/plan/tiling.hpp>
 
 namespace loopgrad::detail {
 
@@ -62,13 +63,17 @@ constexpr void defer_products(const Graph& g, Vector<Use>& uses, Id state) {
 }
 
 constexpr Uses find_uses(const FrozenGraph& graph, const Schedule& schedule) {
-  const Graph g = graph.thawed();
+  Graph g = graph.thawed();
   Fusion fusion(g, schedule);
   for (int k = 0; k < schedule.steps.size; ++k)
     if (const Step& step = schedule.steps.items[k]; step.kind != StepKind::value) {
       if (step.kind == StepKind::output && g.is<op::Sparse>(step.node)) hold_by_rows(g, fusion.uses, step.node);
       if (step.kind == StepKind::start && g[step.node].shape != 0) defer_products(g, fusion.uses, step.node);
     }
+  for (Id node = graph.nodes.size - 1; node > 0; --node)
+    if (g.nodes.items[node].op == code<op::AddInto> && schedule.live.items[node] && g[node].shape != 0 &&
+        !fusion.uses[node].in_chain)
+      find_tiling(g, fusion.uses, node);
   Uses uses;
   uses.of.fill(fusion.uses);
   uses.reads.fill(fusion.reads);

@@ -23,8 +23,11 @@ struct Use {
   int depth;           // within the tree that would hold it
   Demand demand;
   bool lazy;
-  bool by_rows;   // it is a sparse accumulator
-  bool deferred;  // it is a sum of products that nothing reads until its loop ends
+  bool in_chain;      // it has been looked at as a part of a longer sum
+  bool is_tile;       // it is one of several parts that cover their tensor, so it stores instead of adding
+  bool starts_blank;  // it is the first of those
+  bool by_rows;       // it is a sparse accumulator
+  bool deferred;      // it is a sum of products that nothing reads until its loop ends
 };
 
 struct Read {
@@ -105,12 +108,15 @@ class Fusion {
   }
 
   constexpr void visit_elementwise(Id node) {
-    // A stored mask would take its readers off the SIMD path, so a few of them compute it again.
-    constexpr int repeats_of_a_mask = 4;
+    // A stored mask would take its readers off the SIMD path, and a cheap function of one tensor costs no more to
+    // compute again than to load.
+    constexpr int most_repeats = 4;
     const Vertex& v = g_[node];
+    const bool repeats =
+        has_trait(v.op, trait::predicate) || (v.third == 0 && (g_[v.first].shape == 0 || g_[v.second].shape == 0) &&
+                                              !has_trait(v.op, trait::costly | trait::typed) && v.op != code<op::Div>);
     Use& use = uses[node];
-    use.lazy = use.demand == Demand::any && use.depth < max_tree_depth &&
-               use.reads <= (has_trait(v.op, trait::predicate) ? repeats_of_a_mask : 1) &&
+    use.lazy = use.demand == Demand::any && use.depth < max_tree_depth && use.reads <= (repeats ? most_repeats : 1) &&
                !is_overwritten_first(node, v.first) && !is_overwritten_first(node, v.second) &&
                !is_overwritten_first(node, v.third);
     for (const Id operand : {v.first, v.second, v.third}) pass_on(node, operand, Demand::any, use.depth + 1);

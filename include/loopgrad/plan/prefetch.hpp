@@ -20,17 +20,34 @@ class Prefetch {
     if (loop.second != 0 || w_.use(table).lazy || (!adds && g_[table].region == body_) ||
         map.driver[0] != IndexMap::fixed || !is_long(loop.first) || !is_large(table))
       return 0;
+    const Id counter = g_.regions[body_].counter;
+    if (g_.is<op::Sub>(map.start[0]) && g_[map.start[0]].second == counter && v.shape != 0) {
+      // The processor follows a walk backwards only if each row is walked backwards too.
+      later_ = w_.scalar(compute<op::Add>(g_, counter, g_.integer(distance)));
+      return hint(table, ahead(map.start[0]));
+    }
+    // Rows are asked for in groups, so that the processor looks up their pages at the same time.
+    const int member = w_.slots.new_ref(Storage::scalar, Type::int64);
+    later_ = w_.pieces.node(code<op::Add>, {w_.scalar(compute<op::Add>(g_, counter, g_.integer(distance))), member});
     const int index = ahead(map.start[0]);
     if (index == 0 || !is_looked_up_) return 0;
-    const int size = w_.scalar(element_count(g_, g_.shape_of(table), 1));
-    return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), w_.pieces.node(code<op::Mul>, {index, size}), size});
+    const Id is_due = compute<op::Equal>(g_, compute<op::Mod>(g_, counter, g_.integer(group)), g_.zero);
+    return w_.pieces.node(code<op::While>,
+                          {member, w_.scalar(g_.integer(group)), w_.scalar(is_due), hint(table, index)});
   }
 
  private:
   static constexpr Int distance = 4;
+  static constexpr Int group = 16;
+
+  constexpr int hint(Id table, int index) {
+    if (index == 0) return 0;
+    const int size = w_.scalar(element_count(g_, g_.shape_of(table), 1));
+    return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), w_.pieces.node(code<op::Mul>, {index, size}), size});
+  }
 
   [[nodiscard]] constexpr bool is_long(Id count) const {
-    return !g_.is<op::Constant>(count) || g_[count].attribute > distance;
+    return !g_.is<op::Constant>(count) || g_[count].attribute > group;
   }
 
   [[nodiscard]] constexpr bool is_large(Id table) const {
@@ -49,7 +66,7 @@ class Prefetch {
     if (++visited_ > most_nodes || is_real(v.type)) return 0;
     if (v.op == code<op::Counter>) {
       const Id last = compute<op::Sub>(g_, g_[g_.regions[body_].owner].first, g_.one);
-      return w_.scalar(compute<op::Min>(g_, compute<op::Add>(g_, node, g_.integer(distance)), last));
+      return w_.pieces.node(code<op::Min>, {later_, w_.scalar(last)});
     }
     if (v.op == code<op::View>) return looked_up(node);
     if (!has_trait(v.op, trait::elementwise) || (has_trait(v.op, trait::throws) && v.op != code<op::CheckIndex>))
@@ -81,6 +98,7 @@ class Prefetch {
   Graph& g_;
   Id node_;
   int body_;
+  int later_ = 0;  // the piece for the trip whose row is asked for
   int visited_ = 0;
   bool is_looked_up_ = false;
 };

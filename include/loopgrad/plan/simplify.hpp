@@ -14,6 +14,7 @@ constexpr void strip(Vertex& v) {
     case code<op::StopGradient>:
     case code<op::Sparse>:
     case code<op::LogDet>:
+    case code<op::Norm>:
       v.op = code<op::Identity>, v.first = value, v.second = v.third = 0;
       break;
     case code<op::Solve>:

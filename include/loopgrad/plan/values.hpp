@@ -137,12 +137,13 @@ class ValueWriter : public TreeWriter {
 
   constexpr void change(Id node) {
     const Vertex v = g[node];
-    settle(node, take(v.first, node, true));
+    settle(node, use(node).starts_blank ? fresh(node, v.shape) : take(v.first, node, true));
     const IndexMap map = map_of(g, node);
     const bool by_rows = use(node).by_rows;
     const Place target = row_major(v.shape, map, by_rows ? 1 : 0);
     const int base_piece = by_rows ? pieces.node(code<op::MakeRow>, {ref(node), scalar(map.start[0])}) : ref(node);
-    statements.push(SweepPlan(*this, v.third, false).statement(combination(v), base_piece, &target));
+    statements.push(SweepPlan(*this, v.third, false)
+                        .statement(use(node).is_tile ? code<op::Write> : combination(v), base_piece, &target));
   }
 
   constexpr void call_routine(Id node) {

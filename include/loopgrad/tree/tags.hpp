@@ -62,6 +62,7 @@ struct Solve : detail::Tag<detail::trait::routine> {};
 struct SolveTriangular : detail::Tag<detail::trait::routine | detail::trait::throws> {};
 struct Cholesky : detail::Tag<detail::trait::routine | detail::trait::throws> {};
 struct LogDet : detail::Tag<> {};
+struct Norm : detail::Tag<> {};
 
 // Control flow.
 struct While : detail::Tag<detail::trait::takes_frame> {};
@@ -177,8 +178,8 @@ namespace detail {
 using Operations = boost::hana::experimental::types<
     op::List, op::Constant, op::Table, op::Input, op::Zeros, op::Iota, op::Identity, op::StopGradient, op::Sparse,
     op::View, op::Reshape, op::Write, op::AddInto, op::MaxInto, op::MinInto, op::MatMul, op::Pack, op::Factor,
-    op::Solve, op::SolveTriangular, op::Cholesky, op::LogDet, op::While, op::Counter, op::State, op::Final, op::Trips,
-    op::Stack, op::Cond, op::Merge, op::Custom, op::Parameter, op::CustomResult, op::Advance, op::Rewind,
+    op::Solve, op::SolveTriangular, op::Cholesky, op::LogDet, op::Norm, op::While, op::Counter, op::State, op::Final,
+    op::Trips, op::Stack, op::Cond, op::Merge, op::Custom, op::Parameter, op::CustomResult, op::Advance, op::Rewind,
     op::CheckIndex, op::CheckSlice, op::CheckSame, op::CheckSize, op::CheckProduct, op::CheckNotEmpty, op::CheckDivisor,
     op::CheckLimit, op::CheckCheckpoints, op::After, op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Neg, op::Square,
     op::Less, op::LessEqual, op::Equal, op::NotEqual, op::And, op::Or, op::Not, op::IsFinite, op::IsNan, op::Where,
