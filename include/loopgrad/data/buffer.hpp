@@ -7,7 +7,22 @@
 #include <type_traits>
 #include <utility>
 
+#if defined(__linux__) && __has_include(<sys/mman.h>)
+#include <sys/mman.h>
+#endif
+
 namespace loopgrad::detail {
+
+/// Large tables and stacks otherwise spend much of their time on page walks and faults. It is only advice.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) noexcept {
+#if defined(__linux__) && defined(MADV_HUGEPAGE)
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  if (bytes >= 2 * huge_page) {
+    const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(memory)) % huge_page;
+    ::madvise(static_cast<char*>(memory) + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+#endif
+}
 
 /// Copies between ranges that do not overlap.
 template <class T>
@@ -82,6 +97,7 @@ class Buffer {
       fresh = new T[length]();
     } else {
       fresh = static_cast<T*>(::operator new(length * sizeof(T), std::align_val_t{alignment}));
+      prefer_huge_pages(fresh, length * sizeof(T));
     }
     if (data_ != nullptr) {
       copy_elements(data_, used, fresh);
