@@ -39,10 +39,17 @@ if not meson.is_subproject()
 endif
 
 if get_option('tests') or get_option('examples') or get_option('benchmarks')
+  eigen = dependency('eigen3', include_type: 'system', required: false)
+  # Not through CMake: Debian's package names a static library, without the SuiteSparse libraries that it calls.
+  ceres = cpp.find_library('ceres', required: false)
+  glog = cpp.find_library('glog', required: false)
+  if ceres.found()
+    ceres = eigen.found() ? declare_dependency(dependencies: [ceres, glog, eigen]) : eigen
+  endif
   # What a test, an example or a benchmark may name under 'needs'.
   optional_dependencies = {
-    'eigen': dependency('eigen3', include_type: 'system', required: false),
-    'ceres': dependency('Ceres', method: 'cmake', modules: 'Ceres::ceres', include_type: 'system', required: false),
+    'eigen': eigen,
+    'ceres': ceres,
     'json': dependency('nlohmann_json', include_type: 'system', required: false),
     'mpi': dependency('mpi', language: 'cpp', include_type: 'system', required: false),
     'xsimd': xsimd,
