@@ -28,6 +28,10 @@ struct Kernel<op::Assign> {
   LOOPGRAD_INLINE static constexpr void value(T& to, T from) {
     to = from;
   }
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(T* to, T from) {
+    *to = from;
+  }
 };
 
 template <>

@@ -15,6 +15,7 @@ struct Slot {
   Int fit;  // what another tensor must match to reuse it
   int ref;  // its piece
   int holders;
+  int pins = 0;
 };
 
 class Slots {
@@ -56,7 +57,8 @@ class Slots {
   constexpr int acquire(Storage storage, Type type, Id shape) {
     const Int fit = storage == Storage::local ? g_.static_size(shape) : shape;
     for (int slot = slots_.size - 1; slot > 0; --slot)
-      if (const Slot& s = slots_.items[slot]; s.holders == 0 && s.fit == fit && s.storage == storage && s.type == type)
+      if (const Slot& s = slots_.items[slot];
+          s.holders == 0 && s.pins == 0 && s.fit == fit && s.storage == storage && s.type == type)
         return slot;
     if (storage != Storage::local) return slots_.push({storage, type, fit, new_ref(storage, type), 0});
     // Whole batches then stay within cache lines.
@@ -72,6 +74,9 @@ class Slots {
     releases_[step] = holds_.push({slot, releases_[step]});
     return slot;
   }
+
+  constexpr void pin(int slot) { ++slots_[slot].pins; }
+  constexpr void unpin(int slot) { --slots_[slot].pins; }
 
   constexpr void release(int step) {
     for (int k = releases_.items[step]; k != 0; k = holds_[k].next) --slots_[holds_[k].slot].holders;

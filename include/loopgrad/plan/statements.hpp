@@ -63,6 +63,8 @@ class ProgramWriter : ValueWriter {
   };
 
   constexpr void write_step(const Step& now) {
+    const bool is_boundary = now.kind != StepKind::value && now.kind != StepKind::push;
+    if (is_boundary) flush();
     switch (now.kind) {
       case StepKind::value:
         if (const int hint = loop_depth_ == 0 ? 0 : Prefetch(*this, now.node).statement()) statements.push(hint);
@@ -87,11 +89,13 @@ class ProgramWriter : ValueWriter {
         add_output(now.node);
         break;
     }
+    if (is_boundary) flush();
     slots.release(step);
   }
 
   /// Calls keep the compiler's time linear, but take scalars out of registers, which a loop would feel.
   constexpr int finish_block(int begin) {
+    flush();
     constexpr int longest_inline_with_loops = 512;
     const bool outlines = !has_constructs_ || statements.size - begin > longest_inline_with_loops;
     return pieces.block(statements, begin, outlines ? code<op::Outline> : code<op::Block>);
@@ -142,9 +146,9 @@ class ProgramWriter : ValueWriter {
     int index = 0;
     while (stacks_[index].node != stack) ++index;
     if (stacks_[index].room != 0)
-      emit(code<op::GrowStack>, {pieces.leaf(PieceKind::fixed, index), site(v.first), ref(stack), stacks_[index].room,
-                                 scalar(target.offset), scalar(size)});
-    statements.push(SweepPlan(*this, v.second, false).statement(code<op::Write>, ref(stack), &target));
+      statements.push(pieces.node(code<op::GrowStack>, {pieces.leaf(PieceKind::fixed, index), site(v.first), ref(stack),
+                                                        stacks_[index].room, scalar(target.offset), scalar(size)}));
+    add_sweep({v.second, 0, code<op::Write>, home(stack), ref(stack), target});
   }
 
   /// Moves tensors between slots as if all at once.

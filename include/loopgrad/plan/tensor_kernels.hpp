@@ -3,6 +3,7 @@
 
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/plan/evaluate.hpp>
+#include <loopgrad/runtime/joint_sweep.hpp>
 #include <loopgrad/runtime/sweep.hpp>
 #include <utility>
 
@@ -32,6 +33,20 @@ LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
     return operand;
   }
 }
+
+template <class Sweep, class Extents, class... Operands>
+LOOPGRAD_INLINE constexpr void start_sweep(Extents extents, Operands... operands) {
+  if constexpr (is_small_space<Extents>) {
+    Sweep::run(extents, operands...);
+  } else {
+    Sweep::call(extents, operands...);
+  }
+}
+
+template <class List>
+inline constexpr std::size_t child_count = 0;
+template <class Op, class... Children>
+inline constexpr std::size_t child_count<Node<Op, Children...>> = sizeof...(Children);
 
 template <class>
 using StandsStill = Fixed<0>;
@@ -88,11 +103,7 @@ struct Kernel<op::Sweep> {
  private:
   template <class Sweep, class Extents, class Base, class Strides, class... Sources>
   LOOPGRAD_INLINE static constexpr void start(Extents extents, detail::Walk<Base, Strides> target, Sources... sources) {
-    if constexpr (detail::is_small_space<Extents>) {
-      Sweep::run(extents, target, sources...);
-    } else {
-      Sweep::call(extents, target, sources...);
-    }
+    detail::start_sweep<Sweep>(extents, target, sources...);
   }
 
   /// A scalar is summed in a copy, so that its own address is never taken.
@@ -101,6 +112,17 @@ struct Kernel<op::Sweep> {
     T total = target;
     start<Sweep>(extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
     target = total;
+  }
+};
+
+template <>
+struct Kernel<op::JointSweep> {
+  template <class Zero, class Trees, class Extents, class... Operands, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using detail::Evaluate;
+    using T = decltype(Evaluate<Zero>::run(frame));
+    detail::start_sweep<detail::JointSweep<T, Trees, std::make_index_sequence<detail::child_count<Trees>>>>(
+        Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
   }
 };
 

@@ -2,27 +2,15 @@
 #pragma once
 
 #include <loopgrad/graph/products.hpp>
-#include <loopgrad/plan/sweeps.hpp>
+#include <loopgrad/plan/sweep_queue.hpp>
 
 namespace loopgrad::detail {
 
-class ValueWriter : public TreeWriter {
+class ValueWriter : public SweepQueue {
  public:
-  Vector<int> statements;
-  int step = 0;
   int copies = 0;  // updates that could not work in place
 
-  using TreeWriter::TreeWriter;
-
-  constexpr void emit(int operation, std::initializer_list<int> children) {
-    statements.push(pieces.node(operation, children));
-  }
-
-  /// A new scalar that holds `tree`.
-  constexpr int name(Type type, int tree) {
-    const int children[] = {slots.new_ref(Storage::scalar, type), tree};
-    return statements.push(pieces.node(code<op::Assign>, children, 2)), children[0];
-  }
+  using SweepQueue::SweepQueue;
 
   constexpr void settle(Id node, int slot) { home(node) = slots.hold(slot, slots.lifetime(node, step)); }
 
@@ -41,12 +29,11 @@ class ValueWriter : public TreeWriter {
   /// A slot for a node like `kind` that holds `value`: its own if nothing needs it later, and otherwise a copy.
   constexpr int take(Id value, Id kind, bool is_update = false) {
     const Id owner = owner_of(g, value);
-    if (may_take(owner, kind) && slots.final_reads(owner, step) == 1) return home(owner);
+    if (may_take(owner, kind) && slots.final_reads(owner, step) == 1) return keep(home(owner)), home(owner);
     if (is_update && filling(locate(value, all_of(value))) == 0) ++copies;
     const int slot = fresh(kind, g[value].shape);
     if (use(kind).by_rows) return emit(code<op::CopyRows>, {slots[slot].ref, ref(owner)}), slot;
-    const Place target = row_major(g[value].shape, all_of(value));
-    statements.push(SweepPlan(*this, value, false).statement(code<op::Write>, slots[slot].ref, &target));
+    add_sweep({value, 0, code<op::Write>, slot, slots[slot].ref, row_major(g[value].shape, all_of(value))});
     return slot;
   }
 
@@ -57,7 +44,10 @@ class ValueWriter : public TreeWriter {
     if (has_trait(v.op, trait::routine)) return call_routine(node);
     switch (v.op) {
       case code<op::View>:
-        return v.shape == 0 ? static_cast<void>(home(node) = name(v.type, load(node))) : store(node);
+        if (v.shape != 0) return store(node);
+        if (is_waiting(locate(v.first, map_of(g, node)).owner)) flush();
+        home(node) = name(v.type, load(node));
+        return;
       case code<op::Zeros>:
         if (!use(node).by_rows) return store(node);
         settle(node, fresh(node, v.shape));
@@ -108,7 +98,7 @@ class ValueWriter : public TreeWriter {
     for (const Place& source : sweep.sources) {
       bool suits = source.whole && may_take(source.owner, node) && slots.final_reads(source.owner, step) > 0;
       for (const Place& other : sweep.sources)
-        suits = suits && (other.owner != source.owner || sweep.has_layout(other, target));
+        suits = suits && (other.owner != source.owner || has_layout(g, g.shape_of(node), other, target));
       // A loop's state has a second holder, and the next state is best made where it must end up.
       if (suits && (best == 0 || slots[home(source.owner)].holders > slots[best].holders)) best = home(source.owner);
     }
@@ -116,11 +106,17 @@ class ValueWriter : public TreeWriter {
   }
 
   constexpr void store(Id node) {
-    SweepPlan sweep(*this, node, true);
-    const Place target = row_major(g[node].shape, all_of(node));
-    const int slot = slot_in_place(node, sweep, target);
-    settle(node, slot != 0 ? slot : fresh(node, g[node].shape));
-    statements.push(sweep.statement(code<op::Write>, ref(node), &target));
+    SweepLine line{node, node, code<op::Write>, 0, 0, row_major(g[node].shape, all_of(node)), true, false, false};
+    SweepPlan alone(*this, node);
+    alone.add(line);
+    line.slot = slot_in_place(node, alone, line.target);
+    if (line.slot == 0) {
+      line.slot = fresh(node, g[node].shape);
+      line.reserve = slots[line.slot].storage == Storage::heap ? statements.size : 0;
+    }
+    settle(node, line.slot);
+    line.base = ref(node);
+    add_sweep(line);
   }
 
   [[nodiscard]] static constexpr int combination(const Vertex& v) {
@@ -131,8 +127,8 @@ class ValueWriter : public TreeWriter {
 
   constexpr void reduce_to_scalar(Id node) {
     const Vertex v = g[node];
-    home(node) = name(v.type, scalar(v.first));
-    statements.push(SweepPlan(*this, v.third, false).statement(combination(v), home(node), nullptr));
+    home(node) = name_total(v.first);
+    add_sweep({v.third, node, combination(v), 0, home(node), row_major(0, {})});
   }
 
   constexpr void change(Id node) {
@@ -142,8 +138,11 @@ class ValueWriter : public TreeWriter {
     const bool by_rows = use(node).by_rows;
     const Place target = row_major(v.shape, map, by_rows ? 1 : 0);
     const int base_piece = by_rows ? pieces.node(code<op::MakeRow>, {ref(node), scalar(map.start[0])}) : ref(node);
-    statements.push(SweepPlan(*this, v.third, false)
-                        .statement(use(node).is_tile ? code<op::Write> : combination(v), base_piece, &target));
+    // A new row may move the others.
+    if (by_rows) flush();
+    add_sweep({v.third, node, use(node).is_tile ? code<op::Write> : combination(v), home(node), base_piece, target,
+               false, use(node).is_tile});
+    if (by_rows) flush();
   }
 
   constexpr void call_routine(Id node) {
@@ -156,7 +155,7 @@ class ValueWriter : public TreeWriter {
       const Place place = locate(argument, all_of(argument));
       children.push(g[argument].shape == 0 ? scalar(argument) : cursor(base(place), place.offset, &g.one, 1));
     }
-    statements.push(pieces.node(v.op, children));
+    emit(pieces.node(v.op, children));
   }
 
   /// A cursor over a product's operand, with the given axes as rows and columns.

@@ -15,6 +15,17 @@ template <class T, Int Bits>
 inline constexpr T constant_value =
     std::is_floating_point_v<T> ? static_cast<T>(std::bit_cast<double>(Bits)) : static_cast<T>(Bits);
 
+/// A batch that has just been computed. Only a tree that is all batches may read it.
+template <simd::Real T>
+struct Held {
+  static constexpr bool is_consecutive = true;
+  static constexpr bool is_uniform = false;
+
+  simd::Batch<T> batch;
+
+  T at(Int i) const;
+};
+
 template <class Tree>
 struct Formula;
 
@@ -72,6 +83,8 @@ struct Formula<Operand<Position>> {
     const auto& source = detail::item<Position>(in);
     if constexpr (std::remove_cvref_t<decltype(source)>::is_uniform) {
       return detail::splat_as<Lane>(source.at(0));
+    } else if constexpr (std::same_as<decltype(source), const Held<Lane>&>) {
+      return source.batch;
     } else if constexpr (Tail) {
       return simd::load_first<Lane>(&source.at(i), count, Lane{1});
     } else {

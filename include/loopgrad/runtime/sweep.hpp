@@ -13,6 +13,26 @@ namespace loopgrad::detail {
 /// Lines no longer than this are unrolled, which lets their elements stay in registers.
 inline constexpr Int unrolled_length = 8;
 
+template <class Combine, simd::Real T>
+LOOPGRAD_INLINE inline T across_lanes(simd::Batch<T> batch) {
+  if constexpr (std::same_as<Combine, op::Add>) {
+    return simd::sum_lanes(batch);
+  } else {
+    T lanes[simd::width<T>];
+    simd::store(lanes, batch);
+    T total = lanes[0];
+    for (const T lane : lanes) total = Kernel<Combine>::value(total, lane);
+    return total;
+  }
+}
+
+template <class Combine, bool Tail, simd::Real T>
+LOOPGRAD_INLINE inline void combine_batch(T* target, simd::Batch<T> value, [[maybe_unused]] int count) {
+  if constexpr (!std::same_as<Combine, op::Write>)
+    value = Kernel<Combine>::value(Tail ? simd::load_first(target, count, T{}) : simd::load(target), value);
+  Tail ? simd::store_first(target, value, count) : simd::store(target, value);
+}
+
 template <class Combine, class Tree>
 struct Sweep {
   static constexpr bool stores = std::same_as<Combine, op::Write>;
@@ -93,18 +113,13 @@ struct Sweep {
     constexpr int width = simd::width<T>;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
-    for (Int i = 0; i < whole; i += width) {
-      auto value = detail::batch_at<Tree, T, false>(in, i, width);
-      if constexpr (!stores) value = Kernel<Combine>::value(simd::load(&target.at(i)), value);
-      simd::store(&target.at(i), value);
-    }
+    for (Int i = 0; i < whole; i += width)
+      detail::combine_batch<Combine, false>(&target.at(i), detail::batch_at<Tree, T, false>(in, i, width), width);
     if constexpr (fixed_value<Length> % width == 0) {
       return;
     } else if constexpr (is_costly) {
-      if (rest == 0) return;
-      auto value = detail::batch_at<Tree, T, true>(in, whole, rest);
-      if constexpr (!stores) value = Kernel<Combine>::value(simd::load_first(&target.at(whole), rest, T{}), value);
-      simd::store_first(&target.at(whole), value, rest);
+      if (rest != 0)
+        detail::combine_batch<Combine, true>(&target.at(whole), detail::batch_at<Tree, T, true>(in, whole, rest), rest);
     } else {
       for (int k = 0; k < rest; ++k) element(target.at(whole + k), in, whole + k);
     }
@@ -143,20 +158,7 @@ struct Sweep {
     } else if constexpr (fixed_value<Length> % width != 0) {
       for (int k = 0; k < rest; ++k) element(total, in, whole + k);
     }
-    target = Kernel<Combine>::value(total, across_lanes<T>(partial));
-  }
-
-  template <class T>
-  LOOPGRAD_INLINE static T across_lanes(simd::Batch<T> batch) {
-    if constexpr (std::same_as<Combine, op::Add>) {
-      return simd::sum_lanes(batch);
-    } else {
-      T lanes[simd::width<T>];
-      simd::store(lanes, batch);
-      T total = lanes[0];
-      for (const T lane : lanes) total = Kernel<Combine>::value(total, lane);
-      return total;
-    }
+    target = Kernel<Combine>::value(total, detail::across_lanes<Combine, T>(partial));
   }
 };
 

@@ -156,6 +156,7 @@ struct Assign : detail::Tag<> {};
 struct Load : detail::Tag<> {};
 struct Cursor : detail::Tag<> {};
 struct Sweep : detail::Tag<detail::trait::takes_frame> {};
+struct JointSweep : detail::Tag<detail::trait::takes_frame> {};
 struct Reserve : detail::Tag<> {};
 struct Move : detail::Tag<> {};
 struct Exchange : detail::Tag<> {};
@@ -187,9 +188,9 @@ using Operations = boost::hana::experimental::types<
     op::Pow, op::Hypot, op::Exp, op::Expm1, op::Log, op::Log1p, op::LogAddExp, op::Sin, op::Cos, op::Tan, op::Asin,
     op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid, op::SigmoidSlope,
     op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::Block,
-    op::Assign, op::Load, op::Cursor, op::Sweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul,
-    op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress, op::Prefetch,
-    op::Parallel, op::Outline, op::Exchange>;
+    op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack,
+    op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress,
+    op::Prefetch, op::Parallel, op::Outline, op::Exchange>;
 
 template <int Code, class Op>
 struct Numbered {
