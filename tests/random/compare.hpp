@@ -105,7 +105,7 @@ constexpr auto loss_of = [](auto parameters, auto constants, auto ids, auto n, a
   return std::get<0>(F{}(parameters, constants, ids, n, m));
 };
 
-/// One executor meets every size twice, and must repeat itself exactly.
+/// One executor meets every size twice, and must repeat itself exactly on more threads.
 template <class F, class Blanks>
 void compare_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
   const Arguments sample(blanks, cases[0]);
@@ -115,6 +115,7 @@ void compare_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
   for (std::size_t call = 0; call < 2 * cases.size(); ++call) {
     const Expected& expected = cases[call % cases.size()];
     const Arguments a(blanks, expected);
+    run.set_threads(call < cases.size() ? 1 : 3);
     const auto& [loss, gradient] = run(a.parameters, a.constants, a.ids, a.n, a.m);
     slopes.push_back(Wave(of_v).digest(gradient));
     compare("the loss", expected, loss, expected.loss);
