@@ -1,6 +1,6 @@
 // Every construct inside every other, under each kind of derivative, against finite differences of plain C++.
 // The default build takes a covering part. -DLOOPGRAD_LONG_SWEEP=n takes the whole row of the nth construct, from 1
-// to 9.
+// to 10.
 #include <tuple>
 #include <utility>
 
@@ -102,20 +102,32 @@ struct Vmap {
 template <class Inner>
 struct InPlace {
   constexpr auto operator()(auto x, auto p) const {
-    auto step = [&](auto i, auto table) { return update(table, i + 1, Inner{}(table[i], p)); };
-    return sum(lg::for_loop(0, 2, step, update(lg::zeros<double, 3>(), 0, x)));
+    auto step = [&](auto i, auto table) { return update(table, i % 2, 0.3 * Inner{}(x * table[0], table) + 0.4); };
+    return sum(lg::for_loop(1, 4, step, p));
+  }
+  static double plain(double x, Vector table) {
+    for (int i = 1; i < 4; ++i) table(i % 2) = (0.3 * Inner::plain(x * table(0), table)) + 0.4;
+    return table(0) + table(1);
+  }
+};
+
+template <class Inner>
+struct Growing {
+  constexpr auto operator()(auto x, auto p) const {
+    auto step = [&](auto, auto h) { return concat(h, lg::stack(Inner{}(mean(square(h)), p))); };
+    return sum(lg::for_loop(0, 2, step, x * lg::ones<double, lg::dyn>(1)));
   }
   static double plain(double x, const Vector& p) {
-    const double second = Inner::plain(x, p);
-    return x + second + Inner::plain(second, p);
+    const double second = Inner::plain(x * x, p);
+    return x + second + Inner::plain(((x * x) + (second * second)) / 2, p);
   }
 };
 
 template <class Inner>
 using Constructs = std::tuple<For<Inner>, While<Inner>, Scan<Inner>, Cond<Inner>, Checkpointed<Inner>,
-                              FixedPoint<Inner>, Custom<Inner>, Vmap<Inner>, InPlace<Inner>>;
+                              FixedPoint<Inner>, Vmap<Inner>, Growing<Inner>, Custom<Inner>, InPlace<Inner>>;
 constexpr std::size_t construct_count = std::tuple_size_v<Constructs<Leaf>>;
-constexpr std::size_t custom = 6;
+constexpr std::size_t sparse_count = 8;  // the last two give `p` a dense gradient
 
 template <std::size_t Outer, std::size_t Inner>
 struct Nested {
@@ -188,7 +200,7 @@ constexpr bool is_chosen(std::size_t outer, [[maybe_unused]] std::size_t inner, 
   return outer + 1 == LOOPGRAD_LONG_SWEEP;
 #else
   return (inner == (outer + 2) % construct_count && kind == outer % derivative_count) ||
-         (inner == (outer + 5) % construct_count && kind == (outer + 1) % derivative_count);
+         (inner == (outer + 7) % construct_count && kind == (outer + 1) % derivative_count);
 #endif
 }
 
@@ -202,7 +214,7 @@ void check_cell() {
     using F = Nested<outer, inner>;
     const Vector v{0.6, -0.8};
     for (const Vector& p : {Vector{0.8, 0.9}, Vector{0.3, 0.7}})
-      compare(F::plain, p, v, derive < F, kind, outer != custom && inner != custom > (p, v));
+      compare(F::plain, p, v, derive < F, kind, (outer < sparse_count && inner < sparse_count) > (p, v));
   }
 }
 

@@ -17,7 +17,7 @@ constexpr Id expand_stop_gradient(Replay& replay, const Entry& entry) {
 
 /// Seeds in the shapes of `outputs`; an output that is not floating gets none.
 constexpr void conform_seeds(Graph& g, const Vector<Id>& seeds, const Vector<Id>& outputs) {
-  for (int k = 0; k < outputs.size; ++k)
+  for (int k = 0; k < seeds.size; ++k)
     seeds[k] = is_real(g[outputs[k]].type) ? conform(g, seeds[k], g[outputs[k]].shape) : 0;
 }
 

@@ -122,13 +122,23 @@ constexpr Id expand_while(Replay& replay, const Entry& entry) {
   return replay.give(entry, final_values(g, loop.states));
 }
 
+/// How many integers lie in [begin, end). Bounds far apart would make the difference wrap round.
+constexpr Id count_between(Graph& g, Id begin, Id end) {
+  Id count = compute<op::Sub>(g, end, begin);
+  if (g.is<op::Sub>(count) && count != end && !(is_natural(g, begin) && is_natural(g, end))) {
+    const Id saturated = select(g, compute<op::Less>(g, count, g.zero), g.integer(INT64_MAX), count);
+    count = select(g, compute<op::Less>(g, begin, end), saturated, g.zero);
+  }
+  return compute<op::Max>(g, count, g.zero);
+}
+
 /// After the limits come the body, the bounds and the state.
 constexpr Id expand_for(Replay& replay, const Entry& entry) {
   constexpr int body = Limits::operand_count;
   Graph& g = replay.g;
   const Limits limits(replay, entry);
   const Id begin = index_operand(replay, entry, body + 1);
-  const Id count = compute<op::Max>(g, compute<op::Sub>(g, index_operand(replay, entry, body + 2), begin), g.zero);
+  const Id count = count_between(g, begin, index_operand(replay, entry, body + 2));
   const Vector<Id> initial = replay.operands(entry, body + 3);
   const Loop loop = build_loop(g, limits.trips(g, count), initial, [&](Id node, const Vector<Id>& states) {
     Vector<Id> arguments;

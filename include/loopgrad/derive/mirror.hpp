@@ -26,8 +26,13 @@ class Mirror : public Cloner {
 
   constexpr Mirror(Graph& graph, const Vector<Id>& roots)
       : Cloner(graph, roots), home_(graph.current), notes_(graph.regions.size == 1 ? 0 : size) {
+    note_stacks(live);
+  }
+
+  /// The stacks among `needed` are filled in any case, so reading them costs no more memory.
+  constexpr void note_stacks(const Vector<bool>& needed) {
     for (Id node = 1; node < notes_.size; ++node)
-      if (live.items[node] && g.is<op::Stack>(node)) notes_[g[node].second].stacked = true;
+      if (needed.items[node] && g.is<op::Stack>(node)) notes_[g[node].second].stacked = true;
   }
 
   /// The scope to reach a construct's results through.

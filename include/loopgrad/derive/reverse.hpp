@@ -188,12 +188,17 @@ class Reverse : public Mirror {
 };
 
 /// The gradients by `inputs` of the sum of `outputs` times `seeds`. Those that only gathers reach are marked sparse.
+/// Outputs beyond the seeds are computed in any case, and are not differentiated.
 constexpr Vector<Id> reverse_sweep(Graph& g, const Vector<Id>& outputs, const Vector<Id>& seeds,
                                    const Vector<Id>& inputs, bool drops_zeros = false) {
   const int site = g.site;
-  Reverse reverse(g, outputs, inputs);
+  Vector<Id> seeded;
+  seeded.append(outputs.items, seeds.size);
+  Reverse reverse(g, seeded, inputs);
   reverse.drops_zeros = drops_zeros;
-  for (int k = 0; k < outputs.size; ++k)
+  if (outputs.size > seeds.size && g.regions.size > 1)
+    reverse.note_stacks(live_nodes(g.nodes.items, g.nodes.size, outputs.items, outputs.size));
+  for (int k = 0; k < seeds.size; ++k)
     if (seeds[k] != 0) reverse.add(outputs[k], seeds[k]);
   for (int region = g.current;; region = g.regions[region].parent) {
     reverse.sweep(region);

@@ -7,15 +7,16 @@ namespace loopgrad {
 namespace detail {
 
 /// Gives the outputs and then the gradients. The seeds follow the inputs; with none, the first output is a loss.
+template <bool WithValue>
 constexpr Id expand_reverse_mode(Replay& replay, const Entry& entry) {
   Graph& g = replay.g;
   Replayed call(replay, entry);
   Vector<Id> seeds = replay.operands(entry, call.next_operand);
   if (seeds.size == 0) seeds.push(g.number(g[call.outputs[0]].type, 1));
-  Vector<Id> seeded;
-  seeded.append(call.outputs.items, seeds.size);
-  conform_seeds(g, seeds, seeded);
-  const Vector<Id> gradients = reverse_sweep(g, seeded, seeds, call.inputs);
+  Vector<Id> wanted;
+  wanted.append(call.outputs.items, WithValue ? call.outputs.size : seeds.size);
+  conform_seeds(g, seeds, wanted);
+  const Vector<Id> gradients = reverse_sweep(g, wanted, seeds, call.inputs);
   call.outputs.append(gradients.items, gradients.size);
   return replay.give(entry, call.outputs);
 }
@@ -48,7 +49,7 @@ struct Grad : Stored<F> {
       using All = typename Prepended<OutputOf<F, Args...>, typename Chose::Inputs>::type;
       const F& f = this->stored();
       const All all = check_loss<F, Args...>()
-                          ? Chose(f, args...).template record<All>(expand_reverse_mode, "grad", [](Construct&) {})
+                          ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
                           : placeholders<All>();
       if constexpr (WithValue) {
         return all;
@@ -84,7 +85,7 @@ struct Vjp : Stored<F> {
           detail::intern_as<Outputs>(construct.recording, seeds, construct.operands, {"vjp", nullptr, 0});
         };
         return detail::without_value(
-            Chose(f, args...).template record<All>(expand_reverse_mode, "vjp", add_seeds, seeds));
+            Chose(f, args...).template record<All>(expand_reverse_mode<false>, "vjp", add_seeds, seeds));
       } else {
         return detail::without_value(placeholders<All>());
       }
