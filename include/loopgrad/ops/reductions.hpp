@@ -3,6 +3,8 @@
 
 #include <climits>
 #include <limits>
+#include <loopgrad/derive/forward.hpp>
+#include <loopgrad/derive/reverse.hpp>
 #include <loopgrad/graph/regions.hpp>
 #include <loopgrad/ops/shape.hpp>
 
@@ -79,16 +81,18 @@ constexpr Id build_position(Graph& g, Id x, int axis) {
   return reduce(g, code<op::MinInto>, select(g, hit, places, beyond), axis, start);
 }
 
-/// Scaled by the largest magnitude, so that the squares neither overflow nor underflow.
+/// Scaled by the largest magnitude, so that the squares neither overflow nor underflow. Derivatives that went through
+/// the scale still would, so the norm has a rule of its own.
 constexpr Id build_norm(Graph& g, Id x, int axis) {
   const Id zero = g.number(g[x].type, 0);
-  const Id largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, stopped(g, x)), axis, zero);
+  const Id values = stopped(g, x);
+  const Id largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, values), axis, zero);
   const Id usable = compute<op::And>(g, compute<op::Less>(g, zero, largest), compute<op::IsFinite>(g, largest));
   const Id scale = select(g, usable, largest, g.number(g[x].type, 1));
   const Id squares =
-      total(g, compute<op::Square>(g, compute<op::Div>(g, x, unreduce(g, scale, g[x].shape, axis))), axis);
-  return select(g, compute<op::NotEqual>(g, squares, zero), compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares)),
-                zero);
+      total(g, compute<op::Square>(g, compute<op::Div>(g, values, unreduce(g, scale, g[x].shape, axis))), axis);
+  const Id length = compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares));
+  return g.make(code<op::Norm>, g[length].type, g[length].shape, length, 0, x, axis);
 }
 
 /// What to subtract before an exponential, so that it cannot overflow.
@@ -234,5 +238,44 @@ template <int Axis = -1, Traceable V>
 constexpr auto cumprod(V x) {
   return detail::record_along<detail::build_running<op::Mul>, Axis, detail::NumberIn<V>>("cumprod", x);
 }
+
+/// The first operand is the value, the third is `x`, and the attribute is the axis.
+template <>
+struct Gradient<op::Norm> {
+  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
+    detail::Graph& g = r.g;
+    const detail::Id mask = r.adjoints[node].mask;
+    const detail::Term unit = direction_of(r, node);
+    const detail::Id gradient = detail::compute<op::Mul>(g, stretched(r, node, r.adjoints[node].value), unit.value);
+    r.add(g[node].third, gradient,
+          mask == 0 ? unit.mask : detail::compute<op::And>(g, unit.mask, stretched(r, node, mask)));
+  }
+
+  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
+    detail::Graph& g = f.g;
+    const detail::Term unit = direction_of(f, node);
+    const detail::Id change = detail::compute<op::Mul>(g, f.dense_tangent(g[node].third, direction), unit.value);
+    return detail::total(g, detail::materialise(g, {change, unit.mask}), static_cast<int>(g[node].attribute));
+  }
+
+ private:
+  /// A scalar stretches by itself.
+  template <class Sweep>
+  static constexpr detail::Id stretched(Sweep& sweep, detail::Id node, detail::Id value) {
+    const detail::Vertex v = sweep.g[node];
+    return sweep.g[value].shape == 0
+               ? value
+               : detail::unreduce(sweep.g, value, sweep.primal_shape(v.third), static_cast<int>(v.attribute));
+  }
+
+  /// `x` over its norm, where that is not 0.
+  template <class Sweep>
+  static constexpr detail::Term direction_of(Sweep& sweep, detail::Id node) {
+    detail::Graph& g = sweep.g;
+    const detail::Id length = stretched(sweep, node, sweep.primal(node));
+    return {detail::compute<op::Div>(g, sweep.primal(g[node].third), length),
+            detail::compute<op::NotEqual>(g, length, g.number(g[node].type, 0))};
+  }
+};
 
 }  // namespace loopgrad
