@@ -1,2 +1,11 @@
 tests = [
+  'elementwise',
+  'errors',
+  'indexing',
+  'kinks',
+  'linear_algebra',
+  'reduction_kinks',
+  'reductions',
+  'shape',
+  'typing',
 ]
