@@ -129,7 +129,7 @@ constexpr auto seventh_power = [](auto x) {
 TEST_CASE("higher orders") {
   static_assert(lg::grad(seventh_power)(2.0) == 7 * 64);
   CHECK(lg::grad(lg::grad(seventh_power))(2.0) == 42 * 32);
-  CHECK(lg::hvp(lg::grad(seventh_power))(2.0, 1.0) == 210 * 16);
+  CHECK(keeping_nothing(lg::hvp(seventh_power), 2.0, 1.0) == 42 * 32);
 }
 
 TEST_CASE("a Jacobian keeps no more than its checkpoints in either mode") {

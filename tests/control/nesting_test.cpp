@@ -214,7 +214,7 @@ void check_cell() {
     using F = Nested<outer, inner>;
     const Vector v{0.6, -0.8};
     for (const Vector& p : {Vector{0.8, 0.9}, Vector{0.3, 0.7}})
-      compare(F::plain, p, v, derive < F, kind, (outer < sparse_count && inner < sparse_count) > (p, v));
+      compare(F::plain, p, v, derive<F, kind, (outer < sparse_count && inner < sparse_count)>(p, v));
   }
 }
 

@@ -1,4 +1,5 @@
 tests = [
   'jacobian',
+  'keeping',
   'transformations',
 ]

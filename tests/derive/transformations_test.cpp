@@ -65,6 +65,13 @@ TEST_CASE("a group is the whole state, and is trained in the loop") {
   CHECK(tangent.scale == 0.5);
 }
 
+TEST_CASE("an integer member gets zero") {
+  constexpr auto f = [](auto tally) { return tally.total * tally.count; };
+  const auto gradient = lg::grad(f)(Tally<int, float>{3, 2});
+  CHECK(gradient.count == 0);
+  CHECK(gradient.total == 3);
+}
+
 TEST_CASE("scan over a group collects a group") {
   constexpr auto f = [](auto rows) {
     auto step = [](auto total, auto row) {

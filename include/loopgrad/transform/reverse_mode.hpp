@@ -48,9 +48,10 @@ struct Grad : Stored<F> {
       using Chose = Selection<F, Chosen, Args...>;
       using All = typename Prepended<OutputOf<F, Args...>, typename Chose::Inputs>::type;
       const F& f = this->stored();
-      const All all = check_loss<F, Args...>()
-                          ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
-                          : placeholders<All>();
+      const All all =
+          check_loss<F, Args...>()
+              ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
+              : placeholders<All>();
       if constexpr (WithValue) {
         return all;
       } else {
