@@ -107,18 +107,22 @@ class Fusion {
         v.third == 0 ? void() : read_at(v.third, step_, Demand::any, depth);
   }
 
+  /// How many readers may each compute an elementwise node again.
+  [[nodiscard]] constexpr int affordable_reads(const Vertex& v) const {
+    // What runs lane by lane would stall a SIMD reader, and a mask is slow to store.
+    if (v.op == code<op::Random>) return 0;
+    if (has_trait(v.op, trait::predicate)) return 24;
+    const bool reads_one_tensor = v.third == 0 && (g_[v.first].shape == 0 || g_[v.second].shape == 0);
+    return reads_one_tensor && !has_trait(v.op, trait::costly | trait::typed) && v.op != code<op::Div> ? 4 : 1;
+  }
+
   constexpr void visit_elementwise(Id node) {
-    // A stored mask would take its readers off the SIMD path, and a cheap function of one tensor costs no more to
-    // compute again than to load.
-    constexpr int most_repeats = 4;
     const Vertex& v = g_[node];
-    const bool repeats =
-        has_trait(v.op, trait::predicate) || (v.third == 0 && (g_[v.first].shape == 0 || g_[v.second].shape == 0) &&
-                                              !has_trait(v.op, trait::costly | trait::typed) && v.op != code<op::Div>);
     Use& use = uses[node];
-    use.lazy = use.demand == Demand::any && use.depth < max_tree_depth && use.reads <= (repeats ? most_repeats : 1) &&
-               !is_overwritten_first(node, v.first) && !is_overwritten_first(node, v.second) &&
-               !is_overwritten_first(node, v.third);
+    const bool is_mask = has_trait(v.op, trait::predicate);
+    use.lazy = use.demand == Demand::any && use.depth < max_tree_depth + (is_mask ? 3 : 0) &&
+               use.reads <= affordable_reads(v) && !is_overwritten_first(node, v.first) &&
+               !is_overwritten_first(node, v.second) && !is_overwritten_first(node, v.third);
     for (const Id operand : {v.first, v.second, v.third}) pass_on(node, operand, Demand::any, use.depth + 1);
   }
 

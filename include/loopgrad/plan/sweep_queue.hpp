@@ -22,12 +22,14 @@ class SweepQueue : public TreeWriter {
     return sums_a_scalar_ ? flush() : void(), statements.push(pieces.node(code<op::Assign>, children, 2)), children[0];
   }
 
-  /// A scalar for a sweep to sum into, which starts as the scalar `start`.
-  constexpr int name_total(Id start) {
-    if (is_waiting(resolved(g, start))) flush();
-    const int total = slots.new_ref(Storage::scalar, g[start].type);
-    statements.push(pieces.node(code<op::Assign>, {total, scalar(start)}));
-    return total;
+  /// Combines `value` into the scalar `node`, which starts as `start`.
+  constexpr void add_reduction(Id node, int combine, Id start, Id value) {
+    SweepLine line{value, node, combine, 0, slots.new_ref(Storage::scalar, g[node].type), row_major(0, {})};
+    if (is_waiting(resolved(g, start))) combine == code<op::Add> ? void(line.addend = start) : flush();
+    home(node) = line.base;
+    const int first = scalar(line.addend != 0 ? g.constant(g[node].type, 0) : start);
+    statements.push(pieces.node(code<op::Assign>, {line.base, first}));
+    add_sweep(line);
   }
 
   [[nodiscard]] constexpr bool is_waiting(Id node) const {
@@ -44,7 +46,7 @@ class SweepQueue : public TreeWriter {
   constexpr void add_sweep(const SweepLine& line) {
     SweepPlan plan(*this, line.value);
     plan.add(line);
-    if (!plan.may_be_joint()) return emit(plan.statement());
+    if (!plan.may_be_joint()) return emit(plan.statement()), finish_sum(line);
     if (!joins(line, plan.sources)) flush();
     lines_.push(line);
     last_step_ = step;
@@ -75,12 +77,19 @@ class SweepQueue : public TreeWriter {
     }
     statements.push(plan.statement());
     statements.append(afterwards.items, afterwards.size);
+    for (const SweepLine& line : lines_) finish_sum(line);
     for (const int slot : pinned_) slots.unpin(slot);
     lines_.size = sources_.size = pinned_.size = 0;
     sums_a_scalar_ = false;
   }
 
  private:
+  constexpr void finish_sum(const SweepLine& line) {
+    if (line.addend == 0) return;
+    const int total = home(line.node);
+    statements.push(pieces.node(code<op::Assign>, {total, pieces.node(code<op::Add>, {scalar(line.addend), total})}));
+  }
+
   /// No later tensor may take the memory of one that a waiting sweep uses.
   constexpr void pin(int slot) {
     if (slot != 0) slots.pin(slot), pinned_.push(slot);

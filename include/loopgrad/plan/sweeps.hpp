@@ -20,6 +20,7 @@ struct SweepLine {
   bool is_tile = false;
   bool is_kept = true;  // otherwise only later lines of its pass read it
   int reserve = 0;      // 1 more than the position of the statement that makes room for it
+  Id addend = 0;        // for a scalar sum, what it continues, which is not known until the pass is over
 };
 
 constexpr bool has_layout(const Graph& g, const Shape& space, const Place& place, const Place& other) {
@@ -57,7 +58,9 @@ class SweepPlan {
       return place.strides[last] == g_.one || place.strides[last] == g_.zero;
     };
     for (const Place& source : sources)
-      if (!suits(source) || (source.strides[last] == g_.one && g_[source.owner].type != type_)) return false;
+      if (!suits(source) ||
+          (source.strides[last] == g_.one && g_[source.owner].type != type_ && g_[source.owner].type != Type::boolean))
+        return false;
     return suits(lines_[0].target) &&
            (!g_.is<op::Constant>(space_[last]) || g_[space_[last]].attribute >= shortest_line);
   }

@@ -40,7 +40,8 @@ class ValueWriter : public SweepQueue {
   constexpr void compute_value(Id node) {
     const Vertex v = g[node];
     if (has_trait(v.op, trait::elementwise)) return store(node);
-    if (has_trait(v.op, trait::update)) return v.shape == 0 ? reduce_to_scalar(node) : change(node);
+    if (has_trait(v.op, trait::update))
+      return v.shape == 0 ? add_reduction(node, combination(v), v.first, v.third) : change(node);
     if (has_trait(v.op, trait::routine)) return call_routine(node);
     switch (v.op) {
       case code<op::View>:
@@ -123,12 +124,6 @@ class ValueWriter : public SweepQueue {
     if (v.op == code<op::Write> || (v.attribute & fresh_bit) != 0) return code<op::Write>;
     if (v.op == code<op::MinInto>) return code<op::Min>;
     return v.op == code<op::MaxInto> || v.type == Type::boolean ? code<op::Max> : code<op::Add>;
-  }
-
-  constexpr void reduce_to_scalar(Id node) {
-    const Vertex v = g[node];
-    home(node) = name_total(v.first);
-    add_sweep({v.third, node, combination(v), 0, home(node), row_major(0, {})});
   }
 
   constexpr void change(Id node) {

@@ -70,7 +70,8 @@ struct Formula<Operand<Position>> {
   template <class Lane, class In>
   static constexpr bool takes_batches() {
     using Source = std::remove_cvref_t<decltype(detail::item<Position>(std::declval<const In&>()))>;
-    return Source::is_uniform || (Source::is_consecutive && std::same_as<FormulaType<Operand<Position>, In>, Lane>);
+    using T = FormulaType<Operand<Position>, In>;
+    return Source::is_uniform || (Source::is_consecutive && (std::same_as<T, Lane> || std::same_as<T, bool>));
   }
 
   template <class Lane, class In>
@@ -85,6 +86,8 @@ struct Formula<Operand<Position>> {
       return detail::splat_as<Lane>(source.at(0));
     } else if constexpr (std::same_as<decltype(source), const Held<Lane>&>) {
       return source.batch;
+    } else if constexpr (std::same_as<FormulaType<Operand<Position>, In>, bool>) {
+      return simd::load_mask<Lane>(&source.at(i), Tail ? count : simd::width<Lane>);
     } else if constexpr (Tail) {
       return simd::load_first<Lane>(&source.at(i), count, Lane{1});
     } else {

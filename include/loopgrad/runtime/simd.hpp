@@ -225,6 +225,22 @@ template <Real T>
 #endif
 }
 
+/// A mask of the first n of some bools.
+template <Real T>
+[[gnu::always_inline]] inline Mask<T> load_mask(const bool* from, int n) {
+  using Word = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  using Words [[gnu::vector_size(register_bytes)]] = Word;
+  Word bits = 0;
+  Words lane_bits{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < width<T>; ++lane) {
+    bits |= lane < n ? static_cast<Word>(from[lane]) << lane : 0;
+    lane_bits[lane] = Word{1} << lane;
+  }
+  const Words ones = ((lane_bits & bits) != 0) & __builtin_bit_cast(Word, T{1});
+  return __builtin_bit_cast(Batch<T>, ones) > splat(T{0});
+}
+
 /// Writes only the first n elements.
 template <Real T>
 [[gnu::always_inline]] inline void store_first(T* to, Batch<T> x, int n) {
@@ -298,6 +314,11 @@ template <Real T>
 template <Real T>
 [[gnu::always_inline]] constexpr T load_first(const T* from, int n, T fill) {
   return n > 0 ? *from : fill;
+}
+
+template <Real T>
+[[gnu::always_inline]] constexpr bool load_mask(const bool* from, int n) {
+  return n > 0 && *from;
 }
 
 template <Real T>
