@@ -29,19 +29,21 @@ def predicate(scope):
     return Term(f"{x} > 0.05", lambda env: arrays.greater(env[x.name].items[0], 0.05))
 
 
+def choose(scope, test, branches, results):
+    def evaluate(env):
+        taken = 0 if test.evaluate(env) else 1
+        return branches[taken].run(env, [], [], results[taken])
+
+    lambdas = ", ".join(branch.as_lambda([], values) for branch, values in zip(branches, results))
+    return scope.unpack([value.shape for value in results[0]], f"lg::cond({test.text}, {lambdas})", evaluate)
+
+
 def cond(scope, shape, budget):
     if scope.depth < MAX_DEPTH:
-        shapes, test = companions(scope, shape), predicate(scope)
-        first = scope.random.randint(0, budget)
+        shapes, test, first = companions(scope, shape), predicate(scope), scope.random.randint(0, budget)
         branches = [scope.inner(), scope.inner()]
         results = [branch.make_all(shapes, share) for branch, share in zip(branches, [first, budget - first])]
-
-        def evaluate(env):
-            taken = 0 if test.evaluate(env) else 1
-            return branches[taken].run(env, [], [], results[taken])
-
-        lambdas = ", ".join(branch.as_lambda([], values) for branch, values in zip(branches, results))
-        return scope.unpack(shapes, f"lg::cond({test.text}, {lambdas})", evaluate)[0]
+        return choose(scope, test, branches, results)[0]
 
 
 def next_state(body, state, states, budget):
@@ -70,11 +72,14 @@ def next_states(body, states, budget):
     return [next_state(body, state, states, shares.count(k)) for k, state in enumerate(states)]
 
 
+def count_of(extent):
+    return Term(str(extent), lambda env: length(extent, env))
+
+
 def trip_count(scope):
     if scope.counters and scope.chance(0.3):
         return scope.index(3)
-    count = scope.random.choice([2, 3, 4, "m", "m", "k"])
-    return Term(str(count), lambda env: length(count, env))
+    return count_of(scope.random.choice([2, 3, 4, "m", "m", "k"]))
 
 
 def options(scope):
@@ -91,6 +96,11 @@ def iterate(body, parameters, results, starts, count):
     return evaluate
 
 
+def for_loop(scope, count, body, parameters, results, starts, more=""):
+    text = f"lg::for_loop(0, {count.text}, {body.as_lambda(parameters, results)}, {packed(starts)}{more})"
+    return scope.unpack([start.shape for start in starts], text, iterate(body, parameters, results, starts, count))
+
+
 def counted_loop(scope, shape, budget):
     """A `for_loop`, or a `while_loop` that carries its own counter."""
     if scope.depth < MAX_DEPTH and budget >= 1:
@@ -100,10 +110,9 @@ def counted_loop(scope, shape, budget):
         body.counters.append(i)
         states = [body.declare("s", each) for each in shapes]
         results = next_states(body, states, budget - budget // 4)
-        evaluate = iterate(body, [i, *states], results, starts, count)
         if scope.chance(0.7):
-            step = body.as_lambda([i, *states], results)
-            return scope.unpack(shapes, f"lg::for_loop(0, {count.text}, {step}, {packed(starts)}{options(scope)})", evaluate)[0]
+            return for_loop(scope, count, body, [i, *states], results, starts, options(scope))[0]
+        evaluate = iterate(body, [i, *states], results, starts, count)
         test = f"[&]({'auto, ' * len(states)}auto {i}) {{ return {i} < {count.text}; }}"
         step = body.as_lambda([*states, i], [*results, f"{i} + 1"])
         text = f"lg::while_loop({test}, {step}, {packed([*starts, 0])}{options(scope)})"
@@ -159,7 +168,8 @@ def summing_loop(scope, shape, budget):
     """A loop whose trips are independent, which the planner may run several at a time."""
     if scope.depth < MAX_DEPTH - 1 and budget >= 1:
         extent, spare = long_extent(scope), scope.random.randint(0, 1)
-        shapes, count = companions(scope, shape)[:2], Term(f"{extent} - {spare}", lambda env: length(extent, env) - spare)
+        shapes = companions(scope, shape)[:2]
+        count = Term(f"{extent} - {spare}", lambda env: length(extent, env) - spare)
         starts, body, i = scope.make_all(shapes, budget // 5), scope.inner(), scope.name("i")
         body.counters.append(i)
         body.positions += [
@@ -172,8 +182,7 @@ def summing_loop(scope, shape, budget):
             sign, factor = scope.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
             add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
             results.append(body.compute(state.shape, f"{state} {sign} {term}", add, state, term))
-        text = f"lg::for_loop(0, {count.text}, {body.as_lambda([i, *states], results)}, {packed(starts)})"
-        return scope.unpack(shapes, text, iterate(body, [i, *states], results, starts, count))[0]
+        return for_loop(scope, count, body, [i, *states], results, starts)[0]
 
 
 def vmap(scope, shape, budget):
@@ -211,21 +220,36 @@ def ragged(scope, shape, budget):
         return sum_of_rows(scope, scope.make((extent, *shape), budget))
 
 
+def first_rows(scope, whole, count):
+    """A start of `whole` whose extent is `dyn`. Nothing else may pick it, for that extent has no name yet."""
+    cut = lambda env: arrays.take(env[whole.name], 0, range(count.evaluate(env)))
+    value = scope.define((scope.name("e"), *whole.shape[1:]), f"slice({whole}, 0, {count.text} + 0 * m)", cut)
+    scope.values.remove(value)
+    return value
+
+
+def some_rows(scope, bound, shape, budget):
+    position = scope.index(bound)
+    count = Term(f"{position.text} + 1", lambda env: position.evaluate(env) + 1)
+    return first_rows(scope, scope.make((bound, *shape), budget), count)
+
+
+def name_extent(scope, value, bound):
+    """Lets other values share the first extent of `value`."""
+    extent = scope.assign(value.shape[0], f"{value}.extent(0)", lambda env: env[value.name].shape[0])
+    scope.extents.append(extent)
+    scope.bounds[extent] = bound
+    return value
+
+
 def resizing_loop(scope, shape, budget):
     """A loop whose state gains or loses a row each trip."""
     if scope.depth < MAX_DEPTH and budget >= 1 and len(shape) <= 1:
-        bound, grows, count = scope.extent(), scope.chance(0.5), trip_count(scope)
-        whole = scope.make((bound, *shape), budget // 4)
-        first = 1 if grows else bound
-        cut = lambda env: arrays.take(env[whole.name], 0, range(length(first, env)))
-        start = scope.define((scope.name("e"), *shape), f"slice({whole}, 0, {first} + 0 * m)", cut)
-        scope.values.remove(start)
-        body, i, extent = scope.inner(), scope.name("i"), start.shape[0]
+        bound, grows, wanted = scope.extent(), scope.chance(0.5), trip_count(scope)
+        start = first_rows(scope, scope.make((bound, *shape), budget // 4), count_of(1 if grows else bound))
+        body, i = scope.inner(), scope.name("i")
         body.counters.append(i)
-        body.extents.append(extent)
-        body.bounds[extent] = bound
-        state = body.declare("s", start.shape)
-        body.assign(extent, f"{state}.extent(0)", lambda env: env[state.name].shape[0])
+        state = name_extent(body, body.declare("s", start.shape), bound)
         rows = next_state(body, state, [state], budget - budget // 4)
         if grows:
             last = body.make(shape, 0)
@@ -233,12 +257,33 @@ def resizing_loop(scope, shape, budget):
             result = body.compute(start.shape, f"concat({rows}, lg::expand_dims<0>({last}))", append, rows, last)
         else:
             behead = lambda a: arrays.take(a, 0, range(1, a.shape[0]))
-            result = body.compute(start.shape, f"slice({rows}, 1, {extent})", behead, rows)
-        trips = Term(f"min({count.text} + 0 * m, {bound} - 1)", lambda env: min(count.evaluate(env), length(bound, env) - 1))
-        text = f"lg::for_loop(0, {trips.text}, {body.as_lambda([i, state], [result])}, {start}{options(scope)})"
-        final = scope.unpack([start.shape], text, iterate(body, [i, state], [result], [start], trips))[0]
-        scope.values.remove(final)
-        return sum_of_rows(scope, final)
+            result = body.compute(start.shape, f"slice({rows}, 1, {start.shape[0]})", behead, rows)
+        fewer = lambda env: min(wanted.evaluate(env), length(bound, env) - 1)
+        count = Term(f"min({wanted.text} + 0 * m, {bound} - 1)", fewer)
+        final = for_loop(scope, count, body, [i, state], [result], [start], options(scope))[0]
+        return sum_of_rows(scope, name_extent(scope, final, bound))
+
+
+def exchanging_loop(scope, shape, budget):
+    """A loop whose two states, of different extents, change places."""
+    if scope.depth < MAX_DEPTH and budget >= 1 and len(shape) <= 1:
+        bound, count = scope.extent(), trip_count(scope)
+        starts = [some_rows(scope, bound, shape, budget // 6) for _ in range(2)]
+        body, i = scope.inner(), scope.name("i")
+        body.counters.append(i)
+        states = [name_extent(body, body.declare("s", start.shape), bound) for start in starts]
+        results = next_states(body, states, budget - budget // 3)[::-1]
+        finals = for_loop(scope, count, body, [i, *states], results, starts, options(scope))
+        return sum_of_rows(scope, [name_extent(scope, final, bound) for final in finals][0])
+
+
+def uneven_cond(scope, shape, budget):
+    """Branches whose results differ in extent."""
+    if scope.depth < MAX_DEPTH and len(shape) <= 1:
+        bound, test, branches = scope.extent(), predicate(scope), [scope.inner(), scope.inner()]
+        results = [[some_rows(branch, bound, shape, budget // 3)] for branch in branches]
+        rows = name_extent(scope, choose(scope, test, branches, results)[0], bound)
+        return sum_of_rows(scope, operations.combine(scope, rows, scope.make(rows.shape, budget // 3)))
 
 
 def slopes(body, env, parameter, result, x, direction):
@@ -274,5 +319,6 @@ def nested_tangent(scope, shape, budget):
         return scope.define(shape, f"std::get<1>(lg::jvp({body.as_lambda([z], [y])})({x}, {dx}))", evaluate)
 
 
-LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1, summing_loop: 3, vmap: 1}
-WEIGHTS = LOOPS | {cond: 3, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}
+LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1, exchanging_loop: 1}
+LOOPS |= {summing_loop: 3, vmap: 1}
+WEIGHTS = LOOPS | {cond: 3, uneven_cond: 1, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}

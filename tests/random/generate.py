@@ -18,10 +18,11 @@ from scope import Scope, lengths, shaped
 Sizes = namedtuple("Sizes", "n m k")
 
 # Seeds take these in turn. Each costs about a second to compile, so more programs find more than more checks of one.
-CHECKS = ["compare_gradient", "compare_hvp", "compare_gradient", "compare_jvp_and_vjp", "compare_gradient", "compare_values"]
+CHECKS = ["gradient", "hvp", "gradient", "jvp_and_vjp", "gradient", "values"]
 
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
-PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"], [12], [12, "n"], [9, 17], [1, 4], [5, 33], [2, 130]]
+PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"]]
+PALETTES += [[12], [12, "n"], [9, 17], [1, 4], [5, 33], [2, 130]]
 
 BUDGETS = range(3, 8)
 MOST_ARGUMENTS = 6
@@ -86,7 +87,8 @@ class Program:
         return (
             f"constexpr auto f = {scope.as_lambda([*groups, 'ids', 'n', 'm'], self.results, capture='')};\n"
             "auto blanks([[maybe_unused]] int n, [[maybe_unused]] int m, [[maybe_unused]] int k) {\n"
-            f"  return std::pair{{std::make_tuple({blank(scope.parameters)}), std::make_tuple({blank(scope.constants)})}};\n"
+            f"  return std::pair{{std::make_tuple({blank(scope.parameters)}),\n"
+            f"                   std::make_tuple({blank(scope.constants)})}};\n"
             "}\n"
         )
 
@@ -96,7 +98,8 @@ def suitable_program(seed, order):
     source = random.Random(seed)
     while True:
         program = Program(source)
-        all_sizes = [Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4), Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
+        larger = Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4)
+        all_sizes = [larger, Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
         if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > MOST_ARGUMENTS:
             continue
         try:
@@ -112,9 +115,9 @@ def suitable_program(seed, order):
 
 def test_case(seed, every_check=False):
     checks = sorted(set(CHECKS)) if every_check else [CHECKS[seed % len(CHECKS)]]
-    program, cases = suitable_program(seed, 2 if "compare_hvp" in checks else 1)
+    program, cases = suitable_program(seed, 2 if "hvp" in checks else 1)
     rows = "".join(f"    {{{', '.join(map(repr, case))}}},\n" for case in cases)
-    calls = "".join(f"  {check}(f, blanks, cases);\n" for check in checks)
+    calls = "".join(f"  compare_{check}(f, blanks, cases);\n" for check in checks)
     return (
         f"namespace seed_{seed} {{\n{program.text()}"
         f"constexpr Expected cases[] = {{\n{rows}}};\n"

@@ -162,7 +162,8 @@ def gather(scope, shape, budget):
     if shape:
         x = scope.make((scope.extent(), *shape[1:]), budget)
         ids = scope.ids(shape[0], x.shape[0])
-        return scope.define(shape, f"gather({x}, {ids.text})", lambda env: arrays.take(env[x.name], 0, ids.evaluate(env)))
+        evaluate = lambda env: arrays.take(env[x.name], 0, ids.evaluate(env))
+        return scope.define(shape, f"gather({x}, {ids.text})", evaluate)
 
 
 def update(scope, shape, budget, target=None):
