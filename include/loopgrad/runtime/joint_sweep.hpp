@@ -12,9 +12,6 @@ namespace loopgrad::detail {
 /// The operand position at which the trees find the value of the first of them.
 inline constexpr int first_joint_value = 64;
 
-template <class In, std::size_t Position, class Source>
-struct WithOperand : In, Item<Position, Source> {};
-
 /// The operands are the sources and then one target a tree. `op::Identity` combines with nothing, and stores nothing.
 template <class T, class Trees, class Positions>
 struct JointSweep;
@@ -26,7 +23,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
     if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, operands.row(i)...);
     } else {
-      line<sizeof...(Operands) - count>(extents.first, Items<Operands...>{{operands}...});
+      line<sizeof...(Operands) - count>(extents.first, operands...);
     }
   }
 
@@ -50,17 +47,22 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
       !std::same_as<CombineAt<K>, op::Identity> && !std::same_as<CombineAt<K>, op::Write> &&
       std::remove_cvref_t<decltype(detail::item<Targets + K>(std::declval<In&>()))>::is_uniform;
 
-  template <std::size_t Targets, class Length, class In>
-  LOOPGRAD_INLINE static constexpr void line(Length length, const In& in) {
+  /// The operands, and a `Value` for each tree.
+  template <class Value, class... Operands>
+  struct WithValues : Items<Operands...>, Item<first_joint_value + Ks, Value>... {};
+
+  template <std::size_t Targets, class Length, class... Operands>
+  LOOPGRAD_INLINE static constexpr void line(Length length, Operands... operands) {
     Int i = 0;
     if constexpr (LOOPGRAD_HAS_XSIMD != 0) {
-      if (!__builtin_is_constant_evaluated()) i = batches<Targets>(length, in);
+      if (!__builtin_is_constant_evaluated()) i = batches<Targets>(length, operands...);
     }
+    WithValues<Uniform<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Uniform<T>{})}...};
     for (; i < length; ++i) element<Targets, 0>(in, i);
   }
 
   template <std::size_t Targets, std::size_t K, class In>
-  LOOPGRAD_INLINE static constexpr void element([[maybe_unused]] const In& in, [[maybe_unused]] Int i) {
+  LOOPGRAD_INLINE static constexpr void element([[maybe_unused]] In& in, [[maybe_unused]] Int i) {
     if constexpr (K < count) {
       const T value = Formula<TreeAt<K>>::at(in, i);
       if constexpr (std::same_as<CombineAt<K>, op::Write>) {
@@ -69,13 +71,15 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
         T& target = detail::item<Targets + K>(in).at(i);
         target = Kernel<CombineAt<K>>::value(target, value);
       }
-      element<Targets, K + 1>(WithOperand<In, first_joint_value + K, Uniform<T>>{in, {{value}}}, i);
+      detail::item<first_joint_value + K>(in).value = value;
+      element<Targets, K + 1>(in, i);
     }
   }
 
   /// Returns how many elements it has done.
-  template <std::size_t Targets, class Length, class In>
-  LOOPGRAD_INLINE static Int batches(Length length, const In& in) {
+  template <std::size_t Targets, class Length, class... Operands>
+  LOOPGRAD_INLINE static Int batches(Length length, Operands... operands) {
+    WithValues<Held<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Held<T>{simd::splat(T{0})})}...};
     constexpr int width = simd::width<T>;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
@@ -106,7 +110,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   }
 
   template <std::size_t Targets, std::size_t K, bool Tail, class In>
-  LOOPGRAD_INLINE static void batch([[maybe_unused]] const In& in, [[maybe_unused]] simd::Batch<T>* partials,
+  LOOPGRAD_INLINE static void batch([[maybe_unused]] In& in, [[maybe_unused]] simd::Batch<T>* partials,
                                     [[maybe_unused]] Int i, [[maybe_unused]] int lanes) {
     if constexpr (K < count) {
       const simd::Batch<T> value = detail::batch_at<TreeAt<K>, T, Tail>(in, i, lanes);
@@ -116,7 +120,8 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
       } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
         detail::combine_batch<CombineAt<K>, Tail>(&detail::item<Targets + K>(in).at(i), value, lanes);
       }
-      batch<Targets, K + 1, Tail>(WithOperand<In, first_joint_value + K, Held<T>>{in, {{value}}}, partials, i, lanes);
+      detail::item<first_joint_value + K>(in).batch = value;
+      batch<Targets, K + 1, Tail>(in, partials, i, lanes);
     }
   }
 };
