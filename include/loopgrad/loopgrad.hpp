@@ -5,9 +5,15 @@
 #include <loopgrad/data/tensor.hpp>
 #include <loopgrad/data/tensor_view.hpp>
 #include <loopgrad/runtime/build_info.hpp>
+
+// These come before what includes them, because compilers print the chain of includes with an error.
+#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/transform/pipeline.hpp>
+#include <loopgrad/transform/selection.hpp>
+
+// The transformations.
 #include <loopgrad/transform/check_gradient.hpp>
 #include <loopgrad/transform/forward_mode.hpp>
-#include <loopgrad/transform/function.hpp>
 #include <loopgrad/transform/jacobian.hpp>
 #include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>

@@ -4,7 +4,8 @@
   check.py list COMPILER_ID        the mistakes in this folder that apply to gcc or clang
   check.py run FILE COMPILER...    checks one
 
-A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`.
+A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`, or
+`// found: late` for a mistake that shows only when code is generated.
 """
 
 import os
@@ -33,8 +34,9 @@ def check(source, compiler):
     expected = directive(source, 0, "expect")
     if not expected:
         sys.exit(f"{source} must start with `// expect: TEXT`")
+    stage = ["-S", "-o", "-"] if directive(source, 1, "found") == "late" else ["-fsyntax-only"]
     result = subprocess.run(
-        [*compiler, "-fsyntax-only", str(source)], capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=False
+        [*compiler, *stage, str(source)], capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=False
     )
     output = result.stderr.decode(errors="replace")
     print(output)

@@ -2,7 +2,7 @@
 check = files('check.py')
 
 # Relative paths keep the size of the output the same wherever the checkout is.
-compile_command = cpp.cmd_array() + get_option('cpp_args') + ['-std=c++20', '-Iinclude']
+compile_command = cpp.cmd_array() + get_option('cpp_args') + ['-std=c++20', '-Iinclude', '-DLOOPGRAD_NO_XSIMD']
 
 foreach name : run_command(python, check, 'list', cpp.get_id(), check: true).stdout().split()
   test(

@@ -2,4 +2,5 @@ tests = [
   'check_gradient',
   'program_types',
   'programs',
+  'threads',
 ]

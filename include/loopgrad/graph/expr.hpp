@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <loopgrad/graph/lift.hpp>
 #include <loopgrad/graph/map_elements.hpp>
 #include <loopgrad/graph/operators.hpp>
@@ -10,19 +11,48 @@
 namespace loopgrad {
 namespace detail {
 
+template <class V>
+constexpr bool check_index() {
+  constexpr bool is_integer = TraceableInteger<V>;
+  static_assert(is_integer,
+                "loopgrad: an index or extent must be an integer scalar; use cast<std::int64_t>(x), or gather(x, ids) "
+                "for a tensor of ids");
+  return true;
+}
+
+template <class T>
+constexpr bool refuse_number() {
+  static_assert(!std::is_same_v<T, bool>,
+                "loopgrad: a traced value cannot steer if, for, while or ?:; use where, cond, for_loop or while_loop");
+  static_assert(std::is_same_v<T, bool>,
+                "loopgrad: a traced value is no C++ number; keep it in auto, and call functions without std::. To "
+                "compute on data, call compile(f) or grad(f), with what f captures as an argument");
+  return true;
+}
+
+/// What `begin` gives, so that a range `for` is refused with advice.
+struct NoIterator {
+  constexpr void operator++() const {}
+  constexpr bool operator==(const NoIterator&) const = default;
+};
+
+template <class Row>
+struct NoRows : NoIterator {
+  constexpr auto operator*() const {
+    static_assert(never<Row>, "loopgrad: a traced tensor is no C++ range; use for_loop with x[i], or scan");
+    return placeholder<Row>();
+  }
+};
+
 /// An integer operand, traced or not, with its line.
 struct LocatedIndex {
   Handle handle;
   Caller caller;
 
   template <Traceable V>
-  constexpr LocatedIndex(V index, const char* file = __builtin_FILE(), int line = __builtin_LINE())
-      : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {
-    static_assert(
-        TraceableInteger<V>,
-        "loopgrad: an index or extent must be an integer scalar; use cast<std::int64_t>(x), or gather(x, ids) "
-        "for a tensor of ids");
-  }
+  constexpr LocatedIndex(V index, const char* file = __builtin_FILE(),
+                         int line = __builtin_LINE()) noexcept(check_index<V>())
+      : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {}
 };
 
 constexpr Id index_operand(Replay& replay, const Entry& entry, int k) {
@@ -66,36 +96,21 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
 
   /// From a literal, a constant tensor, or a traced value whose extents are static on other axes.
   template <Traceable V>
-  constexpr Expr(V value, detail::Caller caller = detail::Caller::here())
-      : handle(detail::converted<Expr>(value, caller.in("conversion"))) {
-    static_assert(
-        detail::converts_quietly<V, T>,
-        "loopgrad: this assignment would change a traced value's element type; use cast<T>(x), or declare the "
-        "variable with the type that it is given");
-    static_assert(detail::may_match(detail::shape_in<V>, detail::shape_in<Expr>) ||
-                      (detail::rank_in<V> == 0 && detail::dyn_count<Extents...> == 0),
-                  "loopgrad: this assignment would change a traced value's shape; give the new value a variable of its "
-                  "own, or start from zeros<T, Extents...>(...)");
-  }
+  constexpr Expr(V value, detail::Caller caller = detail::Caller::here()) noexcept(detail::check_assignment<Expr, V>())
+      : handle(detail::converted<Expr>(value, caller.in("conversion"))) {}
 
   constexpr Expr(const Expr&) = default;
   constexpr Expr& operator=(const Expr&) & = default;
   constexpr ~Expr() = default;
 
   template <class V>
-  constexpr void operator=(const V& /*value*/) const&& {  // NOLINT(misc-unconventional-assign-operator)
+  constexpr auto operator=(const V& /*value*/) const&& {  // NOLINT(misc-unconventional-assign-operator)
     static_assert(detail::never<V>, "loopgrad: x[i] = v does not change x; write x = update(x, i, v)");
   }
 
-  constexpr explicit(detail::needs_location<Expr>) operator T() const
+  constexpr explicit(detail::needs_location<Expr>) operator T() const noexcept(detail::refuse_number<T>())
     requires(rank == 0)
   {
-    static_assert(detail::never<T> || !std::same_as<T, bool>,
-                  "loopgrad: a traced value cannot steer if, while or ?:; use where, cond, while_loop or for_loop. "
-                  "Outside a traced function, pass what the lambda captures as an argument");
-    static_assert(detail::never<T> || std::same_as<T, bool>,
-                  "loopgrad: a traced value is no C++ number: keep it in auto or Expr<T>, and call functions without "
-                  "std::. Outside a traced function, pass what the lambda captures as an argument");
     return T{};
   }
 
@@ -105,6 +120,7 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
   }
 
   [[nodiscard]] constexpr Expr<std::int64_t> extent(std::size_t axis) const {
+    if (axis >= rank) return Expr<std::int64_t>(detail::Handle(detail::Slip::no_such_axis));
     if (static_extent(axis) != dyn) return static_extent(axis);
     return detail::record_as<Expr<std::int64_t>>(detail::expand_extent, {"extent", nullptr, 0}, {&handle},
                                                  {static_cast<detail::Int>(axis)});
@@ -120,6 +136,27 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
     static_assert(rank > 0, "loopgrad: a scalar has no elements to index; remove the [] or pass a tensor");
     return detail::record_as<detail::ExprOf<T, detail::shape_in<Expr>.without(0)>>(
         detail::expand_row, index.caller.in("operator[]"), {&handle, &index.handle});
+  }
+
+  // The rest is what a `Tensor` has and a traced value cannot, declared to be refused.
+
+  template <Traceable First, Traceable... Rest>
+  constexpr auto operator()(const First& /*index*/, const Rest&... /*indices*/) const {
+    static_assert(detail::never<First>,
+                  "loopgrad: a traced tensor is indexed with brackets; write x[i][j] for x(i, j)");
+    return detail::placeholder<Expr<T>>();
+  }
+
+  [[nodiscard]] constexpr auto begin() const {
+    return detail::NoRows<detail::ExprOf<T, detail::shape_in<Expr>.without(0)>>{};
+  }
+  [[nodiscard]] constexpr auto end() const { return begin(); }
+
+  template <class Char, class Traits>
+  friend constexpr auto& operator<<(std::basic_ostream<Char, Traits>& out, const Expr& /*value*/) {
+    static_assert(detail::never<Char>,
+                  "loopgrad: a traced value has no number to print; return it, with with_aux(loss, x) under grad");
+    return out;
   }
 };
 

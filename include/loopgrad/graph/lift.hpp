@@ -120,7 +120,7 @@ constexpr ExprOf<T, shape_in<V>> lift_as(const V& value) {
 /// What an operation returns after a `static_assert` has failed, so that no other error follows.
 template <class Result>
 constexpr Result placeholder() {
-  return Result(Handle(type_of<typename Result::value_type>, 0));
+  return Result(Handle(Slip::reported));
 }
 
 }  // namespace loopgrad::detail

@@ -86,7 +86,7 @@ inline constexpr StaticShape common_shape = [] {
 }();
 
 template <class... Vs>
-constexpr void require_one_precision() {
+constexpr auto require_one_precision() {
   static_assert(!Common<Vs...>::mixes_precisions,
                 "loopgrad: float and double do not mix; convert one with cast<float>(x) or cast<double>(x)");
 }

@@ -18,6 +18,29 @@ struct Located {
       : value(operand), caller{file, line} {}
 };
 
+// g++ instantiates a constructor or a function with a declared return type only when tracing reaches it, and then
+// prints the whole call stack. So checks sit where types need them: in `auto` functions and `noexcept` conditions.
+
+template <class E, class V>
+constexpr bool check_assignment() {
+  static_assert(converts_quietly<V, typename E::value_type>,
+                "loopgrad: this assignment would change a traced value's element type; use cast<T>(x), or declare the "
+                "variable with the type that it is given");
+  static_assert(may_match(shape_in<V>, shape_in<E>) || (rank_in<V> == 0 && shape_in<E>.size() != dyn),
+                "loopgrad: this assignment would change a traced value's shape; give the new value a variable of its "
+                "own, or start from zeros<T, Extents...>(...)");
+  return true;
+}
+
+template <class Operand>
+constexpr bool check_assignable() {
+  static_assert(std::is_lvalue_reference_v<Operand>,
+                "loopgrad: x[i] += v does not change x; write x = update(x, i, x[i] + v)");
+  static_assert(!std::is_const_v<std::remove_reference_t<Operand>>,
+                "loopgrad: this variable is const or captured; a body changes state only by returning it");
+  return true;
+}
+
 /// The left side of a compound assignment.
 template <class E>
 struct Assigned {
@@ -26,16 +49,12 @@ struct Assigned {
 
   template <class Same>
     requires std::same_as<std::remove_cvref_t<Same>, E>
-  constexpr Assigned(Same&& operand, const char* file = __builtin_FILE(), int line = __builtin_LINE())
-      : value(const_cast<E&>(operand)), caller{file, line} {
-    static_assert(std::is_lvalue_reference_v<Same>,
-                  "loopgrad: x[i] += v does not change x; write x = update(x, i, x[i] + v)");
-    static_assert(!std::is_const_v<std::remove_reference_t<Same>>,
-                  "loopgrad: this variable is const or captured; a body changes state only by returning it");
-  }
+  constexpr Assigned(Same&& operand, const char* file = __builtin_FILE(),
+                     int line = __builtin_LINE()) noexcept(check_assignable<Same>())
+      : value(const_cast<E&>(operand)), caller{file, line} {}
 
   template <class Op, Traceable B>
-  constexpr E& combine(const char* name, const B& other) const {
+  constexpr auto& combine(const char* name, const B& other) const {
     return value = E(detail::map_elements<Op, Domain::number>(caller.in(name), value, other), caller);
   }
 };
@@ -154,23 +173,23 @@ struct LocatedOperators<E, true> {
 template <class E>
 struct Operators : LocatedOperators<E> {
   template <Traceable B>
-  friend constexpr E& operator+=(Assigned<E> a, B b) {
+  friend constexpr auto& operator+=(Assigned<E> a, B b) {
     return a.template combine<op::Add>("operator+=", b);
   }
   template <Traceable B>
-  friend constexpr E& operator-=(Assigned<E> a, B b) {
+  friend constexpr auto& operator-=(Assigned<E> a, B b) {
     return a.template combine<op::Sub>("operator-=", b);
   }
   template <Traceable B>
-  friend constexpr E& operator*=(Assigned<E> a, B b) {
+  friend constexpr auto& operator*=(Assigned<E> a, B b) {
     return a.template combine<op::Mul>("operator*=", b);
   }
   template <Traceable B>
-  friend constexpr E& operator/=(Assigned<E> a, B b) {
+  friend constexpr auto& operator/=(Assigned<E> a, B b) {
     return a.template combine<op::Div>("operator/=", b);
   }
   template <Traceable B>
-  friend constexpr E& operator%=(Assigned<E> a, B b) {
+  friend constexpr auto& operator%=(Assigned<E> a, B b) {
     return a.template combine<op::Mod>("operator%=", b);
   }
 };

@@ -49,9 +49,16 @@ struct Fragment {
   Int words[max_words];
 };
 
+/// A mistake that tracing finds, and carries to its end.
+enum class Slip : unsigned char {
+  none,
+  reported,  // by a `static_assert` already
+  no_such_axis,
+};
+
 /// Trivially copyable: g++ 12 miscounts destructors in constant evaluation.
 struct Handle {
-  enum class Form : unsigned char { literal, recorded, closed };
+  enum class Form : unsigned char { literal, recorded, closed, failed };
 
   Form form;
   Type type;
@@ -66,6 +73,8 @@ struct Handle {
       : form(Form::literal), type(literal_type), entry(0), recording(nullptr), bits(literal_bits) {}
   constexpr Handle(Recording& owner, int index)
       : form(Form::recorded), type(Type::none), entry(index), recording(&owner), bits(0) {}
+  constexpr explicit Handle(Slip slip)
+      : form(Form::failed), type(Type::none), entry(static_cast<int>(slip)), recording(nullptr), bits(0) {}
   constexpr explicit Handle(int index)
       : form(Form::closed), type(Type::none), entry(index), recording(nullptr), fragment{} {}
 };
@@ -75,13 +84,14 @@ constexpr Id expand_literal(Replay& replay, const Entry& entry);
 [[gnu::error(
     "loopgrad: a traced operation runs outside a traced function. A function given to compile, grad or their "
     "kin captures nothing: pass run-time values as arguments")]] void
-traced_at_run_time();
+traced_at_run_time() noexcept;  // clang reports no call that could throw
 
 class Recording {
  public:
   Vector<Entry> entries;
   Vector<Int> words;
   Fault fault = Fault::none;
+  Slip slip = Slip::none;
 
   /// A scratch recording stands in where no traced operand shows which is the real one.
   constexpr explicit Recording(bool is_scratch) : scratch_(is_scratch) {
@@ -114,11 +124,13 @@ class Recording {
     return value.form == Handle::Form::recorded ? (value.recording == this ? value.entry : meet(*value.recording))
            : value.form == Handle::Form::literal
                ? add(EntryKind::value, expand_literal, value.type, {"constant", nullptr, 0}, nullptr, 0, &value.bits, 1)
-               : import(value.fragment, value.entry);
+           : value.form == Handle::Form::closed ? import(value.fragment, value.entry)
+                                                : (slip = static_cast<Slip>(value.entry), 0);
   }
 
   /// A value that carries all of this scratch recording.
   [[nodiscard]] constexpr Handle closed(int entry) const {
+    if (slip != Slip::none) return Handle(slip);
     Handle value(entry);
     if (entries.size > Fragment::max_entries || words.size > Fragment::max_words || fault != Fault::none) return value;
     value.fragment.entry_count = entries.size;

@@ -164,6 +164,7 @@ struct Fit<WantedKind<Wanted...>, Kind<Members...>> {
 template <TraceableGroup V>
 constexpr Lifted<V> placeholders() {
   Recording nothing(true);
+  nothing.slip = Slip::reported;
   EntrySource source{nothing, 0, true};
   return Structure<V>::build(source);
 }

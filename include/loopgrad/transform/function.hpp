@@ -37,10 +37,14 @@ class Function : Stored<Body> {
     if constexpr ((has_traced<Args> || ...) ||
                   (!std::is_empty_v<Body> && (TraceableGroup<Args> && ...) && !HoldsOnlyNumbers<Body>)) {
       return trace(args...);
-    } else if constexpr (check_captures_nothing<Body>() && check_data<Args...>()) {
-      return detail::run_once<Body>(args...);
-    } else {
+    } else if constexpr (!check_captures_nothing<Body>() || !check_data<Args...>()) {
       return Failed{};
+    } else if constexpr (!check_call<Body, TracedArgument<Args>...>()) {  // here, so that a backtrace is short
+      return Failed{};
+    } else if constexpr (!check_traces<Body, TracedArgument<Args>...>()) {
+      return Failed{};
+    } else {
+      return detail::run_once<Body>(args...);
     }
   }
 

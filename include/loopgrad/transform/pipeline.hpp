@@ -69,18 +69,35 @@ struct NoPlan {
   static constexpr bool valid = false;
 };
 
+/// With `LOOPGRAD_SHOW_REASON` the compiler gives its own account instead, which is long but names the line.
 template <class F, class... Args>
-concept TracesAtCompileTime = requires { typename std::bool_constant<(trace_function<F, Args...>(), true)>; };
+inline constexpr bool traces_at_compile_time =
+#ifdef LOOPGRAD_SHOW_REASON
+    true;
+#else
+    requires { typename std::bool_constant<(trace_function<F, Args...>(), true)>; };
+#endif
+
+template <class F, class... Args>
+constexpr bool check_traces() {
+  constexpr bool traces = traces_at_compile_time<F, Args...>;
+  static_assert(traces,
+                "loopgrad: the function does not run at compile time; make its helpers and constants constexpr, pass "
+                "run-time values as arguments, write long repetition with for_loop, and on clang capture a structured "
+                "binding as [&, h = h]. -DLOOPGRAD_SHOW_REASON shows the line");
+  return traces;
+}
 
 template <class F, class... Args>
 consteval auto make_plan() {
-  static_assert(TracesAtCompileTime<F, Args...>,
-                "loopgrad: the function does not run at compile time; make every helper and variable that it uses "
-                "constexpr, pass run-time values as arguments, and write long repetition with for_loop");
-  if constexpr (TracesAtCompileTime<F, Args...>) {
-    constexpr FrozenRecording recording = trace_function<F, Args...>();
+  if constexpr (check_traces<F, Args...>()) {
+    constexpr Trace recording = trace_function<F, Args...>();
+    static_assert(recording.slip != Slip::no_such_axis,
+                  "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
     constexpr FrozenGraph derived = derive_graph(recording);
-    if constexpr (check_fault<derived.fault>()) {
+    if constexpr (recording.slip != Slip::none) {
+      return NoPlan{};
+    } else if constexpr (check_fault<derived.fault>()) {
       constexpr FrozenGraph simple = simplified(derived);
       constexpr FrozenGraph graph = in_blocks(simple);
       constexpr Schedule schedule = Scheduler(graph).run();

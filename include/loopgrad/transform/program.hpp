@@ -11,7 +11,7 @@ namespace detail {
 
 template <class F, class... Traced>
 consteval auto make_description() {
-  constexpr FrozenRecording recording = trace_function<F, Traced...>();
+  constexpr Trace recording = trace_function<F, Traced...>();
   constexpr FrozenGraph derived = derive_graph(recording);
   constexpr FrozenDescription description = Describer(derived, recording).run();
   constexpr DescriptionTable<description.pieces.size, description.children.size, description.names.size> table(

@@ -56,9 +56,14 @@ constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>&
   }
 }
 
-constexpr FrozenRecording freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
+struct Trace : FrozenRecording {
+  Slip slip = Slip::none;
+};
+
+constexpr Trace freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
   recording.finish(outputs);
-  FrozenRecording frozen;
+  Trace frozen;
+  frozen.slip = recording.slip;
   frozen.entries.fill(recording.entries);
   frozen.words.fill(recording.words);
   frozen.outputs.fill(outputs);
@@ -68,7 +73,7 @@ constexpr FrozenRecording freeze(Recording& recording, const Vector<Int>& output
 }
 
 template <class F, class... Args>
-constexpr FrozenRecording trace_function() {
+constexpr Trace trace_function() {
   Recording recording(false);
   SlotCounts inputs;
   [[maybe_unused]] EntrySource source{recording, recording.entries.size};
@@ -86,13 +91,13 @@ constexpr FrozenRecording trace_function() {
 
 /// A template only so that the rules are instantiated when a program needs them.
 template <class List = Operations>
-constexpr FrozenGraph derive_graph(const FrozenRecording& recording) {
+constexpr FrozenGraph derive_graph(const Trace& recording) {
   const RuleTable<List> table;
   Graph g(3 * recording.entries.size);
   g.rules = table.rules;
   g.fail(recording.fault);
   Vector<Id> outputs;
-  if (recording.fault == Fault::none) {
+  if (recording.fault == Fault::none && recording.slip == Slip::none) {
     Replay replay(g, recording.entries.items, recording.entries.size, recording.words.items);
     replay.run(1, recording.entries.size);
     for (int k = 0; k < recording.outputs.size; ++k) outputs.push(replay.value(recording.outputs.items[k]));

@@ -25,14 +25,14 @@ struct PlainResult<WithAux<Tuple>> {
 
 /// What is known about calling `F` on traced arguments.
 template <class F, class... Args>
-struct Call : PlainResult<std::remove_cvref_t<std::invoke_result_t<const F&, Args&...>>> {};
+struct Call : PlainResult<std::remove_cvref_t<decltype(std::declval<const F&>()(std::declval<Args&>()...))>> {};
 
 template <class F, class... Args>
 using OutputOf = Lifted<typename Call<F, Args...>::type>;
 
 template <class F, class... Args>
 constexpr bool check_call() {
-  constexpr bool callable = std::is_invocable_v<const F&, Args&...>;
+  constexpr bool callable = requires(const F& f, Args&... args) { f(args...); };
   static_assert(callable,
                 "loopgrad: the function cannot take these arguments; give it one auto or Expr parameter for each, and "
                 "do not make it mutable");
