@@ -30,14 +30,13 @@ class JacobianBuilder {
       return unrolled_forward(static_cast<int>(known_columns));
     // Each unrolled sweep would have checkpoints of its own.
     if (known_rows <= 1 || (is_few(known_rows) && !checkpointed_)) return unrolled_reverse();
-    if (rows == columns) return checkpointed_ ? looped_forward() : looped_reverse();
+    if (rows == columns) return looped(checkpointed_);
     const Id fewer_columns = compute<op::Less>(g_, columns, rows);
-    if (g_.is<op::Constant>(fewer_columns))
-      return g_[fewer_columns].attribute != 0 ? looped_forward() : looped_reverse();
+    if (g_.is<op::Constant>(fewer_columns)) return looped(g_[fewer_columns].attribute != 0);
     const Id cond = open_cond(g_, fewer_columns);
-    Vector<Id> blocks = looped_forward();
+    Vector<Id> blocks = looped(true);
     open_else(g_, cond);
-    const Vector<Id> others = looped_reverse();
+    const Vector<Id> others = looped(false);
     close_cond(g_, cond);
     for (int k = 0; k < blocks.size; ++k) blocks[k] = merge(g_, cond, blocks[k], others[k]);
     return blocks;
@@ -166,7 +165,12 @@ class JacobianBuilder {
     return blocks;
   }
 
-  constexpr Vector<Id> looped_forward() { return checkpointed_ ? repeated_forward() : transposed_reverse(); }
+  // g++ 12 destroys a `Vector` from `?:` twice in a constant expression.
+  constexpr Vector<Id> looped(bool forward) {
+    if (!forward) return looped_reverse();
+    if (checkpointed_) return repeated_forward();
+    return transposed_reverse();
+  }
 
   /// The backward pass is linear in its seeds, so its own gradient is a forward derivative that reuses the values.
   constexpr Vector<Id> transposed_reverse() {
