@@ -82,6 +82,25 @@ TEST_CASE("rows that are looked up") {
   CHECK(run(table, Vector{0.5}, ids) == before);
 }
 
+template <bool Counted>
+struct Driven {
+  constexpr auto operator()(auto w, auto xs) const {
+    auto advance = [&](auto i, auto h) { return sin(h) * cos(xs[i][0]) + sum(exp(0.1 * matmul(w, xs[i]))) * 0.01; };
+    if constexpr (Counted) {
+      return lg::for_loop(0, xs.extent(0), advance, 0.5);
+    } else {
+      auto step = [&](auto i, auto h) { return std::tuple{i + 1, advance(i, h)}; };
+      return std::get<1>(lg::while_loop([&](auto i, auto) { return i < xs.extent(0); }, step, std::tuple{0, 0.5}));
+    }
+  }
+};
+
+TEST_CASE("what needs no state is computed a block ahead") {
+  for (const int count : {0, 1, 129, 300})
+    check_against_plain_loop<Driven>(wave(Matrix(5, 3), 1), wave(Matrix(count, 3), 2));
+  CHECK(lg::check_gradient<0, 1>(Driven<true>{}, wave(Matrix(5, 3), 1), wave(Matrix(140, 3), 2)));
+}
+
 TEST_CASE("rows are collected in order") {
   constexpr auto f = lg::vmap([](auto x) { return exp(x) * x[0]; });
   const auto xs = wave(lg::Tensor<double, lg::dyn, 2>(10'001), 1);

@@ -1,4 +1,4 @@
-// Runs independent loops a block of trips at a time, which makes SIMD lines of scalars and matrices of vectors.
+// Runs loops a block of trips at a time, which makes SIMD lines of scalars and matrices of vectors.
 #pragma once
 
 #include <loopgrad/graph/frozen.hpp>
@@ -9,33 +9,41 @@ namespace loopgrad::detail {
 class Blocking : public Cloner {
  public:
   constexpr Blocking(Graph& graph, const FrozenGraph& frozen, const Graph& from, const Vector<Id>& outputs)
-      : Cloner(graph, frozen.nodes.items, frozen.nodes.size, frozen.regions.items, outputs),
-        from_(from),
-        analysis_(from, live.items) {
+      : Cloner(graph, frozen.nodes.items, frozen.nodes.size, frozen.regions.items, outputs), from_(from) {
     replaces_loops = true;
     replace_loop = [](Cloner& cloner, Id loop) { return static_cast<Blocking&>(cloner).try_blocks(loop); };
   }
 
   constexpr bool has_work() {
     for (int region = 1; region < from_.regions.size; ++region)
-      if (const Id loop = from_.regions[region].owner; from_.is<op::While>(loop) && live[loop] && analysis_.gains(loop))
+      if (const Id loop = from_.regions[region].owner;
+          from_.is<op::While>(loop) && live[loop] && LaneAnalysis(from_, live.items, loop).gains)
         return true;
     return false;
   }
 
  private:
+  [[nodiscard]] constexpr bool is_nested(Id loop) const {
+    for (int region = from_[loop].region; region != 0; region = from_.regions[region].parent)
+      if (from_.is_loop(region)) return true;
+    return false;
+  }
+
   constexpr bool try_blocks(Id loop) {
-    if (!analysis_.gains(loop)) return false;
-    const Vector<Id> results = analysis_.results(loop);
+    const LaneAnalysis analysis(from_, live.items, loop);
+    if (!analysis.gains) return false;
+    const Vector<Id> results = analysis.results();
     const Id count = (*this)(from_[loop].first);
-    const Id cond = g.is<op::Constant>(count)
-                        ? 0
-                        : open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count));
-    Vector<Id> values = copy_in_blocks(loop, count, results);
-    if (cond != 0) {
+    // A few lanes are slower than a plain loop, which shows only if that happens again and again.
+    const bool keeps_plain = !g.is<op::Constant>(count) && (is_nested(loop) || analysis.has_inner_loop());
+    const Id cond =
+        keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : 0;
+    const int already_given = given.size;
+    Vector<Id> values = copy_in_blocks(analysis, count, results);
+    if (keeps_plain) {
       open_else(g, cond);
-      // The few trips of the plain loop are not worth the compile time of blocks within them.
       replaces_loops = false;
+      given.size = already_given;
       copy(loop);
       for (const Id outcome : results) copy(outcome);
       replaces_loops = true;
@@ -47,18 +55,19 @@ class Blocking : public Cloner {
   }
 
   /// As many lanes as keep the largest value of a block in cache, and fill whole SIMD batches if they can.
-  constexpr Id block_length(Id loop) {
+  constexpr Id block_length(const LaneAnalysis& analysis) {
     constexpr Int most_lanes = 128;
     constexpr Int cached_elements = 32'768;
     constexpr Int batch = 8;
     Id largest = g.one;
-    for (const Id node : analysis_.contents) {
-      if (!analysis_.varies(node)) continue;
+    for (const Id node : analysis.contents) {
+      if (!analysis.varies(node)) continue;
       Id size = g.one;
       for (Id rest = from_[node].shape; rest != 0; rest = from_[rest].second)
-        size = compute<op::Mul>(
-            g, size,
-            from_[from_[rest].first].region < region_of(from_, loop) ? (*this)(from_[rest].first) : g.integer(batch));
+        size = compute<op::Mul>(g, size,
+                                from_[from_[rest].first].region < region_of(from_, analysis.loop)
+                                    ? (*this)(from_[rest].first)
+                                    : g.integer(batch));
       largest = compute<op::Max>(g, largest, size);
     }
     const Id batches = compute<op::Div>(g, g.integer(cached_elements / batch), largest);
@@ -69,11 +78,51 @@ class Blocking : public Cloner {
     return compute<op::Max>(g, lanes, compute<op::Max>(g, fewest, g.one));
   }
 
-  constexpr Vector<Id> copy_in_blocks(Id loop, Id count, const Vector<Id>& results) {
+  /// Runs what was not computed ahead in a loop over the lanes, and gives `rows` this block's part of each stack.
+  constexpr void copy_trip_by_trip(const LaneAnalysis& analysis, LaneCopier& copier, Id lanes,
+                                   const Vector<Id>& results, const Vector<Id>& rows) {
+    const Vector<Id> all = states(analysis.loop);
+    const Id blocks = g.regions[g.current].owner;
+    const Id inner = open_loop(g, lanes);
+    const Id counter = counter_of(from_, analysis.loop);
+    const Id lane = analysis.spread(counter) == Spread::falling
+                        ? compute<op::Sub>(g, compute<op::Sub>(g, lanes, g.one), counter_of(g, inner))
+                        : counter_of(g, inner);
+    for (const Id node : analysis.contents)
+      if (analysis.varies(node) && node != counter) copies[node] = copier.in_lane(node, lane);
+    copies[counter] = copier.in_lane(counter, lane);
+    Vector<Id> outer_states;
+    const Vector<Id> nodes = members(region_of(from_, analysis.loop));
+    for (int k = nodes.size - 1; k >= 0; --k) {
+      if (from_.is<op::State>(nodes[k])) {
+        const Id initial = (*this)(from_[nodes[k]].first);
+        Shape shape = from_.shape_of(nodes[k]);
+        Shape outer_shape = shape;
+        for (int axis = 0; axis < shape.rank; ++axis) {
+          const bool is_state = varies_in(from_, shape[axis], analysis.loop) && from_.is<op::State>(shape[axis]);
+          shape.extents[axis] = (*this)(shape[axis]);
+          outer_shape.extents[axis] = is_state ? g[shape[axis]].first : shape[axis];
+        }
+        const Id outer = outer_states[outer_states.push(add_state(g, blocks, initial, g.list(outer_shape)))];
+        copies[nodes[k]] = add_state(g, inner, outer, g.list(shape));
+      } else if (!analysis.varies(nodes[k])) {
+        copy(nodes[k]);
+      }
+    }
+    for (const Id state : all) set_next(g, copies[state], (*this)(from_[state].second));
+    close_loop(g, inner);
+    for (int k = 0; k < results.size; ++k)
+      if (from_.is<op::Stack>(results[k])) rows[k] = stack_of(g, inner, (*this)(from_[results[k]].second));
+    for (int k = 0; k < all.size; ++k)
+      set_next(g, outer_states[k], final_value(g, copies[all[k]])), copies[all[k]] = outer_states[k];
+  }
+
+  constexpr Vector<Id> copy_in_blocks(const LaneAnalysis& analysis, Id count, const Vector<Id>& results) {
+    const Id loop = analysis.loop;
     g.site = from_[loop].site;
-    const Id length = block_length(loop);
-    const Id last = compute<op::Sub>(g, count, g.one);
-    const Id block_count = compute<op::Add>(g, compute<op::Div>(g, last, length), g.one);
+    const Id length = block_length(analysis);
+    const Id block_count = compute<op::Add>(g, compute<op::Div>(g, count, length),
+                                            compute<op::Min>(g, compute<op::Mod>(g, count, length), g.one));
     const Id blocks = open_loop(g, block_count);
     const Id first = compute<op::Mul>(g, counter_of(g, blocks), length);
     const bool divides = g.is<op::Constant>(block_count) && g[count].attribute % g[length].attribute == 0;
@@ -81,18 +130,25 @@ class Blocking : public Cloner {
                      : divides            ? length
                                           : compute<op::Min>(g, length, compute<op::Sub>(g, count, first));
     const Id counter = counter_of(from_, loop);
-    copies[counter] = analysis_.spread(counter) == Spread::falling ? compute<op::Sub>(g, last, first) : first;
+    copies[counter] = analysis.spread(counter) == Spread::rising
+                          ? first
+                          : compute<op::Add>(g, first, compute<op::Sub>(g, lanes, g.one));
 
-    LaneCopier copier(*this, analysis_, lanes);
-    copier.copy_body(loop);
-    Vector<Id> values;
-    Vector<Id> offsets;
-    for (const Id outcome : results) {
-      const bool is_stack = from_.is<op::Stack>(outcome);
-      const Id rows = is_stack ? copier.by_rows(from_[outcome].second) : 0;
-      offsets.push(is_stack ? compute<op::Mul>(g, first, element_count(g, g.shape_of(rows), 1)) : 0);
-      values.push(is_stack ? g.unique(code<op::Identity>, g[rows].type, g[rows].shape, rows)
-                           : (*this)(from_[outcome].second));
+    LaneCopier copier(*this, analysis, lanes);
+    analysis.is_split ? copier.copy_ahead() : copier.copy_body(loop);
+    Vector<Id> values(results.size);
+    if (analysis.is_split) {
+      copy_trip_by_trip(analysis, copier, lanes, results, values);
+    } else {
+      for (int k = 0; k < results.size; ++k)
+        if (from_.is<op::Stack>(results[k])) values[k] = copier.by_rows(from_[results[k]].second);
+    }
+    Vector<Id> offsets(results.size);
+    for (int k = 0; k < results.size; ++k) {
+      const Id rows = values[k];
+      if (rows != 0) offsets[k] = compute<op::Mul>(g, first, element_count(g, g.shape_of(rows), 1));
+      values[k] = rows != 0 ? g.unique(code<op::Identity>, g[rows].type, g[rows].shape, rows)
+                            : (*this)(from_[results[k]].second);
     }
     close_loop(g, blocks);
     for (int k = 0; k < results.size; ++k)
@@ -103,7 +159,6 @@ class Blocking : public Cloner {
   }
 
   const Graph& from_;
-  LaneAnalysis analysis_;
 };
 
 /// The same graph if no loop gains.

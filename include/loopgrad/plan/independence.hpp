@@ -19,9 +19,8 @@ class Independence {
 
   /// Whether `loop` is independent. Until the next call, `is_sum` then tells which of its nodes are running sums.
   constexpr bool holds(Id loop) {
+    forget();
     if (g_[loop].second != 0 || g_[loop].first == 0) return false;
-    for (const Id node : marked_) sums_[node] = 0;
-    marked_.size = 0;
     const Vector<Id> all = contents(loop);
     for (const Id node : all) {
       const bool is_own_state = g_[node].op == code<op::State> && g_[node].region == g_[loop].attribute;
@@ -37,6 +36,11 @@ class Independence {
       if (live_[node] && g_[node].op == code<op::Stack> && g_[node].first == loop && sums_[g_[node].second] != 0)
         return false;
     return true;
+  }
+
+  constexpr void forget() {
+    for (const Id node : marked_) sums_[node] = 0;
+    marked_.size = 0;
   }
 
   [[nodiscard]] constexpr bool is_sum(Id node) const { return sums_.items[node] != 0; }

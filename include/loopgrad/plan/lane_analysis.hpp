@@ -1,10 +1,10 @@
-// Decides whether an independent loop gains from running a block of trips at once, and how each node would do so.
+// Decides whether a loop gains from running a block of trips at once, and how each node would do so. If its trips are
+// not independent, the part of its body that needs no state may still run so, ahead of the rest.
 #pragma once
 
 #include <loopgrad/graph/products.hpp>
 #include <loopgrad/graph/regions.hpp>
 #include <loopgrad/plan/independence.hpp>
-#include <utility>
 
 namespace loopgrad::detail {
 
@@ -22,44 +22,33 @@ class LaneAnalysis {
   static constexpr Int fewest_trips = 8;
 
   const Graph& g;
-  Vector<Id> contents;
-  Independence independence;
+  const Id loop;
+  Vector<Id> contents;     // the nodes that run on whole blocks
+  bool is_split = false;   // the others then run trip by trip
   bool lanes_last = true;  // where tensors are small, the lanes are their last axis and so fill SIMD batches
+  bool gains = false;
 
-  constexpr LaneAnalysis(const Graph& graph, const bool* live)
-      : g(graph), independence(graph, live), live_(live), spreads_(graph.nodes.size) {}
+  constexpr LaneAnalysis(const Graph& graph, const bool* live, Id analysed)
+      : g(graph), loop(analysed), independence_(graph, live), live_(live), spreads_(graph.nodes.size) {
+    const Vertex& v = g[loop];
+    if (v.second != 0 || v.first == 0 || (g.is<op::Constant>(v.first) && g[v.first].attribute < fewest_trips)) return;
+    for (const Vector<Id> all = results(); const Id outcome : all)
+      if (g.is<op::Stack>(outcome) && g[outcome].attribute == ragged_stack) return;
+    gains = independence_.holds(loop) ? gains_as_a_whole() : gains_ahead();
+  }
 
   [[nodiscard]] constexpr Spread spread(Id node) const { return spreads_.items[node]; }
   [[nodiscard]] constexpr bool varies(Id node) const { return spreads_.items[node] != Spread::same; }
   [[nodiscard]] constexpr bool is_stepping(Id node) const { return varies(node) && spread(node) != Spread::any; }
-  [[nodiscard]] constexpr bool is_sum(Id node) const { return independence.is_sum(node); }
+  [[nodiscard]] constexpr bool is_sum(Id node) const { return independence_.is_sum(node); }
 
-  /// Analyses `loop`, and says whether to run it in blocks.
-  constexpr bool gains(Id loop) {
-    // Each stored value of a block is a kernel of its own, which takes long to compile.
-    constexpr int most_nodes = 500;
-    if ((g.is<op::Constant>(g[loop].first) && g[g[loop].first].attribute < fewest_trips) || !independence.holds(loop))
-      return false;
-    for (const Id node : contents) spreads_[node] = Spread::same;
-    spreads_[std::exchange(counter_, counter_of(g, loop))] = Spread::same;
-    contents.size = 0;
-    const Vector<Id> all = independence.contents(loop);
-    if (all.size > most_nodes) return false;
-    contents.append(all.items, all.size);
-    find_spreads(loop);
-    lanes_last = true;
-    for (const Id node : contents) {
-      if (!is_supported(node)) return false;
-      if (varies(node) && !is_small(node)) lanes_last = false;
-    }
-    for (const Vector<Id> all_results = results(loop); const Id outcome : all_results)
-      if (g.is<op::Stack>(outcome) && g[outcome].attribute == ragged_stack) return false;
-    int merit = 0;
-    for (const Id node : contents) merit += merit_of(node) * (g[node].region == region_of(g, loop) ? 1 : 4);
-    return merit > 3;
+  [[nodiscard]] constexpr bool has_inner_loop() const {
+    for (const Id node : contents)
+      if (g.is<op::While>(node)) return true;
+    return false;
   }
 
-  [[nodiscard]] constexpr Vector<Id> results(Id loop) const {
+  [[nodiscard]] constexpr Vector<Id> results() const {
     Vector<Id> found;
     for (Id node = g.regions[g[loop].region].last; node != loop; node = g[node].previous)
       if (live_[node] && g[node].first == loop) found.push(node);
@@ -99,6 +88,74 @@ class LaneAnalysis {
   }
 
  private:
+  // Each stored value of a block is a kernel of its own, which takes long to compile.
+  static constexpr int most_nodes = 500;
+
+  constexpr bool gains_as_a_whole() {
+    const Vector<Id> all = independence_.contents(loop);
+    if (all.size > most_nodes) return false;
+    contents.append(all.items, all.size);
+    bool has_stack = false;
+    for (const Vector<Id> outcomes = results(); const Id outcome : outcomes)
+      has_stack = has_stack || g.is<op::Stack>(outcome);
+    spreads_[counter_of(g, loop)] = counts_down() && !has_stack ? Spread::falling : Spread::rising;
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const Id node : contents)
+        if (const Spread found = spread_of(node); node != counter_of(g, loop) && found != spread(node))
+          spreads_[node] = found, changed = true;
+    }
+    for (const Id node : contents)
+      if (!is_supported(node)) return false;
+    return merit() > 3;
+  }
+
+  constexpr bool gains_ahead() {
+    // What is computed ahead must be stored and loaded again.
+    constexpr int least_merit = 16;
+    independence_.forget();
+    is_split = true;
+    Vector<Id> body;
+    bool is_promising = false;
+    for (Id node = g.regions[region_of(g, loop)].last; node != 0; node = g[node].previous)
+      if (live_[node])
+        body.push(node), is_promising = is_promising || has_trait(g[node].op, trait::costly) || g.is<op::MatMul>(node);
+    if (!is_promising) return false;
+    contents.append(body.items, body.size);
+    spreads_[counter_of(g, loop)] = counts_down() ? Spread::falling : Spread::rising;
+    contents.size = 0;
+    Vector<bool> waits(g.nodes.size);
+    const auto list_waits = [&](Id list) {
+      for (; list != 0 && g.is<op::List>(list); list = g[list].second)
+        if (waits[g[list].first]) return true;
+      return false;
+    };
+    for (int k = body.size - 1; k >= 0; --k) {
+      const Id node = body[k];
+      const Vertex& v = g[node];
+      if (node != counter_of(g, loop)) spreads_[node] = spread_of(node);
+      waits[node] = v.type == Type::none || v.op == code<op::State> || waits[v.first] || waits[v.second] ||
+                    waits[v.third] || list_waits(v.second) || list_waits(v.shape) || !is_supported(node);
+      waits[node] ? void(spreads_[node] = Spread::same) : void(contents.push(node));
+    }
+    return contents.size <= most_nodes && merit() >= least_merit;
+  }
+
+  /// A backward loop counts down from its last trip, so its lanes are best laid out in the other order.
+  [[nodiscard]] constexpr bool counts_down() const {
+    for (const Id node : contents)
+      if (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) && is_last_trip(g[node].first, g[loop].first))
+        return true;
+    return false;
+  }
+
+  constexpr int merit() {
+    for (const Id node : contents) lanes_last = lanes_last && (!varies(node) || is_small(node));
+    int total = 0;
+    for (const Id node : contents) total += merit_of(node) * (g[node].region == region_of(g, loop) ? 1 : 4);
+    return total;
+  }
+
   [[nodiscard]] constexpr bool is_small(Id node) const {
     constexpr Int small = 16;
     // The stack of an inner loop is only ever read by rows.
@@ -133,23 +190,6 @@ class LaneAnalysis {
     return g.is<op::Sub>(node) && g[node].first == count && g[node].second == g.one;
   }
 
-  constexpr void find_spreads(Id loop) {
-    // A backward loop counts down from its last trip, so its lanes are best taken in the other order.
-    bool counts_down = false;
-    for (const Id node : contents)
-      counts_down = counts_down || (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) &&
-                                    is_last_trip(g[node].first, g[loop].first));
-    for (const Vector<Id> all = results(loop); const Id outcome : all)
-      counts_down = counts_down && !g.is<op::Stack>(outcome);
-    spreads_[counter_of(g, loop)] = counts_down ? Spread::falling : Spread::rising;
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const Id node : contents)
-        if (const Spread found = spread_of(node); node != counter_of(g, loop) && found != spread(node))
-          spreads_[node] = found, changed = true;
-    }
-  }
-
   [[nodiscard]] constexpr bool is_supported(Id node) const {
     const Vertex& v = g[node];
     if (v.op == code<op::While>) return v.second == 0 && !varies(v.first);
@@ -169,12 +209,12 @@ class LaneAnalysis {
     if (!has_trait(v.op, trait::elementwise) || !is_real(v.type) || has_trait(v.op, trait::lane_wise)) return 0;
     // Large tensors already fill the SIMD lanes.
     if (!lanes_last && v.shape != 0) return -1;
-    return has_trait(v.op, trait::costly) ? of_a_costly_function : 1;
+    return has_trait(v.op, trait::costly) ? of_a_costly_function : is_split ? 0 : 1;
   }
 
+  Independence independence_;
   const bool* live_;
   Vector<Spread> spreads_;
-  Id counter_ = 0;
 };
 
 }  // namespace loopgrad::detail

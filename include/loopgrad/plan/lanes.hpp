@@ -20,6 +20,17 @@ class LaneCopier {
       set_next(g_, to_(state), analysis_.varies(state) ? spread(from_[state].second) : to_(from_[state].second));
   }
 
+  /// Copies what a split loop computes ahead.
+  constexpr void copy_ahead() {
+    for (const Id node : analysis_.contents)
+      if (!from_.is<op::Counter>(node)) copy(node);
+  }
+
+  /// A varying node in one lane.
+  constexpr Id in_lane(Id node, Id lane) {
+    return analysis_.is_stepping(node) ? stepped(node, lane) : row(g_, by_rows(node), lane);
+  }
+
   /// A node in every lane, with the lanes as its first axis.
   constexpr Id by_rows(Id node) { return analysis_.lanes_last ? moved(spread(node), rank_of(node), 0) : spread(node); }
 
@@ -223,9 +234,8 @@ class LaneCopier {
     Id total = 0;
     for (const Id value : operands) {
       before.push(to_(value));
-      const Id own = analysis_.is_sum(value)        ? total = add_state(g_, loop, to_(value))
-                     : analysis_.is_stepping(value) ? stepped(value, counter_of(g_, loop))
-                                                    : row(g_, by_rows(value), counter_of(g_, loop));
+      const Id own =
+          analysis_.is_sum(value) ? total = add_state(g_, loop, to_(value)) : in_lane(value, counter_of(g_, loop));
       to_.copies[value] = own;
     }
     const Id value = to_.copy(node);
