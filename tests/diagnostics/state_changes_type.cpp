@@ -3,4 +3,4 @@
 namespace lg = loopgrad;
 
 constexpr auto f = [](auto x) { return lg::for_loop(0, 3, [&](auto, auto total) { return total + x; }, 0); };
-auto result = lg::compile(f)(1.0);
+auto result = lg::grad(f)(1.0);

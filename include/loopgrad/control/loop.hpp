@@ -187,7 +187,7 @@ constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& op
     return init;
   } else if constexpr (!detail::check_test<Test, detail::Lifted<Init>>() ||
                        !detail::check_body<Body, detail::Lifted<Init>>()) {
-    return detail::placeholders<Init>();
+    return detail::failed_state<Body, detail::Lifted<Init>>();
   } else {
     using State = detail::Lifted<Init>;
     const detail::Site site = caller.in("while_loop");
@@ -212,7 +212,7 @@ constexpr auto for_loop(const detail::LocatedIndex& begin, const detail::Located
   if constexpr (!detail::check_state<Init>()) {
     return init;
   } else if constexpr (!detail::check_body<Body, detail::Lifted<Init>, Index>()) {
-    return detail::placeholders<Init>();
+    return detail::failed_state<Body, detail::Lifted<Init>, Index>();
   } else {
     const detail::Site site = begin.caller.in("for_loop");
     const Index first(begin.handle);

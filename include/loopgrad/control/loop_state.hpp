@@ -16,10 +16,16 @@ struct Option {
 
   constexpr Option() = default;
 
+  // In `noexcept`, g++ checks before tracing, and does not print its call stack.
   template <Traceable V>
-  constexpr Option(V value) : given(true), handle(detail::converted<Expr<T>>(value, {"option", nullptr, 0})) {
+  constexpr Option(V value) noexcept(check<V>())
+      : given(true), handle(detail::converted<Expr<T>>(value, {"option", nullptr, 0})) {}
+
+  template <class V>
+  static constexpr bool check() {
     static_assert(rank_in<V> == 0 && (std::is_floating_point_v<T> || Integer<ElementIn<V>>),
                   "loopgrad: a loop's limits are integer scalars, and a tolerance is a scalar; write 1000, not 1e3");
+    return true;
   }
 
   constexpr Int intern(Recording& recording) const { return given ? recording.intern(handle) : 0; }
@@ -106,6 +112,17 @@ constexpr bool check_body() {
     return check_next_state<Fit<State, typename StateParts<State>::template Result<Body, Before...>>::misfit>();
   } else {
     return false;
+  }
+}
+
+/// What a loop returns when `check_body` has failed. The body's own type is the likelier to raise no second error.
+template <class Body, class State, class... Before>
+constexpr auto failed_state() {
+  if constexpr (StateParts<State>::template accepts<Body, Before...>) {
+    using Next = typename StateParts<State>::template Result<Body, Before...>;
+    return placeholders<std::conditional_t<Fit<State, Next>::misfit == Misfit::structure, State, Next>>();
+  } else {
+    return placeholders<State>();
   }
 }
 
