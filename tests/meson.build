@@ -7,7 +7,7 @@
 #   own_main  true when the file defines main
 #   ranks     a list of process counts, each run under mpirun
 untraced_folders = ['data', 'runtime', 'optim', 'io', 'interop']
-traced_folders = ['ops', 'control', 'derive', 'plan', 'transform']
+traced_folders = ['ops', 'control', 'derive', 'plan', 'transform', 'gradbench']
 
 doctest = dependency('doctest', include_type: 'system', required: false)
 if not doctest.found()
@@ -15,7 +15,7 @@ if not doctest.found()
 endif
 
 test_dep = declare_dependency(
-  include_directories: '.',
+  include_directories: ['.', '..' / 'benchmarks'],
   compile_args: [
     '-DLOOPGRAD_TEST_DATA="@0@"'.format(meson.current_source_dir() / 'data' / 'fixtures'),
     '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',

@@ -76,7 +76,7 @@ void evaluate_ba(Call& call) {
 
   if (call.function() == "objective") {
     const auto [errors, weight_errors] =
-        call.time(lg::compile(ba::objective), cameras, points, weights, features, observations);
+        timed(call, lg::compile(ba::objective), cameras, points, weights, features, observations);
     call.answer(Vector{errors(0, 0), errors(0, 1)}, "/reproj_error/elements");
     call.answer(count, "/reproj_error/repeated");
     call.answer(weight_errors[0], "/w_err/element");
@@ -84,7 +84,7 @@ void evaluate_ba(Call& call) {
   }
   if (call.function() != "jacobian") call.reject_function();
 
-  auto nonzeros = lg::prepare(lg::compile(ba::nonzeros), cameras, points, weights, features, observations);
+  auto nonzeros = executor(call, lg::compile(ba::nonzeros), cameras, points, weights, features, observations);
   Pattern pattern;
   const auto& [blocks, slopes] = *call.repeat([&] {
     pattern.build(observations, camera_count, point_count);

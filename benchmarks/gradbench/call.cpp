@@ -28,8 +28,11 @@ Json nest(std::span<const std::int64_t> shape, const double*& next) {
 
 }  // namespace
 
-Call::Call(const Json& message, Json& response)
-    : input_(message.at("input")), response_(response), function_(message.at("function").get<std::string>()) {
+Call::Call(const Json& message, Json& response, int threads)
+    : input_(message.at("input")),
+      response_(response),
+      function_(message.at("function").get<std::string>()),
+      threads_(threads) {
   if (input_.is_object()) {
     runs_left_ = input_.value("min_runs", runs_left_);
     seconds_left_ = input_.value("min_seconds", seconds_left_);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <loopgrad/loopgrad.hpp>
+#include <loopgrad/data/tensor.hpp>
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <stdexcept>
@@ -26,9 +26,10 @@ Vector flattened(const lg::Tensor<double, Extents...>& tensor) {
 /// Fields are named by JSON pointers, such as "/data/points"; "" is the whole input or output.
 class Call {
  public:
-  Call(const nlohmann::json& message, nlohmann::json& response);
+  Call(const nlohmann::json& message, nlohmann::json& response, int threads);
 
   [[nodiscard]] const std::string& function() const { return function_; }
+  [[nodiscard]] int threads() const { return threads_; }
   [[noreturn]] void reject_function() const { throw std::invalid_argument("there is no function " + function_); }
 
   [[nodiscard]] double number(const std::string& field) const;
@@ -57,12 +58,6 @@ class Call {
     }
   }
 
-  /// `repeat` on an executor prepared for `function`.
-  template <class Function, class... Args>
-  auto time(Function function, const Args&... args) {
-    return repeat(lg::prepare(function, args...), args...);
-  }
-
   void answer(double value, const std::string& field = "");
   void answer(std::int64_t value, const std::string& field = "");
   void answer(const std::vector<std::int64_t>& values, const std::string& field = "");
@@ -82,6 +77,7 @@ class Call {
   const nlohmann::json& input_;
   nlohmann::json& response_;
   std::string function_;
+  int threads_;
   std::int64_t runs_left_ = 1;
   double seconds_left_ = 0;
 };

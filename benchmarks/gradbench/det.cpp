@@ -7,8 +7,8 @@ namespace gradbench {
 namespace {
 
 void evaluate(Call& call, auto determinant, lg::TensorView<const double, lg::dyn, lg::dyn> a) {
-  if (call.function() == "primal") return call.answer(call.time(lg::compile(determinant), a));
-  if (call.function() == "gradient") return call.answer(flattened(call.time(lg::grad(determinant), a)));
+  if (call.function() == "primal") return call.answer(timed(call, lg::compile(determinant), a));
+  if (call.function() == "gradient") return call.answer(flattened(timed(call, lg::grad(determinant), a)));
   call.reject_function();
 }
 

@@ -10,7 +10,7 @@ void evaluate_gmm(Call& call) {
   const auto q = call.tensor<Matrix>("/q");
   const auto l = call.tensor<Matrix>("/l");
   const auto x = call.tensor<Matrix>("/x");
-  const auto time = [&](auto f) { return call.time(f, alpha, mu, q, l, x, call.count("/m"), call.number("/gamma")); };
+  const auto time = [&](auto f) { return timed(call, f, alpha, mu, q, l, x, call.count("/m"), call.number("/gamma")); };
   if (call.function() == "objective") return call.answer(time(lg::compile(gmm::objective)));
   if (call.function() != "jacobian") call.reject_function();
 

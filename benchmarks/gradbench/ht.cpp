@@ -43,10 +43,10 @@ void evaluate_ht(Call& call) {
   if (simple) us = Coordinates(points.extent(0));
   const auto corners = read_corners(call, simple);
   if (call.function() == "objective")
-    return call.answer(flattened(call.time(lg::compile(ht::objective), theta, us, model, corners, points)));
+    return call.answer(flattened(timed(call, lg::compile(ht::objective), theta, us, model, corners, points)));
   if (call.function() != "jacobian") call.reject_function();
 
-  const auto columns = call.time(lg::compile(ht::columns), theta, us, model, corners, points);
+  const auto columns = timed(call, lg::compile(ht::columns), theta, us, model, corners, points);
   const std::int64_t skipped = simple ? 2 : 0;
   Matrix rows(points.size(), columns.extent(0) - skipped);
   for (std::int64_t i = 0; i < rows.extent(0); ++i)

@@ -6,8 +6,8 @@ namespace gradbench {
 
 void evaluate_lse(Call& call) {
   const auto x = call.tensor<Vector>("/x");
-  if (call.function() == "primal") return call.answer(call.time(lg::compile(lse::objective), x));
-  if (call.function() == "gradient") return call.answer(call.time(lg::grad(lse::objective), x));
+  if (call.function() == "primal") return call.answer(timed(call, lg::compile(lse::objective), x));
+  if (call.function() == "gradient") return call.answer(timed(call, lg::grad(lse::objective), x));
   call.reject_function();
 }
 

@@ -1,19 +1,33 @@
-// GradBench's protocol: one JSON message a line on standard input, one response a line on standard output.
+// A GradBench tool that talks over standard input and output.
+#include <charconv>
 #include <exception>
 #include <iostream>
-#include <map>
-#include <nlohmann/json.hpp>
-#include <string>
+#include <string_view>
 
 #include "evals.hpp"
+#include "protocol.hpp"
 
-namespace gradbench {
 namespace {
 
-using Json = nlohmann::json;
+/// 0 when the command line is not understood.
+int thread_count(int argc, char** argv) {
+  if (argc == 1) return 1;
+  if (argc != 3 || std::string_view(argv[1]) != "--threads") return 0;
+  const std::string_view text = argv[2];
+  int count = 0;
+  return std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size() ? count : 0;
+}
 
-auto find_eval(const std::string& name) {
-  const std::map<std::string, void (*)(Call&)> evals{
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace gradbench;
+  const int threads = thread_count(argc, argv);
+  if (threads < 1) {
+    std::cerr << "usage: gradbench [--threads COUNT]\n";
+    return 2;
+  }
+  const Evals evals{
       {"ba", evaluate_ba},
       {"det", evaluate_det},
       {"gmm", evaluate_gmm},
@@ -27,37 +41,9 @@ auto find_eval(const std::string& name) {
       {"particle", evaluate_particle},
       {"saddle", evaluate_saddle},
   };
-  const auto found = evals.find(name);
-  if (found == evals.end()) throw std::invalid_argument("there is no module " + name);
-  return found->second;
-}
-
-Json respond(const Json& message) {
-  Json response{{"id", message.at("id")}};
-  const auto kind = message.at("kind").get<std::string>();
-  if (kind == "start") response["tool"] = "loopgrad";
-  if (kind != "define" && kind != "evaluate") return response;
-  try {
-    const auto evaluate = find_eval(message.at("module").get<std::string>());
-    if (kind == "evaluate") {
-      Call call(message, response);
-      evaluate(call);
-    }
-    response["success"] = true;
-  } catch (const std::exception& error) {
-    response = {{"id", message.at("id")}, {"success", false}, {"error", error.what()}};
-  }
-  return response;
-}
-
-}  // namespace
-}  // namespace gradbench
-
-int main() {
   std::ios::sync_with_stdio(false);
   try {
-    for (std::string line; std::getline(std::cin, line);)
-      std::cout << gradbench::respond(nlohmann::json::parse(line)) << std::endl;
+    serve(std::cin, std::cout, evals, threads);
   } catch (const std::exception& error) {
     std::cerr << "not a GradBench message: " << error.what() << '\n';
     return 1;

@@ -1,7 +1,7 @@
 evals = ['ba', 'det', 'gmm', 'hello', 'ht', 'kmeans', 'llsq', 'lse', 'lstm', 'ode', 'particle', 'saddle']
 
 if optional_dependencies['json'].found()
-  gradbench_sources = ['call.cpp', 'main.cpp']
+  gradbench_sources = ['call.cpp', 'main.cpp', 'protocol.cpp']
   foreach name : evals
     gradbench_sources += name + '.cpp'
   endforeach

@@ -6,7 +6,7 @@ namespace gradbench {
 
 void evaluate_saddle(Call& call) {
   const auto start = call.tensor<lg::Tensor<double, 2>>("/start");
-  const auto solve = [&](auto f) { call.answer(call.time(lg::compile(f), start)); };
+  const auto solve = [&](auto f) { call.answer(timed(call, lg::compile(f), start)); };
   if (call.function() == "ff") return solve(saddle::saddle_point<Forward, Forward>);
   if (call.function() == "fr") return solve(saddle::saddle_point<Forward, Reverse>);
   if (call.function() == "rf") return solve(saddle::saddle_point<Reverse, Forward>);

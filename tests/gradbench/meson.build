@@ -1,0 +1,6 @@
+tests = [
+  'geometry',
+  'gradients',
+  'nested',
+  {'name': 'protocol', 'needs': ['json']},
+]
