@@ -143,6 +143,14 @@ TEST_CASE("a tensor of negative extent, or too large to count, throws") {
   CHECK_THROWS_AS(make(std::int64_t{1} << 40), lg::Error);
 }
 
+TEST_CASE("matrices that cannot be multiplied throw, even in an empty batch") {
+  using Batch = lg::Tensor<double, lg::dyn, lg::dyn, lg::dyn>;
+  constexpr int line = __LINE__;
+  constexpr auto multiply = lg::compile([](auto a, auto b) { return matmul(a, b); });
+  CHECK_ERROR(ShapeError, multiply(Batch(0, 2, 3), Batch(0, 4, 2)), "matmul: the extents 3 and 4 differ", line + 1);
+  CHECK_ERROR(ShapeError, multiply(Batch(1, 2, 3), Batch(2, 3, 2)), "matmul: the extents 1 and 2 differ", line + 1);
+}
+
 TEST_CASE("a value that nothing uses throws nothing") {
   constexpr auto f = [](auto x, auto y, auto zero) {
     [[maybe_unused]] const std::tuple unused{x[zero - 1], x + y, 1 / zero, cholesky(-outer(x, x)), max(y)};

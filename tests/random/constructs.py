@@ -164,8 +164,32 @@ def long_extent(scope):
     return scope.random.choice([8, 9, 19, "n", "n", "n", 131])
 
 
-def summing_loop(scope, shape, budget):
-    """A loop whose trips are independent, which the planner may run several at a time."""
+def sums(body, shapes, budget):
+    """States that each trip only adds to."""
+    states, results = [Value(body.name("s"), shape) for shape in shapes], []
+    for state, term in zip(states, body.make_all(shapes, budget)):
+        sign, factor = body.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
+        add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
+        results.append(body.compute(state.shape, f"{state} {sign} {term}", add, state, term))
+    return states, results
+
+
+def recurrences(body, shapes, budget):
+    """Bounded states, which take in costly terms that depend on no state."""
+    terms = [squashed(body, term) for term in body.make_all(shapes, budget // 2)]
+    states = [body.declare("s", shape) for shape in shapes]
+    pairs = zip(next_states(body, states, budget - budget // 2), terms)
+    return states, [squashed(body, operations.combine(body, *pair)) for pair in pairs]
+
+
+def squashed(scope, x):
+    y = scope.compute(x.shape, f"tanh({x})", lambda a: arrays.elementwise(dual.tanh, a), x)
+    x.reads = y.reads = 1
+    return y
+
+
+def long_loop(scope, shape, budget):
+    """A loop over rows, of which the planner may run several trips at a time."""
     if scope.depth < MAX_DEPTH - 1 and budget >= 1:
         extent, spare = long_extent(scope), scope.random.randint(0, 1)
         shapes = companions(scope, shape)[:2]
@@ -177,11 +201,7 @@ def summing_loop(scope, shape, budget):
             (extent, Term(f"({i} + {spare})", lambda env: env[i] + spare)),
             (extent, Term(f"({extent} - 1 - {i})", lambda env: length(extent, env) - 1 - env[i])),
         ]
-        states, results = [Value(scope.name("s"), each) for each in shapes], []
-        for state, term in zip(states, body.make_all(shapes, budget)):
-            sign, factor = scope.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
-            add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
-            results.append(body.compute(state.shape, f"{state} {sign} {term}", add, state, term))
+        states, results = (sums if scope.chance(0.6) else recurrences)(body, shapes, budget)
         return for_loop(scope, count, body, [i, *states], results, starts)[0]
 
 
@@ -198,11 +218,7 @@ def vmap(scope, shape, budget):
             return arrays.stack([body.run(env, [x], [row], [y])[0] for row in rows], lengths(row_shape, env))
 
         ys = scope.define(xs.shape, f"lg::vmap({body.as_lambda([x], [y])})({xs})", evaluate)
-        if keeps_rows:
-            return ys
-        bent = scope.compute(ys.shape, f"sin({ys})", lambda a: arrays.elementwise(dual.sin, a), ys)
-        ys.reads += 1
-        return sum_of_rows(scope, bent)
+        return ys if keeps_rows else sum_of_rows(scope, squashed(scope, ys))
 
 
 def sum_of_rows(scope, x):
@@ -320,5 +336,5 @@ def nested_tangent(scope, shape, budget):
 
 
 LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1, exchanging_loop: 1}
-LOOPS |= {summing_loop: 3, vmap: 1}
+LOOPS |= {long_loop: 4, vmap: 1}
 WEIGHTS = LOOPS | {cond: 3, uneven_cond: 1, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}

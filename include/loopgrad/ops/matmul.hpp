@@ -50,6 +50,8 @@ constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
     if (left.rank == 1 && right.rank == 1) return total(g, compute<op::Mul>(g, a, b));
     return product(g, {a, left.rank - 2, left.rank - 1}, {b, right.rank == 2 ? 1 : ProductSide::absent, 0});
   }
+  // Here and not in the loop, which an empty batch never enters.
+  match_axes(g, a, left.rank - 1, b, right.rank - 2);
   const bool a_has = left.rank >= right.rank;
   const bool b_has = right.rank >= left.rank;
   const bool a_steps = a_has && (a_units & 1) == 0;
