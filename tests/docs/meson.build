@@ -2,6 +2,8 @@
 extract = files('extract.py')
 listing = run_command(python, extract, 'list', meson.project_source_root(), check: true).stdout()
 
+test('docs_links', python, args: [files('links.py'), meson.project_source_root()], suite: 'docs')
+
 programs = []
 precompiled_sources = []
 foreach line : listing.split('\n')
