@@ -1,4 +1,5 @@
 tests = [
+  'build_info',
   'math',
   'random',
   'checkpoint_schedule',
@@ -11,4 +12,5 @@ tests = [
     'cpp_args': ['-DTEST_WITH_CBLAS'],
   },
   'row_accumulator',
+  'simd',
 ]

@@ -37,7 +37,8 @@ struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, 
   static constexpr type blank() { return TensorAccess::unallocated<type>(); }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result, [[maybe_unused]] bool lasting) {
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
+                                              [[maybe_unused]] bool lasting) {
     if constexpr (!is_inline && Where == Storage::heap) {
       if (lasting && TensorAccess::buffer(result).capacity() != Place::run(frame).capacity())
         detail::equalise(TensorAccess::buffer(result), Place::run(frame));
@@ -95,7 +96,8 @@ struct CompoundResult<Whole, std::index_sequence<Is...>, Parts...> {
   static constexpr type blank() { return {Parts::blank()...}; }
 
   template <class F>
-  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result, [[maybe_unused]] bool lasting) {
+  LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
+                                              [[maybe_unused]] bool lasting) {
     (Parts::stage(frame, member<Is>(result), lasting), ...);
   }
 
