@@ -2,6 +2,7 @@ tests = [
   'allocation',
   'blocks',
   'extremes',
+  'long_code',
   'recovery',
   {'name': 'no_exceptions', 'cpp_args': ['-fno-exceptions'], 'own_main': true},
 ]

@@ -52,7 +52,7 @@ class Vector {
 };
 
 /// What a pass hands to the next: a `Vector` that outlives constant evaluation. `size` may exceed `Room`, and then
-/// the pass must run again with more.
+/// the items mean nothing.
 template <class T, int Room>
 struct Frozen {
   int size = 0;
@@ -63,6 +63,7 @@ struct Frozen {
     if (size > Room) return;
     for (int k = 0; k < size; ++k) items[k] = from.items[k];
   }
+  constexpr int push(T value) { return items[size < Room ? size : Room] = value, size++; }
   [[nodiscard]] constexpr bool fits() const { return size <= Room; }
 };
 

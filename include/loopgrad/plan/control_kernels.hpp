@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/plan/evaluate.hpp>
+#include <loopgrad/plan/pattern_kernel.hpp>
 #include <loopgrad/plan/thread_kernel.hpp>
 
 namespace loopgrad {

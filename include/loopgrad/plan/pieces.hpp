@@ -26,6 +26,7 @@ class Pieces {
  public:
   Vector<Piece> pieces;
   Vector<int> children;
+  Vector<int> outlined;
 
   constexpr explicit Pieces(int expected_size) {
     pieces.reserve(expected_size);
@@ -52,9 +53,11 @@ class Pieces {
     constexpr int longest = 128;
     for (; statements.size - begin > longest; chunk = code<op::Block>) {
       int filled = begin;
-      for (int k = begin; k < statements.size; k += longest)
+      for (int k = begin; k < statements.size; k += longest) {
         statements[filled++] =
             node(chunk, statements.items + k, statements.size - k < longest ? statements.size - k : longest);
+        if (chunk == code<op::Outline>) outlined.push(statements[filled - 1]);
+      }
       statements.size = filled;
     }
     const int count = std::exchange(statements.size, begin) - begin;

@@ -12,11 +12,15 @@ struct FrozenPlan {
   Frozen<Piece, max_table_size> pieces;
   Frozen<int, max_table_size> children;
   Frozen<Site, max_table_size> sites;
+  Frozen<Int, max_table_size> words;
+  Frozen<int, max_table_size> chunks;  // the pieces that are outlined
   SlotCounts counts;
   int root = 0;
   int outputs = 0;  // a list with a list for each: its place, and then its extents
   int stacks = 0;
   int copies = 0;
+
+  [[nodiscard]] constexpr bool fits() const { return pieces.fits() && children.fits() && words.fits(); }
 };
 
 class ProgramWriter : ValueWriter {
@@ -42,6 +46,7 @@ class ProgramWriter : ValueWriter {
     plan.pieces.fill(pieces.pieces);
     plan.children.fill(pieces.children);
     plan.sites.fill(sites);
+    plan.chunks.fill(pieces.outlined);
     plan.counts = slots.counts;
     plan.counts.stacks = stacks_.size;
     plan.counts.is_long =
@@ -269,6 +274,7 @@ constexpr FrozenPlan write_program(const FrozenGraph& graph, const Schedule& sch
   Graph g = graph.thawed();
   FrozenPlan plan = ProgramWriter(g, schedule, uses, recording).run();
   plan.stacks = graph.stacks;
+  plan.words = graph.words;
   return plan;
 }
 

@@ -1,12 +1,7 @@
-// Chains the passes. Each is its own constant expression, since compilers limit the steps of one; and each is a local
-// variable, which no object file holds.
+// Chains the passes, and turns what they find wrong into compile errors.
 #pragma once
 
-#include <loopgrad/plan/accumulators.hpp>
-#include <loopgrad/plan/blocking.hpp>
-#include <loopgrad/plan/simplify.hpp>
-#include <loopgrad/plan/statements.hpp>
-#include <loopgrad/transform/trace.hpp>
+#include <loopgrad/transform/passes.hpp>
 
 namespace loopgrad::detail {
 
@@ -38,16 +33,29 @@ struct UserPointers {
   double (*twice)(double, double, double);
 };
 
+struct PlanSizes {
+  int pieces;
+  int children;
+  int sites;
+  int words;
+  int functions;
+  bool fit;
+};
+
+constexpr PlanSizes sizes_of(const FrozenPlan& plan, const FrozenGraph& graph) {
+  return {plan.pieces.size, plan.children.size, plan.sites.size, plan.words.size, graph.functions.size, plan.fits()};
+}
+
 /// A plan cut to size, which is all that is left of the passes.
-template <int PieceCount, int ChildCount, int SiteCount, int WordCount, int FunctionCount>
+template <PlanSizes Sizes>
 struct PlanTable {
   static constexpr bool valid = true;
 
-  Piece pieces[PieceCount]{};
-  int children[ChildCount + 1]{};
-  Site sites[SiteCount + 1]{};
-  Int words[WordCount + 1]{};
-  UserPointers functions[FunctionCount + 1]{};
+  Piece pieces[Sizes.pieces]{};
+  int children[Sizes.children + 1]{};
+  Site sites[Sizes.sites + 1]{};
+  Int words[Sizes.words + 1]{};
+  UserPointers functions[Sizes.functions + 1]{};
   SlotCounts counts;
   int root;
   int outputs;
@@ -56,11 +64,11 @@ struct PlanTable {
 
   constexpr PlanTable(const FrozenPlan& plan, const FrozenGraph& graph)
       : counts(plan.counts), root(plan.root), outputs(plan.outputs), stacks(plan.stacks), copies(plan.copies) {
-    for (int k = 0; k < PieceCount; ++k) pieces[k] = plan.pieces.items[k];
-    for (int k = 0; k < ChildCount; ++k) children[k] = plan.children.items[k];
-    for (int k = 0; k < SiteCount; ++k) sites[k] = plan.sites.items[k];
-    for (int k = 0; k < WordCount; ++k) words[k] = graph.words.items[k];
-    for (int k = 0; k < FunctionCount; ++k)
+    for (int k = 0; k < Sizes.pieces; ++k) pieces[k] = plan.pieces.items[k];
+    for (int k = 0; k < Sizes.children; ++k) children[k] = plan.children.items[k];
+    for (int k = 0; k < Sizes.sites; ++k) sites[k] = plan.sites.items[k];
+    for (int k = 0; k < Sizes.words; ++k) words[k] = plan.words.items[k];
+    for (int k = 0; k < Sizes.functions; ++k)
       functions[k] = {graph.functions.items[k]->single, graph.functions.items[k]->twice};
   }
 };
@@ -88,35 +96,64 @@ constexpr bool check_traces() {
   return traces;
 }
 
-template <class F, class... Args>
-consteval auto make_plan() {
-  if constexpr (check_traces<F, Args...>()) {
-    constexpr Trace recording = trace_function<F, Args...>();
-    static_assert(recording.slip != Slip::no_such_axis,
-                  "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
-    constexpr FrozenGraph derived = derive_graph(recording);
-    if constexpr (recording.slip != Slip::none) {
-      return NoPlan{};
-    } else if constexpr (check_fault<derived.fault>()) {
-      constexpr FrozenGraph simple = simplified(derived);
-      constexpr FrozenGraph graph = in_blocks(simple);
-      constexpr Schedule schedule = Scheduler(graph).run();
-      constexpr Uses uses = find_uses(graph, schedule);
-      constexpr FrozenPlan plan = write_program(graph, schedule, uses, recording);
-      constexpr PlanTable<plan.pieces.size, plan.children.size, plan.sites.size, graph.words.size, graph.functions.size>
-          table(plan, graph);
-      return table;
-    } else {
-      return NoPlan{};
-    }
+template <bool Tried, class First, class... Rest>
+constexpr bool check_limits() {
+  if constexpr (!within_limit<Tried, First>) {
+    return check_fault<(within_limit<Tried, First> ? Fault::none : Fault::too_large)>();
+  } else if constexpr (sizeof...(Rest) > 0) {
+    return check_limits<Tried, Rest...>();
   } else {
-    return NoPlan{};
+    return true;
   }
 }
 
 template <class F, class... Args>
+struct Stages {
+  using Recorded = Made<pass::Record<F, Args...>>;
+  using Derived = Made<pass::Derive, Recorded>;
+  using Simplified = Made<pass::Simplify, Derived>;
+  using Blocked = Made<pass::Block, Simplified>;
+  using Ordered = Made<pass::Order, Blocked>;
+  using Fused = Made<pass::Fuse, Blocked, Ordered>;
+  using Written = Made<pass::Write, Blocked, Ordered, Fused, Recorded>;
+  using Shared = Made<pass::Share, Written>;
+
+  static consteval bool check_derived() {
+    constexpr Slip slip = Recorded::get().slip;
+    static_assert(slip != Slip::no_such_axis,
+                  "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
+    if constexpr (slip == Slip::none) {
+      if constexpr (check_limits<(Recorded::get().entries.size > 100), Derived>())
+        return check_fault<Derived::get().fault>();
+    }
+    return false;
+  }
+
+  static consteval auto cut_to_size() {
+    if constexpr (!check_limits<is_large(Derived::get()), Simplified, Blocked, Ordered, Fused, Written, Shared>()) {
+      return NoPlan{};
+    } else if constexpr (constexpr PlanSizes sizes = sizes_of(Shared::get(), Blocked::get());
+                         !check_fault<(sizes.fit ? Fault::none : Fault::too_large)>()) {
+      return NoPlan{};
+    } else {
+      return PlanTable<sizes>(Shared::get(), Blocked::get());
+    }
+  }
+
+  static consteval auto make_plan() {
+    if constexpr (!check_traces<F, Args...>()) {
+      return NoPlan{};
+    } else if constexpr (!check_derived()) {
+      return NoPlan{};
+    } else {
+      return cut_to_size();
+    }
+  }
+};
+
+template <class F, class... Args>
 struct Planned {
-  static constexpr auto table = make_plan<F, Args...>();
+  static constexpr auto table = Stages<F, Args...>::make_plan();
 };
 
 /// The plan of `F` on traced arguments. Trees and frames name this small tag, never the table.

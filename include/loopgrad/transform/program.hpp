@@ -9,19 +9,20 @@
 namespace loopgrad {
 namespace detail {
 
-template <class F, class... Traced>
-consteval auto make_description() {
-  constexpr Trace recording = trace_function<F, Traced...>();
-  constexpr FrozenGraph derived = derive_graph(recording);
-  constexpr FrozenDescription description = Describer(derived, recording).run();
-  constexpr DescriptionTable<description.pieces.size, description.children.size, description.names.size> table(
-      description);
-  return table;
-}
+namespace pass {
+
+struct Describe {
+  static constexpr FrozenDescription run(const auto&... earlier) { return Describer(earlier...).run(); }
+};
+
+}  // namespace pass
 
 template <class F, class... Traced>
 struct Description {
-  static constexpr auto table = make_description<F, Traced...>();
+  using Passes = Stages<F, Traced...>;
+  using Whole = Made<pass::Describe, typename Passes::Derived, typename Passes::Recorded>;
+  static constexpr DescriptionTable<Whole::get().pieces.size, Whole::get().children.size, Whole::get().names.size>
+      table{Whole::get()};
 };
 
 template <class F, class... Traced>

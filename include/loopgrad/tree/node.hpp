@@ -46,15 +46,17 @@ LOOPGRAD_INLINE constexpr T& item(Item<Position, T>& items) {
 
 /// Where a planned value lives.
 enum class Storage : unsigned char {
-  scalar,        // in a register, if the compiler can
-  local,         // a small static tensor on the call stack
-  heap,          // a buffer that the executor keeps between calls
-  shared,        // such a buffer, seen from a thread
-  rows,          // a sparse accumulator
-  deferred,      // the operands of products that are summed later
-  input_scalar,  // an argument, or one of its run-time extents
-  input_tensor,  // an argument's elements
-  table,         // a constant tensor
+  scalar,         // in a register, if the compiler can
+  local,          // a small static tensor on the call stack
+  heap,           // a buffer that the executor keeps between calls
+  shared,         // such a buffer, seen from a thread
+  rows,           // a sparse accumulator
+  deferred,       // the operands of products that are summed later
+  input_scalar,   // an argument, or one of its run-time extents
+  input_tensor,   // an argument's elements
+  table,          // a constant tensor
+  listed_scalar,  // a scalar whose slot is in a pattern's list
+  listed_number,  // a constant in that list
 };
 
 }  // namespace detail

@@ -152,6 +152,7 @@ struct Apply : detail::Tag<detail::Costly::traits | detail::trait::lane_wise> {}
 // Statements, which only a plan holds.
 struct Block : detail::Tag<detail::trait::takes_frame> {};
 struct Outline : detail::Tag<detail::trait::takes_frame> {};
+struct Patterned : detail::Tag<detail::trait::takes_frame> {};
 struct Assign : detail::Tag<> {};
 struct Load : detail::Tag<> {};
 struct Cursor : detail::Tag<> {};
@@ -190,7 +191,7 @@ using Operations = boost::hana::experimental::types<
     op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::Block,
     op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack,
     op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress,
-    op::Prefetch, op::Parallel, op::Outline, op::Exchange>;
+    op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned>;
 
 template <int Code, class Op>
 struct Numbered {
