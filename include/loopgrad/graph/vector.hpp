@@ -52,7 +52,7 @@ class Vector {
 };
 
 /// What a pass hands to the next: a `Vector` that outlives constant evaluation. `size` may exceed `Room`, and then
-/// the items mean nothing.
+/// the items mean nothing. `T` must have no default member values, or clang would store all `Room` of them.
 template <class T, int Room>
 struct Frozen {
   int size = 0;

@@ -242,23 +242,7 @@ constexpr auto cumprod(V x) {
 /// The first operand is the value, the third is `x`, and the attribute is the axis.
 template <>
 struct Gradient<op::Norm> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    detail::Graph& g = r.g;
-    const detail::Id mask = r.adjoints[node].mask;
-    const detail::Term unit = direction_of(r, node);
-    const detail::Id gradient = detail::compute<op::Mul>(g, stretched(r, node, r.adjoints[node].value), unit.value);
-    r.add(g[node].third, gradient,
-          mask == 0 ? unit.mask : detail::compute<op::And>(g, unit.mask, stretched(r, node, mask)));
-  }
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    detail::Graph& g = f.g;
-    const detail::Term unit = direction_of(f, node);
-    const detail::Id change = detail::compute<op::Mul>(g, f.dense_tangent(g[node].third, direction), unit.value);
-    return detail::total(g, detail::materialise(g, {change, unit.mask}), static_cast<int>(g[node].attribute));
-  }
-
- private:
+  // Templates come first: clang 19 cannot evaluate one that is defined below its caller.
   /// A scalar stretches by itself.
   template <class Sweep>
   static constexpr detail::Id stretched(Sweep& sweep, detail::Id node, detail::Id value) {
@@ -275,6 +259,22 @@ struct Gradient<op::Norm> {
     const detail::Id length = stretched(sweep, node, sweep.primal(node));
     return {detail::compute<op::Div>(g, sweep.primal(g[node].third), length),
             detail::compute<op::NotEqual>(g, length, g.number(g[node].type, 0))};
+  }
+
+  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
+    detail::Graph& g = r.g;
+    const detail::Id mask = r.adjoints[node].mask;
+    const detail::Term unit = direction_of(r, node);
+    const detail::Id gradient = detail::compute<op::Mul>(g, stretched(r, node, r.adjoints[node].value), unit.value);
+    r.add(g[node].third, gradient,
+          mask == 0 ? unit.mask : detail::compute<op::And>(g, unit.mask, stretched(r, node, mask)));
+  }
+
+  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
+    detail::Graph& g = f.g;
+    const detail::Term unit = direction_of(f, node);
+    const detail::Id change = detail::compute<op::Mul>(g, f.dense_tangent(g[node].third, direction), unit.value);
+    return detail::total(g, detail::materialise(g, {change, unit.mask}), static_cast<int>(g[node].attribute));
   }
 };
 

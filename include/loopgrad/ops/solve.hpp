@@ -246,6 +246,15 @@ struct Kernel<op::Cholesky> {
 
 template <>
 struct Gradient<op::LogDet> {
+  // Templates come first: clang 19 cannot evaluate one that is defined below its caller.
+  template <class Sweep>
+  static constexpr detail::Id inverse_transpose(Sweep& sweep, detail::Id node) {
+    detail::Graph& g = sweep.g;
+    const detail::Vertex v = g[node];
+    const detail::System system{detail::code<op::Solve>, sweep.primal(v.third), sweep.primal(v.second), true, false};
+    return system.solve(g, detail::identity_matrix(g, v.type, g.extent(system.matrix, 0)));
+  }
+
   static constexpr void reverse(detail::Reverse& r, detail::Id node) {
     r.add(r.g[node].third, detail::compute<op::Mul>(r.g, inverse_transpose(r, node), r.cotangent(node)));
   }
@@ -253,15 +262,6 @@ struct Gradient<op::LogDet> {
   static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
     const detail::Id change = f.dense_tangent(f.g[node].third, direction);
     return detail::total(f.g, detail::compute<op::Mul>(f.g, inverse_transpose(f, node), change));
-  }
-
- private:
-  template <class Sweep>
-  static constexpr detail::Id inverse_transpose(Sweep& sweep, detail::Id node) {
-    detail::Graph& g = sweep.g;
-    const detail::Vertex v = g[node];
-    const detail::System system{detail::code<op::Solve>, sweep.primal(v.third), sweep.primal(v.second), true, false};
-    return system.solve(g, detail::identity_matrix(g, v.type, g.extent(system.matrix, 0)));
   }
 };
 

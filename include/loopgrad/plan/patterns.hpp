@@ -106,12 +106,12 @@ class PatternFinder {
 };
 
 constexpr FrozenPlan with_patterns(FrozenPlan plan) {
+  // Statements that are all inlined run a little faster.
+  constexpr int most_inlined_chunks = 2;
+  if (plan.chunks.size <= most_inlined_chunks) return plan;
   PatternFinder finder(plan);
   for (int k = 0; k < plan.chunks.size; ++k) finder.rewrite(plan.chunks.items[k]);
   return plan;
 }
-
-/// Fewer statements than this are all inlined, which runs a little faster.
-constexpr bool needs_patterns(const FrozenPlan& plan) { return plan.fits() && plan.chunks.size > 2; }
 
 }  // namespace loopgrad::detail

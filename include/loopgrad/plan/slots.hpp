@@ -15,7 +15,12 @@ struct Slot {
   Int fit;  // what another tensor must match to reuse it
   int ref;  // its piece
   int holders;
-  int pins = 0;
+  int pins;
+};
+
+struct Hold {
+  int slot;
+  int next;
 };
 
 class Slots {
@@ -34,6 +39,13 @@ class Slots {
     holds_.push({});
   }
 
+  template <class Archive>
+  constexpr void carry(Archive& archive) {
+    archive(slots_, holds_, releases_);
+    for (auto& by_type : counts.counts)
+      for (int& count : by_type) archive(count);
+  }
+
   constexpr const Slot& operator[](int slot) const { return slots_.items[slot]; }
 
   /// The piece for a place that is nobody else's.
@@ -43,7 +55,7 @@ class Slots {
 
   /// Memory that the program may only read.
   constexpr int borrowed(Storage storage, Type type, Int index) {
-    return slots_.push({storage, type, 0, pieces_.leaf(PieceKind::ref, index, type, storage), 1});
+    return slots_.push({storage, type, 0, pieces_.leaf(PieceKind::ref, index, type, storage), 1, 0});
   }
 
   [[nodiscard]] constexpr Storage storage_for(Id node) const {
@@ -60,12 +72,12 @@ class Slots {
       if (const Slot& s = slots_.items[slot];
           s.holders == 0 && s.pins == 0 && s.fit == fit && s.storage == storage && s.type == type)
         return slot;
-    if (storage != Storage::local) return slots_.push({storage, type, fit, new_ref(storage, type), 0});
+    if (storage != Storage::local) return slots_.push({storage, type, fit, new_ref(storage, type), 0, 0});
     // Whole batches then stay within cache lines.
     constexpr int alignment = 8;
     if (fit >= alignment) counts.add(storage, type, (alignment - (counts.of(storage, type) % alignment)) % alignment);
     const int offset = counts.add(storage, type, fit == 0 ? 1 : static_cast<int>(fit));
-    return slots_.push({storage, type, fit, pieces_.leaf(PieceKind::ref, offset, type, storage), 0});
+    return slots_.push({storage, type, fit, pieces_.leaf(PieceKind::ref, offset, type, storage), 0, 0});
   }
 
   /// Keeps `slot` from other uses until the end of `step`.
@@ -104,11 +116,6 @@ class Slots {
   }
 
  private:
-  struct Hold {
-    int slot;
-    int next;
-  };
-
   [[nodiscard]] constexpr int region_at(int step) const { return schedule_.steps.items[step].region; }
 
   /// Whether two regions lie in different branches of one `cond`.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/plan/prefetch.hpp>
+#include <loopgrad/plan/snapshot.hpp>
 #include <loopgrad/plan/threads.hpp>
 #include <loopgrad/plan/values.hpp>
 
@@ -13,6 +14,7 @@ struct FrozenPlan {
   Frozen<int, max_table_size> children;
   Frozen<Site, max_table_size> sites;
   Frozen<Int, max_table_size> words;
+  Frozen<const UserFunction*, max_table_size> functions;
   Frozen<int, max_table_size> chunks;  // the pieces that are outlined
   SlotCounts counts;
   int root = 0;
@@ -21,6 +23,22 @@ struct FrozenPlan {
   int copies = 0;
 
   [[nodiscard]] constexpr bool fits() const { return pieces.fits() && children.fits() && words.fits(); }
+};
+
+struct StackNote {
+  Id node;
+  int room;  // the piece that says how many elements fit, if the stack grows
+};
+
+/// A finished plan, or all that is needed to go on with one.
+struct Draft {
+  bool is_begun = false;
+  bool is_finished = false;
+  FrozenPlan plan;
+  FrozenGraph graph;
+  Snapshot<Piece, Site, Slot, Hold, Pending, StackNote> state;
+
+  [[nodiscard]] constexpr bool fits() const { return plan.fits() && graph.nodes.fits() && state.fits(); }
 };
 
 class ProgramWriter : ValueWriter {
@@ -33,14 +51,25 @@ class ProgramWriter : ValueWriter {
         has_constructs_(schedule.links.size != 0),
         live_(schedule.live.items) {}
 
-  constexpr FrozenPlan run() {
-    for (step = 0; step < step_count_; ++step)
+  template <class Archive>
+  constexpr void carry(Archive& archive) {
+    ValueWriter::carry(archive);
+    archive(loop_depth_, starts_, blocks_, outputs_, stacks_);
+  }
+
+  /// Writes as much as surely fits in one constant expression, and returns whether that was all.
+  constexpr bool write_part() {
+    constexpr int cost_of_tensor = 60;
+    for (int budget = 9000; step < step_count_ && (--budget > 0 || !is_empty()); ++step)
       if (const Id node = steps_[step].node; steps_[step].kind != StepKind::value || g.nodes.items[node].shape != 0 ||
                                              g.nodes.items[node].op < code<op::CheckIndex>) {
-        write_step(steps_[step]);
+        write_step(steps_[step]), budget -= cost_of_tensor;
       } else if (!use(node).lazy)
         home(node) = name(g.nodes.items[node].type, scalar_operation(node));
-    FrozenPlan plan;
+    return step == step_count_;
+  }
+
+  constexpr void finish(FrozenPlan& plan) {
     plan.root = finish_block(0);
     plan.outputs = pieces.node(code<op::List>, outputs_);
     plan.pieces.fill(pieces.pieces);
@@ -53,18 +82,12 @@ class ProgramWriter : ValueWriter {
         has_constructs_ ||
         plan.counts.of(Storage::heap, Type::float32) + plan.counts.of(Storage::heap, Type::float64) > 1;
     plan.copies = copies;
-    return plan;
   }
 
  private:
   struct Transfer {
     int to;
     int from;
-  };
-
-  struct StackNote {
-    Id node;
-    int room;  // the piece that says how many elements fit, if the stack grows
   };
 
   constexpr void write_step(const Step& now) {
@@ -269,13 +292,29 @@ class ProgramWriter : ValueWriter {
   Vector<StackNote> stacks_;
 };
 
-constexpr FrozenPlan write_program(const FrozenGraph& graph, const Schedule& schedule, const Uses& uses,
-                                   const FrozenRecording& recording) {
-  Graph g = graph.thawed();
-  FrozenPlan plan = ProgramWriter(g, schedule, uses, recording).run();
-  plan.stacks = graph.stacks;
-  plan.words = graph.words;
-  return plan;
+/// One more part of the program, after those in `before`.
+constexpr Draft write_program(const FrozenGraph& graph, const Schedule& schedule, const Uses& uses,
+                              const FrozenRecording& recording, const Draft& before) {
+  Graph g = (before.is_begun ? before.graph : graph).thawed();
+  ProgramWriter writer(g, schedule, uses, recording);
+  if (before.is_begun) {
+    Loader loader(before.state);
+    writer.carry(loader);
+  }
+  Draft draft;
+  draft.is_begun = true;
+  draft.is_finished = writer.write_part();
+  if (draft.is_finished) {
+    writer.finish(draft.plan);
+    draft.plan.stacks = graph.stacks;
+    draft.plan.words = graph.words;
+    draft.plan.functions = graph.functions;
+  } else {
+    draft.graph.nodes.fill(g.nodes);
+    draft.graph.regions.fill(g.regions);
+    writer.carry(draft.state);
+  }
+  return draft;
 }
 
 }  // namespace loopgrad::detail

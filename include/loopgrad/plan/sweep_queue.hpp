@@ -12,6 +12,15 @@ class SweepQueue : public TreeWriter {
 
   using TreeWriter::TreeWriter;
 
+  [[nodiscard]] constexpr bool is_empty() const { return lines_.size == 0; }
+
+  /// Only while it is empty.
+  template <class Archive>
+  constexpr void carry(Archive& archive) {
+    TreeWriter::carry(archive);
+    archive(statements, step);
+  }
+
   /// A statement that runs after every sweep so far.
   constexpr void emit(int statement) { flush(), statements.push(statement); }
   constexpr void emit(int operation, std::initializer_list<int> children) { emit(pieces.node(operation, children)); }

@@ -30,6 +30,12 @@ class TreeWriter {
         entries_(recording.entries.items),
         homes_(graph.nodes.size) {}
 
+  template <class Archive>
+  constexpr void carry(Archive& archive) {
+    slots.carry(archive);
+    archive(g.site, pieces.pieces, pieces.children, pieces.outlined, sites, threaded_region, homes_);
+  }
+
   [[nodiscard]] constexpr const Use& use(Id node) const { return uses_[node]; }
 
   /// Nodes from here on are index arithmetic that planning has added.
@@ -77,7 +83,7 @@ class TreeWriter {
   /// The place of what `map` names in a row-major tensor of `shape`, leaving out the axes before `first_axis`.
   constexpr Place row_major(Id shape, const IndexMap& map, int first_axis = 0) {
     Place place{0, g.zero, {}, map.whole};
-    for (Id& stride : place.strides) stride = g.zero;
+    for (int axis = 0; axis <= max_rank; ++axis) place.strides[axis] = g.zero;
     const Shape extents = g.unpack(shape);
     Id stride = g.one;
     for (int a = extents.rank - 1; a >= first_axis; --a) {

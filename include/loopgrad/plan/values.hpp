@@ -6,11 +6,23 @@
 
 namespace loopgrad::detail {
 
+struct Pending {
+  Id state;
+  int ref;
+};
+
 class ValueWriter : public SweepQueue {
  public:
   int copies = 0;  // updates that could not work in place
 
   using SweepQueue::SweepQueue;
+
+  template <class Archive>
+  constexpr void carry(Archive& archive) {
+    SweepQueue::carry(archive);
+    archive(copies, pending_);
+    for (int& piece : scratch_) archive(piece);
+  }
 
   constexpr void settle(Id node, int slot) { home(node) = slots.hold(slot, slots.lifetime(node, step)); }
 
@@ -83,11 +95,6 @@ class ValueWriter : public SweepQueue {
   }
 
  private:
-  struct Pending {
-    Id state;
-    int ref;
-  };
-
   constexpr bool may_take(Id owner, Id kind) {
     return g[owner].shape != 0 && !use(owner).lazy && g[owner].type == g[kind].type &&
            slots[home(owner)].storage == slots.storage_for(kind);

@@ -1,4 +1,4 @@
-// The compile-time passes. Each is a constant expression of its own, since compilers limit the steps of one.
+// The compile-time passes, in order. Each is a constant expression of its own, since compilers limit the steps of one.
 #pragma once
 
 #include <loopgrad/plan/accumulators.hpp>
@@ -8,74 +8,83 @@
 #include <loopgrad/transform/trace.hpp>
 #include <type_traits>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail::pass {
 
-/// What `Pass::run` makes of the results of earlier passes.
-template <class Pass, class... Inputs>
-struct Made {
 #if defined(__clang__)
-  // clang would compute a local variable again in every call.
-  static constexpr auto value = Pass::run(Inputs::get()...);
-  static consteval const auto& get() { return value; }
+// clang would compute a local variable again in every call.
+template <class Pass>
+inline constexpr auto stored_result = Pass::run();
+
+template <class Pass>
+constexpr const auto& result_of() {
+  return stored_result<Pass>;
+}
 #else
-  // g++ would write a static variable, at its whole capacity, into the object file.
-  static consteval auto get() {
-    constexpr auto value = Pass::run(Inputs::get()...);
-    return value;
-  }
+// g++ would write a static variable, at its whole capacity, into the object file.
+template <class Pass>
+constexpr auto result_of() {
+  constexpr auto result = Pass::run();
+  return result;
+}
 #endif
-};
 
 /// Whether a pass stays within the compiler's limit. Finding out runs it once more, so only a large graph is `Tried`.
-template <bool Tried, class Stage>
+template <bool Tried, class Pass>
 inline constexpr bool within_limit = true;
-template <class Pass, class... Inputs>
-inline constexpr bool within_limit<true, Made<Pass, Inputs...>> =
-    requires { typename std::bool_constant<(Pass::run(Inputs::get()...), true)>; };
-
-/// Tensors and loops cost the passes several times the steps that scalars do.
-constexpr bool is_large(const FrozenGraph& graph) {
-  if (graph.nodes.size < 500 || graph.nodes.size > 4000) return graph.nodes.size > 4000;
-  for (int k = 1; k < graph.nodes.size; ++k)
-    if (graph.nodes.items[k].shape != 0) return true;
-  return graph.regions.size > 1;
-}
-
-/// Each is a template so that naming one instantiates nothing.
-namespace pass {
+template <class Pass>
+inline constexpr bool within_limit<true, Pass> = requires { typename std::bool_constant<(Pass::run(), true)>; };
 
 template <class F, class... Args>
 struct Record {
   static constexpr Trace run() { return trace_function<F, Args...>(); }
 };
 
+/// From here on, `Call` is a `Record`.
+template <class Call>
 struct Derive {
-  static constexpr FrozenGraph run(const auto& recording) { return derive_graph(recording); }
+  static constexpr FrozenGraph run() { return derive_graph(result_of<Call>()); }
 };
 
+template <class Call>
 struct Simplify {
-  static constexpr FrozenGraph run(const auto& graph) { return simplified(graph); }
+  static constexpr FrozenGraph run() { return simplified(result_of<Derive<Call>>()); }
 };
 
+template <class Call>
 struct Block {
-  static constexpr FrozenGraph run(const auto& graph) { return in_blocks(graph); }
+  static constexpr FrozenGraph run() { return in_blocks(result_of<Simplify<Call>>()); }
 };
 
+template <class Call>
 struct Order {
-  static constexpr Schedule run(const auto& graph) { return Scheduler(graph).run(); }
+  static constexpr Schedule run() { return Scheduler(result_of<Block<Call>>()).run(); }
 };
 
+template <class Call>
 struct Fuse {
-  static constexpr Uses run(const auto&... earlier) { return find_uses(earlier...); }
+  static constexpr Uses run() { return find_uses(result_of<Block<Call>>(), result_of<Order<Call>>()); }
 };
 
+/// This costs many times the steps of any other, so it goes on in parts.
+template <class Call, int Part>
 struct Write {
-  static constexpr FrozenPlan run(const auto&... earlier) { return write_program(earlier...); }
+  static constexpr Draft run() {
+    return write_program(result_of<Block<Call>>(), result_of<Order<Call>>(), result_of<Fuse<Call>>(), result_of<Call>(),
+                         result_of<Write<Call, Part - 1>>());
+  }
 };
 
+template <class Call>
+struct Write<Call, -1> {
+  static constexpr Draft run() {
+    Draft nothing;
+    return nothing;
+  }
+};
+
+template <class Written>
 struct Share {
-  static constexpr FrozenPlan run(const auto& plan) { return needs_patterns(plan) ? with_patterns(plan) : plan; }
+  static constexpr FrozenPlan run() { return with_patterns(result_of<Written>().plan); }
 };
 
-}  // namespace pass
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail::pass

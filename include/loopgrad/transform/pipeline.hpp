@@ -42,8 +42,8 @@ struct PlanSizes {
   bool fit;
 };
 
-constexpr PlanSizes sizes_of(const FrozenPlan& plan, const FrozenGraph& graph) {
-  return {plan.pieces.size, plan.children.size, plan.sites.size, plan.words.size, graph.functions.size, plan.fits()};
+constexpr PlanSizes sizes_of(const FrozenPlan& plan) {
+  return {plan.pieces.size, plan.children.size, plan.sites.size, plan.words.size, plan.functions.size, plan.fits()};
 }
 
 /// A plan cut to size, which is all that is left of the passes.
@@ -62,14 +62,14 @@ struct PlanTable {
   int stacks;
   int copies;
 
-  constexpr PlanTable(const FrozenPlan& plan, const FrozenGraph& graph)
+  constexpr explicit PlanTable(const FrozenPlan& plan)
       : counts(plan.counts), root(plan.root), outputs(plan.outputs), stacks(plan.stacks), copies(plan.copies) {
     for (int k = 0; k < Sizes.pieces; ++k) pieces[k] = plan.pieces.items[k];
     for (int k = 0; k < Sizes.children; ++k) children[k] = plan.children.items[k];
     for (int k = 0; k < Sizes.sites; ++k) sites[k] = plan.sites.items[k];
     for (int k = 0; k < Sizes.words; ++k) words[k] = plan.words.items[k];
     for (int k = 0; k < Sizes.functions; ++k)
-      functions[k] = {graph.functions.items[k]->single, graph.functions.items[k]->twice};
+      functions[k] = {plan.functions.items[k]->single, plan.functions.items[k]->twice};
   }
 };
 
@@ -83,7 +83,7 @@ inline constexpr bool traces_at_compile_time =
 #ifdef LOOPGRAD_SHOW_REASON
     true;
 #else
-    requires { typename std::bool_constant<(trace_function<F, Args...>(), true)>; };
+    requires { typename std::bool_constant<(pass::Record<F, Args...>::run(), true)>; };
 #endif
 
 template <class F, class... Args>
@@ -96,64 +96,80 @@ constexpr bool check_traces() {
   return traces;
 }
 
+template <bool Fits>
+constexpr bool check_size() {
+  return check_fault<(Fits ? Fault::none : Fault::too_large)>();
+}
+
 template <bool Tried, class First, class... Rest>
 constexpr bool check_limits() {
-  if constexpr (!within_limit<Tried, First>) {
-    return check_fault<(within_limit<Tried, First> ? Fault::none : Fault::too_large)>();
-  } else if constexpr (sizeof...(Rest) > 0) {
+  if constexpr (sizeof...(Rest) > 0 && pass::within_limit<Tried, First>) {
     return check_limits<Tried, Rest...>();
   } else {
-    return true;
+    return check_size<pass::within_limit<Tried, First>>();
+  }
+}
+
+/// Tensors and loops cost the passes several times the steps that scalars do.
+constexpr bool is_large(const FrozenGraph& graph) {
+  constexpr int few_tensors = 1000;
+  constexpr int many_scalars = 6000;
+  if (graph.nodes.size < few_tensors || graph.nodes.size > many_scalars) return graph.nodes.size > many_scalars;
+  for (int k = 1; k < graph.nodes.size; ++k)
+    if (graph.nodes.items[k].shape != 0) return true;
+  return graph.regions.size > 1;
+}
+
+template <class Call>
+constexpr bool check_derived() {
+  constexpr Slip slip = pass::result_of<Call>().slip;
+  static_assert(slip != Slip::no_such_axis,
+                "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
+  if constexpr (slip == Slip::none) {
+    if constexpr (check_limits<(pass::result_of<Call>().entries.size > 100), pass::Derive<Call>>())
+      return check_fault<pass::result_of<pass::Derive<Call>>().fault>();
+  }
+  return false;
+}
+
+template <class Call, bool Tried, int Part = 0>
+constexpr auto written_plan() {
+  using Written = pass::Write<Call, Part>;
+  if constexpr (!check_limits<Tried, Written>()) {
+    return NoPlan{};
+  } else if constexpr (!check_size<pass::result_of<Written>().fits()>()) {
+    return NoPlan{};
+  } else if constexpr (!pass::result_of<Written>().is_finished) {
+    return written_plan<Call, Tried, Part + 1>();
+  } else if constexpr (!check_limits<Tried, pass::Share<Written>>()) {
+    return NoPlan{};
+  } else if constexpr (constexpr PlanSizes sizes = sizes_of(pass::result_of<pass::Share<Written>>());
+                       !check_size<sizes.fit>()) {
+    return NoPlan{};
+  } else {
+    return PlanTable<sizes>(pass::result_of<pass::Share<Written>>());
   }
 }
 
 template <class F, class... Args>
-struct Stages {
-  using Recorded = Made<pass::Record<F, Args...>>;
-  using Derived = Made<pass::Derive, Recorded>;
-  using Simplified = Made<pass::Simplify, Derived>;
-  using Blocked = Made<pass::Block, Simplified>;
-  using Ordered = Made<pass::Order, Blocked>;
-  using Fused = Made<pass::Fuse, Blocked, Ordered>;
-  using Written = Made<pass::Write, Blocked, Ordered, Fused, Recorded>;
-  using Shared = Made<pass::Share, Written>;
-
-  static consteval bool check_derived() {
-    constexpr Slip slip = Recorded::get().slip;
-    static_assert(slip != Slip::no_such_axis,
-                  "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
-    if constexpr (slip == Slip::none) {
-      if constexpr (check_limits<(Recorded::get().entries.size > 100), Derived>())
-        return check_fault<Derived::get().fault>();
-    }
-    return false;
+consteval auto make_plan() {
+  using Call = pass::Record<F, Args...>;
+  if constexpr (!check_traces<F, Args...>()) {
+    return NoPlan{};
+  } else if constexpr (!check_derived<Call>()) {
+    return NoPlan{};
+  } else if constexpr (constexpr bool tried = is_large(pass::result_of<pass::Derive<Call>>());
+                       !check_limits<tried, pass::Simplify<Call>, pass::Block<Call>, pass::Order<Call>,
+                                     pass::Fuse<Call>>()) {
+    return NoPlan{};
+  } else {
+    return written_plan<Call, tried>();
   }
-
-  static consteval auto cut_to_size() {
-    if constexpr (!check_limits<is_large(Derived::get()), Simplified, Blocked, Ordered, Fused, Written, Shared>()) {
-      return NoPlan{};
-    } else if constexpr (constexpr PlanSizes sizes = sizes_of(Shared::get(), Blocked::get());
-                         !check_fault<(sizes.fit ? Fault::none : Fault::too_large)>()) {
-      return NoPlan{};
-    } else {
-      return PlanTable<sizes>(Shared::get(), Blocked::get());
-    }
-  }
-
-  static consteval auto make_plan() {
-    if constexpr (!check_traces<F, Args...>()) {
-      return NoPlan{};
-    } else if constexpr (!check_derived()) {
-      return NoPlan{};
-    } else {
-      return cut_to_size();
-    }
-  }
-};
+}
 
 template <class F, class... Args>
 struct Planned {
-  static constexpr auto table = Stages<F, Args...>::make_plan();
+  static constexpr auto table = make_plan<F, Args...>();
 };
 
 /// The plan of `F` on traced arguments. Trees and frames name this small tag, never the table.

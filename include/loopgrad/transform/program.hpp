@@ -11,18 +11,19 @@ namespace detail {
 
 namespace pass {
 
+template <class Call>
 struct Describe {
-  static constexpr FrozenDescription run(const auto&... earlier) { return Describer(earlier...).run(); }
+  static constexpr FrozenDescription run() { return Describer(result_of<Derive<Call>>(), result_of<Call>()).run(); }
 };
 
 }  // namespace pass
 
 template <class F, class... Traced>
 struct Description {
-  using Passes = Stages<F, Traced...>;
-  using Whole = Made<pass::Describe, typename Passes::Derived, typename Passes::Recorded>;
-  static constexpr DescriptionTable<Whole::get().pieces.size, Whole::get().children.size, Whole::get().names.size>
-      table{Whole::get()};
+  using Whole = pass::Describe<pass::Record<F, Traced...>>;
+  static constexpr DescriptionTable<pass::result_of<Whole>().pieces.size, pass::result_of<Whole>().children.size,
+                                    pass::result_of<Whole>().names.size>
+      table{pass::result_of<Whole>()};
 };
 
 template <class F, class... Traced>
