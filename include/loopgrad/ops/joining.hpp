@@ -23,7 +23,8 @@ constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) 
   }
   const Shape shape = Shape{}.add(common, 0, axis).add(length).add(common, stacking ? axis : axis + 1);
   Id whole = guarded(g, broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape)), guard);
-  IndexMap map = stacking ? row_map(g, shape.rank, g.zero) : same_axes(g, shape.rank);
+  IndexMap map = same_axes(g, shape.rank);
+  for (int a = axis; stacking && a < shape.rank; ++a) map.driver[a] = a == axis ? IndexMap::fixed : a - 1;
   map.fresh = true;
   for (const Id part : parts) {
     if (!stacking) common.extents[axis] = g.extent(part, axis);

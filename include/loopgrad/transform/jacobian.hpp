@@ -80,6 +80,12 @@ class JacobianBuilder {
     return reshape(g_, permuted(g_, convert(g_, columns, g_[input].type), order), block_shape(output, input));
   }
 
+  /// Each column goes straight to its place: transposing what was just stored would stall the processor.
+  constexpr Id side_by_side(const Vector<Id>& columns, Id output, Id input) {
+    const Id whole = joined(g_, columns, g_.shape_of(output).rank, true);
+    return reshape(g_, convert(g_, whole, g_[input].type), block_shape(output, input));
+  }
+
   constexpr Vector<Id> pull_back(Id output, Id position) {
     Vector<Id> outputs;
     Vector<Id> seeds;
@@ -106,7 +112,7 @@ class JacobianBuilder {
         for (int direction = firsts[k]; direction < firsts[k + 1]; ++direction)
           columns.push(results[((1 + direction) * values.size) + o]);
         blocks.push(columns.size == 0 ? zero_block(values[o], call_.inputs[k])
-                                      : from_columns(joined(g_, columns, 0, true), values[o], call_.inputs[k]));
+                                      : side_by_side(columns, values[o], call_.inputs[k]));
       }
     }
     return blocks;

@@ -33,6 +33,7 @@ struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, 
   using type = Tensor<T, First, Rest...>;
   using Place = Evaluate<Ref<Index, T, Where>>;
   static constexpr bool is_inline = TensorAccess::is_inline<type>;
+  static constexpr bool is_tiny = is_inline && (First * ... * Rest) <= 36;
 
   static constexpr type blank() { return TensorAccess::unallocated<type>(); }
 
@@ -52,9 +53,18 @@ struct LeafResult<Expr<T, First, Rest...>, Node<op::List, Ref<Index, T, Where>, 
     TensorAccess::set_shape(result, {Evaluate<Extents>::run(frame)...});
     if constexpr (!is_inline && Where == Storage::heap) {
       TensorAccess::buffer(result).swap(Place::run(frame));
+    } else if constexpr (is_tiny) {
+      // One by one, elements go from registers to the result; a wide load would wait for their stores.
+      copy_each(detail::elements(Place::run(frame)), result.data(), std::make_index_sequence<(First * ... * Rest)>{});
     } else {
       detail::copy_elements<T>(detail::elements(Place::run(frame)), result.size(), result.data());
     }
+  }
+
+  template <std::size_t... Is>
+  LOOPGRAD_INLINE static constexpr void copy_each([[maybe_unused]] const T* from, [[maybe_unused]] T* to,
+                                                  std::index_sequence<Is...> /*positions*/) {
+    ((to[Is] = from[Is]), ...);
   }
 };
 
