@@ -3,7 +3,6 @@
 
 #include <loopgrad/loopgrad.hpp>
 #include <numbers>
-#include <tuple>
 
 namespace gradbench::gmm {
 
@@ -24,14 +23,18 @@ constexpr auto log_multivariate_gamma(auto d, auto a) {
 }
 
 inline constexpr auto objective = [](auto alpha, auto mu, auto q, auto l, auto x, auto m, auto gamma) {
-  auto half_squared_distances = [&](auto mean, auto log_diagonal, auto below) {
-    auto factor = lower_triangle(exp(log_diagonal), below);
-    return 0.5 * lg::sum<1>(square(matmul(x - mean, transpose(factor))));
-  };
-  auto beta = lg::expand_dims<1>(alpha + lg::sum<1>(q)) - lg::vmap<0, 1, 2>(half_squared_distances)(mu, q, l);
   auto d = x.extent(1);
+  auto factors = lg::vmap<0, 1>([](auto diagonal, auto below) { return lower_triangle(diagonal, below); })(exp(q), l);
+  // With the factors one above another, Q x for every component is one product.
+  auto all_rows = lg::reshape<lg::dyn, lg::dyn>(factors, alpha.size() * d, d);
+  auto scaled_means = lg::sum<2>(factors * lg::expand_dims<1>(mu));
+  auto log_heights = alpha + lg::sum<1>(q);
+  auto add_point = [&](auto i, auto total) {
+    auto scaled = lg::reshape<lg::dyn, lg::dyn>(matmul(all_rows, x[i]), alpha.size(), d);
+    return total + logsumexp(log_heights - 0.5 * lg::sum<1>(square(scaled - scaled_means)));
+  };
   auto normaliser = 0.5 * d * lg::log(2 * std::numbers::pi) + logsumexp(alpha);
-  auto likelihood = sum(lg::logsumexp<0>(beta)) - x.extent(0) * normaliser;
+  auto likelihood = lg::for_loop(0, x.extent(0), add_point, 0.0) - x.extent(0) * normaliser;
 
   auto freedom = d + m + 1;
   auto constant = freedom * d * log(gamma / std::numbers::sqrt2) - log_multivariate_gamma(d, 0.5 * freedom);

@@ -108,7 +108,7 @@ TEST_CASE("gradients are right for column-major matrices, blocks, maps and expre
   const auto gradients = lg::grad<0, 1>([](auto a, auto x) { return sum(square(matmul(a, x))) / 2; });
   const auto check = [&](const auto& a, const auto& x) {
     const auto [by_a, by_x] = gradients(a, x);
-    const Eigen::MatrixXd plain = a;
+    Eigen::MatrixXd plain = a;
     const Eigen::VectorXd column = x.reshaped();
     const Eigen::VectorXd y = plain * column;
     CHECK((lg::to_eigen(by_a) == y * column.transpose()));

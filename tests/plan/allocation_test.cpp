@@ -81,7 +81,7 @@ void check_failures(F f, const std::tuple<Args...>& larger, const std::tuple<Arg
     const std::int64_t live = Allocations::live;
     bool is_unharmed = true;
     {
-      const auto arguments = larger;
+      auto arguments = larger;
       auto run = lg::prepare(f, Args{}...);
       const auto& earlier = std::apply(run, smaller);
       failed = fails_at(position, [&] { std::apply(run, arguments); });

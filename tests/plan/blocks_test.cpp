@@ -59,6 +59,28 @@ TEST_CASE("small tensors take the lanes as their last axis") {
   check_against_plain_loop<Layer>(wave(lg::Tensor<double, 2, 3>(), 1), wave(lg::Tensor<double, lg::dyn, 3>(5003), 2));
 }
 
+/// The gradient of `roots` has a mask, which says whether any trip chose it.
+template <bool Independent>
+struct Choosing {
+  constexpr auto operator()(auto a, auto xs) const {
+    auto roots = sqrt(a);
+    return sum_over<Independent>(xs.size(), [&](auto i) { return sum(where(roots < xs[i], roots * exp(xs[i]), 0)); });
+  }
+};
+
+template <class Op, class Tree>
+constexpr bool contains = false;
+template <class Op, class Top, class... Children>
+constexpr bool contains<Op, lg::Node<Top, Children...>> = std::same_as<Op, Top> || (contains<Op, Children> || ...);
+
+TEST_CASE("a mask does not tie the trips together") {
+  using Kernels = lg::Program<decltype(lg::grad(Choosing<true>{})), Vector, Vector>::Kernels;
+  static_assert(contains<lg::op::Parallel, Kernels> == lg::build_info().openmp);
+  // Nothing chooses the root of -1, so its gradient is 0 and not NaN.
+  for (const int count : {0, 3, 20'000})
+    check_against_plain_loop<Choosing>(Vector{0.25, -1, 0.99999, 4}, wave(Vector(count), 2));
+}
+
 template <bool Independent>
 struct Lookups {
   constexpr auto operator()(auto table, auto scale, auto ids) const {

@@ -12,7 +12,7 @@
 #include <loopgrad/optim/optim.hpp>
 #include <string_view>
 
-#ifdef __cpp_exceptions
+#if defined(__cpp_exceptions) && !defined(__clang_analyzer__)
 #error "this test needs -fno-exceptions"
 #endif
 

@@ -1,4 +1,5 @@
-// Finds loops whose trips are independent: all that one hands to the next is sums, which it only adds to.
+// Finds loops whose trips are independent: all that one hands to the next is sums, which it only adds to. The sum of
+// bools is `Or`, which is how a gradient's mask is carried.
 #pragma once
 
 #include <loopgrad/graph/graph.hpp>
@@ -24,8 +25,7 @@ class Independence {
     const Vector<Id> all = contents(loop);
     for (const Id node : all) {
       const bool is_own_state = g_[node].op == code<op::State> && g_[node].region == g_[loop].attribute;
-      if (is_own_state && (g_[node].type == Type::boolean || g_[g_[node].shape].region == g_[node].region))
-        return false;
+      if (is_own_state && g_[g_[node].shape].region == g_[node].region) return false;
       const Id sum = is_own_state ? node : continued_sum(g_[node]);
       if (sum < 0) return false;
       if (sum > 0) sums_[node] = sum, marked_.push(node);
@@ -77,6 +77,7 @@ class Independence {
     if (first + second + third == 0) return 0;
     switch (v.op) {
       case code<op::Add>:
+      case code<op::Or>:
         return (first == 0 || second == 0) && g_[first != 0 ? v.first : v.second].shape == v.shape ? first + second
                                                                                                    : -1;
       case code<op::Sub>:

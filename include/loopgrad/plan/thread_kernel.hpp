@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/logic.hpp>
 #include <loopgrad/plan/evaluate.hpp>
 #include <loopgrad/runtime/workers.hpp>
 
@@ -16,6 +17,7 @@ struct ThreadSum;
 template <int Index, class T, Storage Where, class Size>
 struct ThreadSum<Node<op::List, Ref<Index, T, Where>, Size>> {
   using Place = Evaluate<Ref<Index, T, Where>>;
+  using Combine = std::conditional_t<std::is_same_v<T, bool>, op::Or, op::Add>;
 
   template <class F>
   static void clear(F& frame) {
@@ -38,7 +40,7 @@ struct ThreadSum<Node<op::List, Ref<Index, T, Where>, Size>> {
       const T* const part = address(from);
       const Int size = Evaluate<Size>::run(from);
 #pragma omp simd
-      for (Int i = 0; i < size; ++i) sum[i] = Kernel<op::Add>::value(sum[i], part[i]);
+      for (Int i = 0; i < size; ++i) sum[i] = Kernel<Combine>::value(sum[i], part[i]);
     }
   }
 

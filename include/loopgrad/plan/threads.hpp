@@ -9,7 +9,7 @@
 
 namespace loopgrad::detail {
 
-/// Roughly how many elements one trip computes. An extent that is not known before the loop is guessed.
+/// Roughly what one trip costs, in steps of a matrix product. An extent that is not known before the loop is guessed.
 constexpr Id work_per_trip(Graph& g, const Independence& independence, Id loop) {
   constexpr Int guessed_extent = 64;
   const auto known = [&](Id extent) {
@@ -27,7 +27,7 @@ constexpr Id work_per_trip(Graph& g, const Independence& independence, Id loop) 
       term = compute<op::Mul>(g, term, known(g[rest].first));
     for (int region = v.region; region != region_of(g, loop); region = g.regions[region].parent)
       if (g.is_loop(region)) term = compute<op::Mul>(g, term, known(g[g.regions[region].owner].first));
-    Int weight = has_trait(v.op, trait::costly) ? 8 : 1;
+    Int weight = v.op == code<op::MatMul> ? 1 : work_per_element * (has_trait(v.op, trait::costly) ? 8 : 1);
     if (g.is<op::Constant>(term)) weight *= g[term].attribute < INT32_MAX ? g[std::exchange(term, g.one)].attribute : 1;
     int k = 0;
     while (k < terms.size && terms[k] != term) ++k;

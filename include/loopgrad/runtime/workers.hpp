@@ -52,11 +52,14 @@ class Workers {
   int count_ = 0;
 };
 
+/// What a cheap operation on one element costs, in steps of a matrix product.
+inline constexpr Int work_per_element = 16;
+
 /// Each chunk must be worth waking a thread for, and worth clearing and adding its own sums.
 constexpr Int chunk_count(Int trips, Int work_per_trip, Int summed_elements) {
   constexpr Int most_chunks = 32;
-  constexpr double least_work = 50'000;
-  constexpr double work_per_summed_element = 16;
+  constexpr double least_work = 50'000 * work_per_element;
+  constexpr double work_per_summed_element = 64 * work_per_element;
   const double affordable = static_cast<double>(trips) * static_cast<double>(work_per_trip) /
                             (least_work + (work_per_summed_element * static_cast<double>(summed_elements)));
   // A power of two divides evenly among the usual numbers of threads.
