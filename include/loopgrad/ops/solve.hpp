@@ -4,9 +4,28 @@
 #include <loopgrad/ops/making.hpp>
 #include <loopgrad/ops/matmul.hpp>
 #include <loopgrad/runtime/linear_algebra.hpp>
+#include <loopgrad/runtime/walk.hpp>
 
 namespace loopgrad {
 namespace detail {
+
+template <class Size>
+inline constexpr bool is_tiny_size = fixed_value<Size> >= 0 && fixed_value<Size> <= 8;
+
+template <class Routine, class... Sizes>
+[[gnu::flatten]] constexpr void run_unrolled(Routine routine, Sizes... sizes) {
+  routine(sizes...);
+}
+
+/// A tiny static matrix gets its own copy of a routine, in which the sizes are constants.
+template <class Routine, class... Sizes>
+LOOPGRAD_INLINE constexpr void run_at_sizes(Routine routine, Sizes... sizes) {
+  if constexpr ((is_tiny_size<Sizes> && ...)) {
+    detail::run_unrolled(routine, sizes...);
+  } else {
+    routine(sizes...);
+  }
+}
 
 constexpr Id square_matrix(Graph& g, Id a) {
   const Id n = better_extent(g, g.extent(a, 0), g.extent(a, 1));
@@ -167,9 +186,9 @@ constexpr auto logdet(A a, detail::Caller caller = detail::Caller::here()) {
 
 template <>
 struct Kernel<op::Factor> {
-  template <class T>
-  static constexpr void call(const detail::Site* site, T* matrix, detail::Int n) {
-    detail::lu_factor(n, matrix, *site);
+  template <class T, class Rows>
+  static constexpr void call(const detail::Site* site, T* matrix, Rows rows) {
+    detail::run_at_sizes([=](auto n) { detail::lu_factor<T>(n, matrix, *site); }, rows);
   }
 };
 
@@ -178,10 +197,11 @@ struct Gradient<op::Solve> : detail::SolveGradient {};
 
 template <>
 struct Kernel<op::Solve> {
-  template <class T>
-  static constexpr void call(const detail::Site* /*site*/, T* b, const T* factors, bool transposed, bool /*lower*/,
-                             detail::Int n, detail::Int columns) {
-    detail::lu_solve(n, columns, factors, b, transposed);
+  template <class T, class Transposed, class Lower, class... Sizes>
+  static constexpr void call(const detail::Site* /*site*/, T* b, const T* factors, Transposed /*transposed*/,
+                             Lower /*lower*/, Sizes... sizes) {
+    detail::run_at_sizes(
+        [=](auto n, auto columns) { detail::lu_solve<T>(n, columns, factors, b, Transposed::value != 0); }, sizes...);
   }
 };
 
@@ -190,10 +210,14 @@ struct Gradient<op::SolveTriangular> : detail::SolveGradient {};
 
 template <>
 struct Kernel<op::SolveTriangular> {
-  template <class T>
-  static constexpr void call(const detail::Site* site, T* b, const T* a, bool transposed, bool lower, detail::Int n,
-                             detail::Int columns) {
-    detail::triangular_solve(n, columns, a, b, lower, transposed, *site);
+  template <class T, class Transposed, class Lower, class... Sizes>
+  static constexpr void call(const detail::Site* site, T* b, const T* a, Transposed /*transposed*/, Lower /*lower*/,
+                             Sizes... sizes) {
+    detail::run_at_sizes(
+        [=](auto n, auto columns) {
+          detail::triangular_solve<T>(n, columns, a, b, Lower::value != 0, Transposed::value != 0, *site);
+        },
+        sizes...);
   }
 };
 
@@ -238,9 +262,9 @@ struct Gradient<op::Cholesky> {
 
 template <>
 struct Kernel<op::Cholesky> {
-  template <class T>
-  static constexpr void call(const detail::Site* site, T* matrix, detail::Int n) {
-    detail::cholesky_factor(n, matrix, *site);
+  template <class T, class Rows>
+  static constexpr void call(const detail::Site* site, T* matrix, Rows rows) {
+    detail::run_at_sizes([=](auto n) { detail::cholesky_factor<T>(n, matrix, *site); }, rows);
   }
 };
 

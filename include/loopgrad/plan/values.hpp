@@ -155,7 +155,7 @@ class ValueWriter : public SweepQueue {
     children.push(ref(node));
     for (const Vector<Id> arguments = g.elements(v.second); const Id argument : arguments) {
       const Place place = locate(argument, all_of(argument));
-      children.push(g[argument].shape == 0 ? scalar(argument) : cursor(base(place), place.offset, &g.one, 1));
+      children.push(g[argument].shape == 0 ? extent(argument) : cursor(base(place), place.offset, &g.one, 1));
     }
     emit(pieces.node(v.op, children));
   }
