@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <span>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -62,7 +63,10 @@ class Wave {
  private:
   double next() {
     const double position = position_++;
-    return scale_ * std::sin(phase_ + (1.7 * position) + (0.013 * position * position));
+    // Rounded apart, as Python does: a fused multiply-add would move the inputs by thousands of ulp.
+    const volatile double linear = 1.7 * position;
+    const volatile double quadratic = 0.013 * position * position;
+    return scale_ * std::sin(phase_ + linear + quadratic);
   }
 
   double phase_;
@@ -77,7 +81,7 @@ Group along(Phase phase, Group group, double scale = 1) {
 }
 
 inline void compare(const char* what, const Expected& sizes, double found, double expected) {
-  INFO(what, " at n = ", sizes.n, ", m = ", sizes.m, ", k = ", sizes.k);
+  INFO(std::string(what), " at n = ", sizes.n, ", m = ", sizes.m, ", k = ", sizes.k);
   CHECK(found == near(expected, 1e-8));
 }
 
