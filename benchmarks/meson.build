@@ -8,6 +8,7 @@ benchmarks = [
   {'name': 'matrix_product', 'needs': ['blas']},
   {'name': 'pendulum', 'needs': ['xsimd']},
   {'name': 'small_jacobian', 'needs': ['ceres']},
+  {'name': 'threads', 'needs': ['openmp']},
 ]
 
 benchmark_args = ['-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root())]

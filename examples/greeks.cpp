@@ -6,44 +6,16 @@
 #include <cstdio>
 #include <loopgrad/loopgrad.hpp>
 #include <numbers>
-#include <tuple>
 
+#include "greeks/model.hpp"
 #include "support/program.hpp"
 
 namespace {
 
 namespace lg = loopgrad;
 
-template <class Spot, class Volatility, class Rate, class Maturity>
-struct Market {
-  Spot spot;
-  Volatility volatility;
-  Rate rate;
-  Maturity maturity;
-};
-
-constexpr double strike = 105;
-
-/// The discounted payoff of one path. Its random number depends only on the path's number.
-constexpr auto payoff = [](auto m, auto path) {
-  auto deviation = m.volatility * sqrt(m.maturity);
-  auto shock = lg::random_normal<double>(1, path);
-  auto price = m.spot * exp(m.rate * m.maturity - 0.5 * square(deviation) + deviation * shock);
-  return exp(-m.rate * m.maturity) * max(price - strike, 0.0);
-};
-
-/// The mean of the payoff and of its four derivatives, and their standard errors.
-constexpr auto estimate = [](auto market, auto paths) {
-  auto add_path = [&](auto path, auto total, auto squares) {
-    auto [value, d] = lg::value_and_grad(payoff)(market, path);
-    auto sample = stack(value, d.spot, d.volatility, d.rate, -d.maturity);
-    return std::tuple{total + sample, squares + square(sample)};
-  };
-  auto [total, squares] = lg::for_loop(0, paths, add_path, std::tuple{lg::zeros<double, 5>(), lg::zeros<double, 5>()});
-  return std::tuple{total / paths, sqrt((squares / paths - square(total / paths)) / (paths - 1))};
-};
-
-using Quote = Market<double, double, double, double>;
+using greeks::Quote;
+using greeks::strike;
 
 std::array<double, 5> black_scholes(const Quote& m) {
   const auto normal = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; };
@@ -62,7 +34,7 @@ void run(const support::Arguments& arguments) {
   const std::int64_t threads = arguments.size() < 2 ? 1 : support::parse_count("THREADS", arguments[1], 1, 1024);
 
   const Quote market{.spot = 100, .volatility = 0.25, .rate = 0.03, .maturity = 1.5};
-  auto simulate = lg::prepare(estimate, market, paths);
+  auto simulate = lg::prepare(greeks::estimate, market, paths);
   simulate.set_threads(static_cast<int>(threads));
   simulate.set_memory_limit(1024);  // enough for any number of paths, as nothing of a finished one is kept
   const auto& [means, errors] = simulate(market, paths);
