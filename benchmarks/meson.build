@@ -12,6 +12,10 @@ benchmarks = [
 ]
 
 benchmark_args = ['-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root())]
+# The hand-written versions call AVX-512 intrinsics, inside which g++ 12 warns.
+if cpp.get_id() == 'gcc'
+  benchmark_args += ['-Wno-uninitialized', '-Wno-maybe-uninitialized']
+endif
 if get_option('codipack') != ''
   benchmark_args += '-isystem' + get_option('codipack')
 endif

@@ -5,6 +5,13 @@
 #include <cstdint>
 #include <type_traits>
 
+// g++ 12 warns inside its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#if defined(__AVX512F__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 // Other architectures run the portable path: some have no batch of doubles, and none is tested.
 #if __has_include(<xsimd/xsimd.hpp>) && !defined(LOOPGRAD_NO_XSIMD) && (defined(__SSE2__) || defined(__aarch64__))
 #define LOOPGRAD_HAS_XSIMD 1
@@ -331,3 +338,5 @@ template <Real T>
 #endif
 
 }  // namespace loopgrad::detail::simd
+
+#pragma GCC diagnostic pop
