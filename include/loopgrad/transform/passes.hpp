@@ -16,13 +16,13 @@ template <class Pass>
 inline constexpr auto stored_result = Pass::run();
 
 template <class Pass>
-constexpr const auto& result_of() {
+consteval const auto& result_of() {
   return stored_result<Pass>;
 }
 #else
 // g++ would write a static variable, at its whole capacity, into the object file.
 template <class Pass>
-constexpr auto result_of() {
+consteval auto result_of() {
   constexpr auto result = Pass::run();
   return result;
 }
@@ -36,39 +36,39 @@ inline constexpr bool within_limit<true, Pass> = requires { typename std::bool_c
 
 template <class F, class... Args>
 struct Record {
-  static constexpr Trace run() { return trace_function<F, Args...>(); }
+  static consteval Trace run() { return trace_function<F, Args...>(); }
 };
 
 /// From here on, `Call` is a `Record`.
 template <class Call>
 struct Derive {
-  static constexpr FrozenGraph run() { return derive_graph(result_of<Call>()); }
+  static consteval FrozenGraph run() { return derive_graph(result_of<Call>()); }
 };
 
 template <class Call>
 struct Simplify {
-  static constexpr FrozenGraph run() { return simplified(result_of<Derive<Call>>()); }
+  static consteval FrozenGraph run() { return simplified(result_of<Derive<Call>>()); }
 };
 
 template <class Call>
 struct Block {
-  static constexpr FrozenGraph run() { return in_blocks(result_of<Simplify<Call>>()); }
+  static consteval FrozenGraph run() { return in_blocks(result_of<Simplify<Call>>()); }
 };
 
 template <class Call>
 struct Order {
-  static constexpr Schedule run() { return Scheduler(result_of<Block<Call>>()).run(); }
+  static consteval Schedule run() { return Scheduler(result_of<Block<Call>>()).run(); }
 };
 
 template <class Call>
 struct Fuse {
-  static constexpr Uses run() { return find_uses(result_of<Block<Call>>(), result_of<Order<Call>>()); }
+  static consteval Uses run() { return find_uses(result_of<Block<Call>>(), result_of<Order<Call>>()); }
 };
 
 /// This costs many times the steps of any other, so it goes on in parts.
 template <class Call, int Part>
 struct Write {
-  static constexpr Draft run() {
+  static consteval Draft run() {
     return write_program(result_of<Block<Call>>(), result_of<Order<Call>>(), result_of<Fuse<Call>>(), result_of<Call>(),
                          result_of<Write<Call, Part - 1>>());
   }
@@ -76,7 +76,7 @@ struct Write {
 
 template <class Call>
 struct Write<Call, -1> {
-  static constexpr Draft run() {
+  static consteval Draft run() {
     Draft nothing;
     return nothing;
   }
@@ -84,7 +84,7 @@ struct Write<Call, -1> {
 
 template <class Written>
 struct Share {
-  static constexpr FrozenPlan run() { return with_patterns(result_of<Written>().plan); }
+  static consteval FrozenPlan run() { return with_patterns(result_of<Written>().plan); }
 };
 
 }  // namespace loopgrad::detail::pass

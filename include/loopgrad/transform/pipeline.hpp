@@ -83,7 +83,7 @@ inline constexpr bool traces_at_compile_time =
 #ifdef LOOPGRAD_SHOW_REASON
     true;
 #else
-    requires { typename std::bool_constant<(pass::Record<F, Args...>::run(), true)>; };
+    requires { typename std::bool_constant<(trace_function<F, Args...>(), true)>; };
 #endif
 
 template <class F, class... Args>
@@ -120,26 +120,48 @@ constexpr bool is_large(const FrozenGraph& graph) {
   return graph.regions.size > 1;
 }
 
+/// What the pipeline asks of a pass's result. It asks once, since g++ copies the whole result each time.
+struct Outcome {
+  Fault fault = Fault::none;
+  bool is_large = false;
+  bool is_finished = true;
+  Slip slip = Slip::none;
+};
+
+constexpr Outcome outcome_of(const Trace& trace) {
+  // A Jacobian or a higher derivative multiplies the entries.
+  constexpr int few_entries = 100;
+  return {.is_large = trace.entries.size > few_entries, .slip = trace.slip};
+}
+
+constexpr Outcome outcome_of(const FrozenGraph& graph) { return {.fault = graph.fault, .is_large = is_large(graph)}; }
+
+constexpr Outcome outcome_of(const Draft& draft) {
+  return {.fault = draft.fits() ? Fault::none : Fault::too_large, .is_finished = draft.is_finished};
+}
+
+template <class Pass>
+inline constexpr Outcome outcome = outcome_of(pass::result_of<Pass>());
+
 template <class Call>
-constexpr bool check_derived() {
-  constexpr Slip slip = pass::result_of<Call>().slip;
-  static_assert(slip != Slip::no_such_axis,
+consteval bool check_derived() {
+  static_assert(outcome<Call>.slip != Slip::no_such_axis,
                 "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
-  if constexpr (slip == Slip::none) {
-    if constexpr (check_limits<(pass::result_of<Call>().entries.size > 100), pass::Derive<Call>>())
-      return check_fault<pass::result_of<pass::Derive<Call>>().fault>();
+  if constexpr (outcome<Call>.slip == Slip::none) {
+    if constexpr (check_limits<outcome<Call>.is_large, pass::Derive<Call>>())
+      return check_fault<outcome<pass::Derive<Call>>.fault>();
   }
   return false;
 }
 
 template <class Call, bool Tried, int Part = 0>
-constexpr auto written_plan() {
+consteval auto written_plan() {
   using Written = pass::Write<Call, Part>;
   if constexpr (!check_limits<Tried, Written>()) {
     return NoPlan{};
-  } else if constexpr (!check_size<pass::result_of<Written>().fits()>()) {
+  } else if constexpr (!check_fault<outcome<Written>.fault>()) {
     return NoPlan{};
-  } else if constexpr (!pass::result_of<Written>().is_finished) {
+  } else if constexpr (!outcome<Written>.is_finished) {
     return written_plan<Call, Tried, Part + 1>();
   } else if constexpr (!check_limits<Tried, pass::Share<Written>>()) {
     return NoPlan{};
@@ -158,7 +180,7 @@ consteval auto make_plan() {
     return NoPlan{};
   } else if constexpr (!check_derived<Call>()) {
     return NoPlan{};
-  } else if constexpr (constexpr bool tried = is_large(pass::result_of<pass::Derive<Call>>());
+  } else if constexpr (constexpr bool tried = outcome<pass::Derive<Call>>.is_large;
                        !check_limits<tried, pass::Simplify<Call>, pass::Block<Call>, pass::Order<Call>,
                                      pass::Fuse<Call>>()) {
     return NoPlan{};

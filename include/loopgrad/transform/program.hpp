@@ -13,7 +13,7 @@ namespace pass {
 
 template <class Call>
 struct Describe {
-  static constexpr FrozenDescription run() { return Describer(result_of<Derive<Call>>(), result_of<Call>()).run(); }
+  static consteval FrozenDescription run() { return Describer(result_of<Derive<Call>>(), result_of<Call>()).run(); }
 };
 
 }  // namespace pass
