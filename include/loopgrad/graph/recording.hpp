@@ -18,6 +18,7 @@ using Expand = Id (*)(Replay&, const Entry&);
 
 enum class EntryKind : unsigned char {
   value,
+  literal,    // its one number is its bits, and it has no `expand`
   construct,  // its values go to the `filled` entries that follow
   gradients,  // a construct whose first operands are the values to differentiate by
   block,      // opens a lambda; its parameters follow
@@ -79,8 +80,6 @@ struct Handle {
       : form(Form::closed), type(Type::none), entry(index), recording(nullptr), fragment{} {}
 };
 
-constexpr Id expand_literal(Replay& replay, const Entry& entry);
-
 [[gnu::error(
     "loopgrad: a traced operation runs outside a traced function. A function given to compile, grad or their "
     "kin captures nothing: pass run-time values as arguments")]] void
@@ -104,8 +103,8 @@ class Recording {
   constexpr int add(EntryKind kind, Expand expand, Type type, Site site, const Int* operands, int operand_count,
                     const Int* numbers = nullptr, int number_count = 0) {
     // Closed values are copied in at every use, so without this `h = h * h` would double them each time.
-    if (scratch_ && kind == EntryKind::value)
-      if (const int same = find(expand, type, operands, operand_count, numbers, number_count)) return same;
+    if (scratch_ && (kind == EntryKind::value || kind == EntryKind::literal))
+      if (const int same = find(kind, expand, type, operands, operand_count, numbers, number_count)) return same;
     const int start = words.size;
     words.append(operands, operand_count), words.append(numbers, number_count);
     if (kind == EntryKind::end) entries[block_].end = entries.size, block_ = entries[block_].block;
@@ -123,7 +122,7 @@ class Recording {
   constexpr int intern(const Handle& value) {
     return value.form == Handle::Form::recorded ? (value.recording == this ? value.entry : meet(*value.recording))
            : value.form == Handle::Form::literal
-               ? add(EntryKind::value, expand_literal, value.type, {"constant", nullptr, 0}, nullptr, 0, &value.bits, 1)
+               ? add(EntryKind::literal, nullptr, value.type, {"constant", nullptr, 0}, nullptr, 0, &value.bits, 1)
            : value.form == Handle::Form::closed ? import(value.fragment, value.entry)
                                                 : (slip = static_cast<Slip>(value.entry), 0);
   }
@@ -169,18 +168,19 @@ class Recording {
     if (used.site.line == 0) used.site.file = site.file, used.site.line = site.line;
   }
 
-  constexpr int find(Expand expand, Type type, const Int* operands, int operand_count, const Int* numbers,
-                     int number_count) const {
+  constexpr int find(EntryKind kind, Expand expand, Type type, const Int* operands, int operand_count,
+                     const Int* numbers, int number_count) const {
     for (int index = entries.size - 1; index > 0; --index) {
       const Entry& entry = entries.items[index];
       if (entry.operand_count != operand_count || entry.number_count != number_count || entry.block != 0 ||
-          entry.kind != EntryKind::value || entry.type != type)
+          entry.kind != kind || entry.type != type)
         continue;
       int k = 0;
       while (k < operand_count + number_count &&
              words.items[entry.words + k] == (k < operand_count ? operands[k] : numbers[k - operand_count]))
         ++k;
-      if (k == operand_count + number_count && same_pointer(entry.expand, expand)) return index;
+      if (k == operand_count + number_count && (kind == EntryKind::literal || same_pointer(entry.expand, expand)))
+        return index;
     }
     return 0;
   }

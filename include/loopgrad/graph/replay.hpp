@@ -35,7 +35,8 @@ class Replay {
       if (const Entry& entry = entries_[index]; entry.kind == EntryKind::block) {
         index = entry.end;
       } else if (entry.live && entry.kind != EntryKind::filled)
-        g.site = index, set(index, entry.expand(*this, entry));
+        g.site = index, set(index, entry.kind == EntryKind::literal ? g.constant(entry.type, number(entry, 0))
+                                                                    : entry.expand(*this, entry));
   }
 
   /// Replays the block that is operand `k` of `entry` in the current region.
@@ -66,9 +67,5 @@ class Replay {
   const Int* words_;
   Vector<Id> values_;
 };
-
-constexpr Id expand_literal(Replay& replay, const Entry& entry) {
-  return replay.g.constant(entry.type, replay.number(entry, 0));
-}
 
 }  // namespace loopgrad::detail
