@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Checks that a mistake is refused with one short, helpful error.
 
-  check.py list COMPILER_ID        the mistakes in this folder that apply to gcc or clang
-  check.py run FILE COMPILER...    checks one
+  check.py list COMPILER_ID                 the mistakes in this folder that apply to gcc or clang
+  check.py precompile OUTPUT COMPILER...    precompiles loopgrad.hpp
+  check.py run FILE COMPILER...             checks one
 
 A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`, or
 `// found: late` for a mistake that shows only when code is generated.
@@ -14,6 +15,7 @@ import sys
 from pathlib import Path
 
 OUTPUT_LIMIT_BYTES = 6000
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def directive(source, line_number, name):
@@ -30,6 +32,11 @@ def list_mistakes(compiler_id):
             print(source.stem)
 
 
+def precompile(output, compiler):
+    command = [*compiler, "-x", "c++-header", "tests/diagnostics/precompiled.hpp", "-o", output.resolve()]
+    sys.exit(subprocess.run(command, cwd=ROOT, check=False).returncode)
+
+
 def check(source, compiler):
     expected = directive(source, 0, "expect")
     if not expected:
@@ -38,7 +45,9 @@ def check(source, compiler):
     result = subprocess.run(
         [*compiler, *stage, str(source)], capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=False
     )
-    output = result.stderr.decode(errors="replace")
+    # clang makes the paths of a precompiled header absolute, and the size must not depend on where the checkout is.
+    printed = result.stderr.replace(bytes(ROOT) + b"/", b"")
+    output = printed.decode(errors="replace")
     print(output)
     if result.returncode == 0:
         sys.exit(f"{source} compiled")
@@ -46,14 +55,16 @@ def check(source, compiler):
     for text in ("loopgrad:", expected):
         if text not in first_error:
             sys.exit(f"the first error does not say: {text}")
-    if len(result.stderr) >= OUTPUT_LIMIT_BYTES:
-        sys.exit(f"the compiler printed {len(result.stderr)} bytes; the limit is {OUTPUT_LIMIT_BYTES}")
+    if len(printed) >= OUTPUT_LIMIT_BYTES:
+        sys.exit(f"the compiler printed {len(printed)} bytes; the limit is {OUTPUT_LIMIT_BYTES}")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["list", compiler_id]:
             list_mistakes(compiler_id)
+        case ["precompile", output, *compiler]:
+            precompile(Path(output), compiler)
         case ["run", source, *compiler]:
             check(Path(source), compiler)
         case _:

@@ -1,0 +1,2 @@
+// Precompiled for the mistakes, which would otherwise spend most of their time reading it.
+#include <loopgrad/loopgrad.hpp>
