@@ -9,6 +9,11 @@ project(
 
 cpp = meson.get_compiler('cpp')
 
+# g++ compiles the tests a tenth faster when it collects its garbage only above a gigabyte.
+if get_option('tests') and cpp.get_id() == 'gcc'
+  add_project_arguments('--param=ggc-min-heapsize=1048576', language: 'cpp')
+endif
+
 boost = dependency('boost', include_type: 'system', required: false)
 if not boost.found()
   cpp.has_header('boost/hana.hpp', required: true)

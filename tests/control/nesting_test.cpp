@@ -194,13 +194,14 @@ std::vector<double> derive(const Vector& p, const Vector& v) {
   }
 }
 
-/// By default each construct is outside twice and inside twice.
+/// By default each construct is outside once and inside once, in pairs that differ between the compilers.
 constexpr bool is_chosen(std::size_t outer, [[maybe_unused]] std::size_t inner, [[maybe_unused]] std::size_t kind) {
 #ifdef LOOPGRAD_LONG_SWEEP
   return outer + 1 == LOOPGRAD_LONG_SWEEP;
+#elif defined(__clang__)
+  return inner == (outer + 7) % construct_count && kind == (outer + 1) % derivative_count;
 #else
-  return (inner == (outer + 2) % construct_count && kind == outer % derivative_count) ||
-         (inner == (outer + 7) % construct_count && kind == (outer + 1) % derivative_count);
+  return inner == (outer + 2) % construct_count && kind == outer % derivative_count;
 #endif
 }
 

@@ -26,13 +26,12 @@ generator_files = files(
   '../random/operations.py',
   '../random/scope.py',
 )
-foreach first_seed : ['0', '12']
-  name = 'plan_random_' + first_seed
-  programs = custom_target(
-    output: name + '.cpp',
-    command: [python, '-B', generator_files[0], first_seed, '12', '@OUTPUT@'],
-    depend_files: generator_files,
-  )
-  program = executable(name, programs, link_with: doctest_main, dependencies: test_dep)
-  test(name, program, suite: 'plan', timeout: test_timeout)
-endforeach
+# Each compiler takes its own twelve.
+first_seed = cpp.get_id() == 'gcc' ? '0' : '12'
+programs = custom_target(
+  output: 'plan_random.cpp',
+  command: [python, '-B', generator_files[0], first_seed, '12', '@OUTPUT@'],
+  depend_files: generator_files,
+)
+program = executable('plan_random', programs, link_with: doctest_main, dependencies: test_dep)
+test('plan_random', program, suite: 'plan', timeout: test_timeout)
