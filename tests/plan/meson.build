@@ -26,11 +26,11 @@ generator_files = files(
   '../random/operations.py',
   '../random/scope.py',
 )
-# Each compiler takes its own twelve.
-first_seed = cpp.get_id() == 'gcc' ? '0' : '12'
+# Each compiler takes its own eighteen.
+first_seed = cpp.get_id() == 'gcc' ? '0' : '18'
 programs = custom_target(
   output: 'plan_random.cpp',
-  command: [python, '-B', generator_files[0], first_seed, '12', '@OUTPUT@'],
+  command: [python, '-B', generator_files[0], first_seed, '18', '@OUTPUT@'],
   depend_files: generator_files,
 )
 program = executable('plan_random', programs, link_with: doctest_main, dependencies: test_dep)
