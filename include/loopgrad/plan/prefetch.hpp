@@ -12,7 +12,8 @@ class Prefetch {
   /// 0 unless the node reads or adds to such a row.
   constexpr int statement() {
     const Vertex v = g_[node_];
-    const bool adds = v.op == code<op::AddInto> && g_.is<op::State>(v.first) && !w_.use(node_).by_rows;
+    const bool adds = v.op == code<op::AddInto> &&
+                      (g_.is<op::State>(v.first) || (w_.use(node_).by_rows && g_.is<op::AddInto>(v.first)));
     if ((v.op != code<op::View> && !adds) || !g_.is_loop(body_) || g_[v.first].shape == 0) return 0;
     const Vertex loop = g_[g_.regions[body_].owner];
     const Id table = resolved(g_, v.first);
@@ -37,17 +38,18 @@ class Prefetch {
   }
 
  private:
-  static constexpr Int distance = 4;
-  static constexpr Int group = 16;
+  static constexpr Int distance = 8;
+  static constexpr Int group = 4;
 
   constexpr int hint(Id table, int index) {
     if (index == 0) return 0;
+    if (w_.use(node_).by_rows) return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), index});
     const int size = w_.scalar(element_count(g_, g_.shape_of(table), 1));
     return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), w_.pieces.node(code<op::Mul>, {index, size}), size});
   }
 
   [[nodiscard]] constexpr bool is_long(Id count) const {
-    return !g_.is<op::Constant>(count) || g_[count].attribute > group;
+    return !g_.is<op::Constant>(count) || g_[count].attribute > 2 * distance;
   }
 
   [[nodiscard]] constexpr bool is_large(Id table) const {

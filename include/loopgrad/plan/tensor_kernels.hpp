@@ -82,12 +82,12 @@ template <>
 struct Kernel<op::Prefetch> {
   template <class Place>
   LOOPGRAD_INLINE static constexpr void value(Place&& place, detail::Int offset, detail::Int count) {
-    if (__builtin_is_constant_evaluated()) return;
-    const auto* const row = detail::elements(place) + offset;
-    constexpr detail::Int line = 64 / sizeof(*row);
-    // The processor follows a longer row by itself.
-    const detail::Int end = count < 8 * line ? count : 8 * line;
-    for (detail::Int i = 0; i < end; i += line) __builtin_prefetch(row + i);
+    if (!__builtin_is_constant_evaluated()) detail::prefetch_elements(detail::elements(place) + offset, count);
+  }
+
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(const detail::RowAccumulator<T>& rows, detail::Int index) {
+    rows.expect(index);
   }
 };
 
@@ -148,6 +148,18 @@ template <>
 struct Kernel<op::Move> {
   template <class T, detail::Int Count>
   LOOPGRAD_INLINE static constexpr void value(T* to, const T* from, detail::Fixed<Count> /*count*/) {
+    if constexpr (detail::simd::Real<T> && LOOPGRAD_HAS_XSIMD != 0) {
+      // g++ would call memcpy, which costs a loop all of its vector registers.
+      constexpr int width = detail::simd::width<T>;
+      if constexpr (Count > detail::unrolled_length && Count % width == 0 && Count <= 16 * width) {
+        if (!__builtin_is_constant_evaluated()) {
+#pragma GCC unroll 16
+          for (int i = 0; i < static_cast<int>(Count); i += width)
+            detail::simd::store(to + i, detail::simd::load(from + i));
+          return;
+        }
+      }
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < static_cast<int>(Count); ++i) to[i] = from[i];
   }

@@ -73,12 +73,10 @@ class RowAccumulator {
 
   /// Empties it and keeps its memory.
   constexpr void reset(std::int64_t row_size) noexcept {
-    // Every bucket in use lies in the run that starts at its index's home, so the others are never visited.
-    std::int64_t* const buckets = buckets_.data();
-    for (std::int64_t k = 0; k < count_; ++k) {
-      for (std::int64_t bucket = home(index_at(k)); buckets[bucket] != vacant; bucket = after(bucket)) {
-        buckets[bucket] = vacant;
-      }
+    if (count_ * cleared_for_one_lookup >= buckets_.capacity()) {
+      vacate_all();
+    } else {
+      vacate_used();
     }
     count_ = 0;
     row_size_ = row_size;
@@ -102,6 +100,13 @@ class RowAccumulator {
       fresh[i] = T{};
     }
     return fresh;
+  }
+
+  /// Says that `row(index)` will soon be called. Unless it is inlined, g++ drops the call as having no effect.
+  [[gnu::always_inline]] constexpr void expect(std::int64_t index) const noexcept {
+    if (!std::is_constant_evaluated() && bucket_bits_ != 0) {
+      __builtin_prefetch(buckets_.data() + home(index));
+    }
   }
 
   /// Null if there is no such row.
@@ -169,9 +174,15 @@ class RowAccumulator {
     sort_indices(keys, count_, spare);
     // Looking up every row first lets the cache misses of the lookups overlap.
     for (std::int64_t k = 0; k < count_; ++k) {
+      if (k + rows_ahead < count_) {
+        expect(keys[k + rows_ahead]);
+      }
       spare[k] = buckets_.data()[bucket_of(keys[k])];
     }
     for (std::int64_t k = 0; row_size_ > 0 && k < count_; ++k) {
+      if (k + rows_ahead < count_) {
+        prefetch_elements(row_at(spare[k + rows_ahead]), row_size_);
+      }
       copy_elements(row_at(spare[k]), row_size_, to + k * row_size_);
     }
   }
@@ -180,6 +191,25 @@ class RowAccumulator {
   static constexpr std::int64_t vacant = -1;
   static constexpr std::int64_t buckets_an_index = 4;
   static constexpr int first_bucket_bits = 4;
+  static constexpr std::int64_t cleared_for_one_lookup = 32;
+  static constexpr std::int64_t rows_ahead = 8;
+
+  constexpr void vacate_all() noexcept {
+    std::int64_t* const buckets = buckets_.data();
+    for (std::int64_t bucket = 0, end = buckets_.capacity(); bucket < end; ++bucket) {
+      buckets[bucket] = vacant;
+    }
+  }
+
+  /// Every bucket in use lies in the run that starts at its index's home, so the others are never visited.
+  constexpr void vacate_used() noexcept {
+    std::int64_t* const buckets = buckets_.data();
+    for (std::int64_t k = 0; k < count_; ++k) {
+      for (std::int64_t bucket = home(index_at(k)); buckets[bucket] != vacant; bucket = after(bucket)) {
+        buckets[bucket] = vacant;
+      }
+    }
+  }
 
   /// Multiplying alone leaves some strides between indices in long runs, so the high bits are folded in between.
   [[nodiscard]] constexpr std::int64_t home(std::int64_t index) const noexcept {
@@ -206,9 +236,7 @@ class RowAccumulator {
     const int bits = bucket_bits_ == 0 ? first_bucket_bits : bucket_bits_ + 1;
     std::int64_t* const buckets = buckets_.reserve(std::int64_t{1} << bits);
     bucket_bits_ = bits;
-    for (std::int64_t bucket = 0; bucket < std::int64_t{1} << bits; ++bucket) {
-      buckets[bucket] = vacant;
-    }
+    vacate_all();
     for (std::int64_t k = 0; k < count_; ++k) {
       buckets[bucket_of(index_at(k))] = k;
     }
