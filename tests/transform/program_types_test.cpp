@@ -66,8 +66,8 @@ TEST_CASE("a loop's gradient is a second loop, which reads what the first kept")
   using Slope = lg::Program<decltype(lg::grad(recurrent)), const Table&, Ids>;
   static_assert(count<op::While, Value::Graph> == 1 && Value::stacks == 0);
   static_assert(count<op::While, Slope::Graph> == 2);
-  // Each is planned as a loop over blocks round a loop over their trips.
-  static_assert(count<op::While, Slope::Kernels> == 4);
+  // Three short loops fetch ahead: the table's rows in each direction, and the gradient's. The stack needs no loop.
+  static_assert(count<op::While, Slope::Kernels> == 2 + 3 && count<op::Prefetch, Slope::Kernels> == 3 + 1);
   static_assert(count<op::Stack, Slope::Graph> == 1 && Slope::stacks == 1 && Slope::copies == 0);
   CHECK(has(Slope::to_string(), " < arg1.extent(0) {  // program_types_test.cpp:"));
   CHECK(has(Slope::to_string(), ": double[dyn, 2] = stack("));
