@@ -37,13 +37,13 @@ constexpr void copy_elements(const T* from, std::int64_t count, T* to) noexcept 
 }
 
 /// Asks for the start of a range; the processor follows a longer one by itself.
-template <class T>
+template <bool ForWriting = false, class T>
 [[gnu::always_inline]] constexpr void prefetch_elements(const T* first, std::int64_t count) noexcept {
   if (!__builtin_is_constant_evaluated()) {
     constexpr std::int64_t line = 64 / sizeof(T);
     const std::int64_t end = count < 8 * line ? count : 8 * line;
     for (std::int64_t i = 0; i < end; i += line) {
-      __builtin_prefetch(first + i);
+      __builtin_prefetch(first + i, ForWriting ? 1 : 0);
     }
   }
 }

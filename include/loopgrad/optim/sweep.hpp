@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <loopgrad/data/buffer.hpp>
 #include <loopgrad/data/leaf_access.hpp>
 #include <loopgrad/runtime/simd.hpp>
 #include <utility>
@@ -69,15 +70,10 @@ class Sweep {
  private:
   static constexpr std::make_index_sequence<Count> every_array{};
   static constexpr std::size_t rows_ahead = 4;
-  static constexpr std::int64_t cache_line = 64 / sizeof(T);
-  // The hardware follows a longer row by itself.
-  static constexpr std::int64_t prefetched_lines = 8;
 
   [[gnu::always_inline]] void prefetch(std::int64_t begin, std::int64_t width) const {
     for (const T* array : arrays_) {
-      for (std::int64_t i = 0; i < width && i < prefetched_lines * cache_line; i += cache_line) {
-        __builtin_prefetch(array + begin + i, 1);
-      }
+      prefetch_elements<true>(array + begin, width);
     }
   }
 
