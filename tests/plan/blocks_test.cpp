@@ -50,6 +50,18 @@ struct Layer {
   }
 };
 
+TEST_CASE("a tensor that each trip changes in place is not copied for the sake of blocks") {
+  constexpr auto f = [](auto xs, auto n) {
+    return sum_over<true>(n, [&](auto i) {
+      auto mark = [&](auto j, auto ids) { return update(ids, (i + j) % xs.size(), j); };
+      return exp(sin(cos(exp(xs[lg::for_loop(0, xs.size(), mark, iota(xs.size()))[0]]))));
+    });
+  };
+  CHECK(lg::Program<decltype(lg::compile(f)), Vector, int>::copies == 0);
+  const auto term = [](double x) { return std::exp(std::sin(std::cos(std::exp(x)))); };
+  CHECK(lg::compile(f)(Vector{1, 2}, 9) == near((5 * term(1)) + (4 * term(2))));
+}
+
 TEST_CASE("products with a vector become products with a matrix") {
   for (const int count : {3, 3001})
     check_against_plain_loop<Layer>(wave(Matrix(19, 13), 1), wave(Matrix(count, 13), 2));

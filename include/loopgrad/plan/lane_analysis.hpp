@@ -203,7 +203,9 @@ class LaneAnalysis {
     constexpr int of_a_matrix_product = 30;
     const Vertex& v = g[node];
     if ((!varies(node) && !is_sum(node)) || is_stepping(node)) return 0;
-    if (goes_lane_by_lane(node)) return -2;
+    // A tensor that one trip would change in place is copied whole in each lane.
+    if (goes_lane_by_lane(node))
+      return has_trait(v.op, trait::update) && !is_sum(node) && !is_small(node) ? -of_a_matrix_product : -2;
     if (v.op == code<op::MatMul>)
       return is_small_product(node) ? 2 : is_matrix_times_lanes(node) ? of_a_matrix_product : 0;
     if (!has_trait(v.op, trait::elementwise) || !is_real(v.type) || has_trait(v.op, trait::lane_wise)) return 0;
