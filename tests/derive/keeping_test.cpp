@@ -86,7 +86,7 @@ TEST_CASE("run-time extents that are checked to agree give uniform stacks, and a
   };
   using Fn = decltype(lg::grad<0, 1>(f));
   using Program = lg::Program<Fn, Matrix, Matrix, Ids>;
-  CHECK(Program::stacks == 2);  // what goes into tanh, and what comes out
+  CHECK(Program::stacks == 1);  // one number stands for what goes into tanh and what comes out
   CHECK(count<lg::op::GrowStack, Program::Kernels> == 0);
   check_packed_and_deferred<Fn, Matrix, Matrix, Ids>();
   CHECK(std::get<0>(Fn{}(Matrix(1, 2), Matrix(4, 3), Ids{})) == Matrix(1, 2));

@@ -1,6 +1,7 @@
 tests = [
   'allocation',
   'blocks',
+  'cores',
   'extremes',
   'long_code',
   'recovery',

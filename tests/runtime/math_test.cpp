@@ -231,6 +231,10 @@ ONE_ARGUMENT_TEST(tanh, EXACT(std::tanh(x)))
 ONE_ARGUMENT_TEST(tanh_slope, EXACT(1 / std::cosh(x) / std::cosh(x)))
 ONE_ARGUMENT_TEST(sigmoid, EXACT(1 / (1 + std::exp(-x))))
 ONE_ARGUMENT_TEST(sigmoid_slope, EXACT(1 / (2 + 2 * std::cosh(x))))
+ACCURACY_TEST("tanh_slope_of_core", tanh_slope_of_core(math::tanh_core(x)), math::constant::tanh_slope(x),
+              EXACT(1 / std::cosh(x) / std::cosh(x)))
+ACCURACY_TEST("sigmoid_slope_of_core", sigmoid_slope_of_core(math::sigmoid_core(x)), math::constant::sigmoid_slope(x),
+              EXACT(1 / (2 + 2 * std::cosh(x))))
 ACCURACY_TEST("softplus", softplus(x), math::constant::logaddexp(x, decltype(x){0}),
               EXACT(x > 100 ? x : std::log1p(std::exp(x))))
 TWO_ARGUMENT_TEST(logaddexp, exact_logaddexp, EXACT(std::max(x, y) < 0 ? std::log1p(std::exp(-std::abs(x - y))) : 0))
@@ -352,6 +356,18 @@ TEST_CASE_TEMPLATE("an extreme lane does not change its neighbours", T, float, d
       }
     }
   }
+}
+
+TEST_CASE_TEMPLATE("a value has the same bits whether or not it comes from a kept core", T, float, double) {
+  const auto agree = []<math::Value V>(V x) {
+    const auto same = [](V a, V b) {
+      return simd::all(simd::either(a == b, simd::both(math::isnan(a), math::isnan(b))));
+    };
+    return same(math::tanh_of_core(math::tanh_core(x)), math::tanh(x)) &&
+           same(math::sigmoid_of_core(math::sigmoid_core(x)), math::sigmoid(x));
+  };
+  const Points<T> points = make_points<T>();
+  CHECK(std::ranges::all_of(points.x, [&](T x) { return agree(x) && agree(simd::splat(x)); }));
 }
 
 TEST_CASE_TEMPLATE("values that programs compare exactly are exact", T, float, double) {

@@ -103,7 +103,8 @@ constexpr Rule rule_for() {
   } else if constexpr (requires { Gradient<Op>::reverse; }) {
     return {Rule::Form::structural, nullptr, Gradient<Op>::reverse, Gradient<Op>::forward};
   } else {
-    if constexpr ((Op::traits & (trait::elementwise | trait::predicate | trait::throws)) == trait::elementwise)
+    if constexpr ((Op::traits & (trait::elementwise | trait::predicate | trait::throws | trait::planned)) ==
+                  trait::elementwise)
       static_assert(std::derived_from<Gradient<Op>, NoGradient>, "loopgrad: an elementwise operation needs a Gradient");
     return {Rule::Form::none, nullptr, nullptr, nullptr};
   }

@@ -3,6 +3,7 @@
 
 #include <loopgrad/graph/cloner.hpp>
 #include <loopgrad/graph/frozen.hpp>
+#include <loopgrad/plan/cores.hpp>
 
 namespace loopgrad::detail {
 
@@ -39,13 +40,18 @@ constexpr int stack_count(const Graph& g, const Vector<Id>& outputs) {
 constexpr FrozenGraph simplified(const FrozenGraph& derived) {
   Vector<Vertex> nodes;
   nodes.append(derived.nodes.items, derived.nodes.size);
+  bool is_used[code<op::Block>]{};
   for (int k = 0; k < nodes.size; ++k)
-    if (nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
+    if (is_used[nodes.items[k].op] = true; nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
   Vector<Id> outputs;
   outputs.append(derived.outputs.items, derived.outputs.size);
+  Vector<Id> roots;
+  roots.append(outputs.items, outputs.size);
+  for (const CoreFamily& family : core_families)
+    if (is_used[family.slope]) CoreSharing(nodes, roots, family).run(derived.regions.size > 1);
 
   Graph g = derived.successor();
-  Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, outputs);
+  Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, roots);
   cloner.copy_region(0);
   for (int k = 0; k < outputs.size; ++k) {
     const Id value = cloner(outputs[k]);

@@ -7,4 +7,5 @@
 #include <loopgrad/runtime/math/logarithm.hpp>
 #include <loopgrad/runtime/math/quantile.hpp>
 #include <loopgrad/runtime/math/root.hpp>
+#include <loopgrad/runtime/math/saturating.hpp>
 #include <loopgrad/runtime/math/trigonometric.hpp>

@@ -19,6 +19,7 @@ inline constexpr unsigned routine = 64U;       // a library call that overwrites
 inline constexpr unsigned update = 128U;       // its first operand with a part changed
 inline constexpr unsigned projection = 256U;   // a result of a loop, a branch or a custom gradient
 inline constexpr unsigned takes_frame = 512U;  // its kernel evaluates its own children
+inline constexpr unsigned planned = 1024U;     // only the planner makes it, so it needs no derivative
 }  // namespace trait
 
 template <unsigned Traits = 0U>
@@ -28,6 +29,7 @@ struct Tag {
 
 using Cheap = Tag<trait::elementwise>;
 using Costly = Tag<trait::elementwise | trait::costly>;
+using PartOfCostly = Tag<Costly::traits | trait::planned>;
 using Predicate = Tag<trait::elementwise | trait::predicate>;
 using Check = Tag<trait::elementwise | trait::throws>;
 
@@ -148,6 +150,12 @@ struct Polygamma : detail::Tag<detail::Costly::traits | detail::trait::lane_wise
 struct NormalQuantile : detail::Costly {};
 struct Random : detail::Tag<detail::Costly::traits | detail::trait::typed | detail::trait::lane_wise> {};
 struct Apply : detail::Tag<detail::Costly::traits | detail::trait::lane_wise> {};
+struct TanhCore : detail::PartOfCostly {};
+struct TanhOfCore : detail::PartOfCostly {};
+struct TanhSlopeOfCore : detail::PartOfCostly {};
+struct SigmoidCore : detail::PartOfCostly {};
+struct SigmoidOfCore : detail::PartOfCostly {};
+struct SigmoidSlopeOfCore : detail::PartOfCostly {};
 
 // Statements, which only a plan holds.
 struct Block : detail::Tag<detail::trait::takes_frame> {};
@@ -188,7 +196,8 @@ using Operations = boost::hana::experimental::types<
     op::Cast, op::Max, op::Min, op::Share, op::Clamp, op::OneOrNan, op::Abs, op::Sign, op::Floor, op::Relu, op::Sqrt,
     op::Pow, op::Hypot, op::Exp, op::Expm1, op::Log, op::Log1p, op::LogAddExp, op::Sin, op::Cos, op::Tan, op::Asin,
     op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid, op::SigmoidSlope,
-    op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::Block,
+    op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::TanhCore,
+    op::TanhOfCore, op::TanhSlopeOfCore, op::SigmoidCore, op::SigmoidOfCore, op::SigmoidSlopeOfCore, op::Block,
     op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack,
     op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress,
     op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned>;

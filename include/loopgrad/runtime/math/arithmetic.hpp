@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <loopgrad/runtime/math/value.hpp>
+#include <type_traits>
 
 namespace loopgrad::detail::math {
 
@@ -16,7 +17,8 @@ template <Value V>
   } else if constexpr (std::same_as<V, double>) {
     return __builtin_fabs(x);
   } else {
-    return x ^ (x & V(Element<V>{-0.0}));
+    using Bits = std::conditional_t<is_single<V>, std::int32_t, std::int64_t>;
+    return x & V(__builtin_bit_cast(Element<V>, std::numeric_limits<Bits>::max()));
   }
 }
 
@@ -33,6 +35,16 @@ template <Value V>
     return __builtin_copysign(magnitude, sign);
   } else {
     return math::abs(magnitude) | (sign & V(Element<V>{-0.0}));
+  }
+}
+
+/// `copysign`, for a magnitude whose own sign is known to be clear.
+template <Value V>
+[[gnu::always_inline]] constexpr V with_sign(V magnitude, V sign) {
+  if constexpr (Real<V>) {
+    return math::copysign(magnitude, sign);
+  } else {
+    return magnitude | (sign & V(Element<V>{-0.0}));
   }
 }
 

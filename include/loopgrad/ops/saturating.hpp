@@ -1,0 +1,140 @@
+// tanh, sigmoid and softplus. A slope comes from the input, since the output may already have rounded.
+#pragma once
+
+#include <loopgrad/graph/expr.hpp>
+#include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/runtime/math.hpp>
+
+namespace loopgrad {
+
+template <Elementwise V>
+constexpr auto tanh(V x) {
+  return detail::map_real<op::Tanh>(x);
+}
+
+template <Elementwise V>
+constexpr auto sigmoid(V x) {
+  return detail::map_real<op::Sigmoid>(x);
+}
+
+template <Elementwise V>
+constexpr auto softplus(V x) {
+  return detail::map_real<op::Softplus>(x);
+}
+
+template <>
+struct Gradient<op::Tanh> {
+  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::TanhSlope>(arg<0>));
+};
+
+template <>
+struct Kernel<op::Tanh> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh(x);
+  }
+};
+
+template <>
+struct Gradient<op::TanhSlope> {
+  static constexpr auto rule = hana::make_tuple(dy * (-2 * tanh(arg<0>) * result));
+};
+
+template <>
+struct Kernel<op::TanhSlope> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh_slope(x);
+  }
+};
+
+template <>
+struct Gradient<op::Sigmoid> {
+  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::SigmoidSlope>(arg<0>));
+};
+
+template <>
+struct Kernel<op::Sigmoid> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid(x);
+  }
+};
+
+template <>
+struct Gradient<op::SigmoidSlope> {
+  static constexpr auto rule = hana::make_tuple(dy * (tanh(-0.5 * arg<0>) * result));
+};
+
+template <>
+struct Kernel<op::SigmoidSlope> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid_slope(x);
+  }
+};
+
+template <>
+struct Gradient<op::Softplus> {
+  static constexpr auto rule = hana::make_tuple(dy * sigmoid(arg<0>));
+};
+
+template <>
+struct Kernel<op::Softplus> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::softplus(x);
+  }
+};
+
+// plan/cores.hpp makes these once all derivatives have been taken.
+
+template <>
+struct Kernel<op::TanhCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh_core(x);
+  }
+};
+
+template <>
+struct Kernel<op::TanhOfCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh_of_core(x);
+  }
+};
+
+template <>
+struct Kernel<op::TanhSlopeOfCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::tanh_slope_of_core(x);
+  }
+};
+
+template <>
+struct Kernel<op::SigmoidCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid_core(x);
+  }
+};
+
+template <>
+struct Kernel<op::SigmoidOfCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid_of_core(x);
+  }
+};
+
+template <>
+struct Kernel<op::SigmoidSlopeOfCore> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::sigmoid_slope_of_core(x);
+  }
+};
+
+}  // namespace loopgrad
