@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <loopgrad/runtime/deferred_product.hpp>
 #include <loopgrad/runtime/matrix_product.hpp>
 #include <string_view>
 #include <type_traits>

@@ -10,6 +10,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <loopgrad/runtime/deferred_product.hpp>
 #include <loopgrad/runtime/matrix_product.hpp>
 #include <type_traits>
 #include <vector>
@@ -90,9 +91,8 @@ constexpr bool agrees(M m, N n, K k, Layout left = Layout::rows, Layout right = 
   return same && c == twice;
 }
 
-template <class T>
-constexpr bool deferred_agrees(std::int64_t m, std::int64_t n, std::int64_t k, std::uint32_t calls,
-                               Layout layout = Layout::rows) {
+template <class T, class M, class N, class K>
+constexpr bool deferred_agrees(M m, N n, K k, std::uint32_t calls, Layout layout = Layout::rows) {
   std::vector<T> c(m * n, 1);
   std::vector<T> expected = c;
   DeferredProduct<T> deferred;
@@ -102,7 +102,7 @@ constexpr bool deferred_agrees(std::int64_t m, std::int64_t n, std::int64_t k, s
     deferred.add(m, n, k, a.view(), b.view(), c.data());
     add_by_definition(m, n, k, a.view(), b.view(), expected.data());
   }
-  deferred.flush(c.data());
+  deferred.template flush<M, N>(c.data());
   deferred.flush(c.data());
   return c == expected;
 }
@@ -112,6 +112,7 @@ static_assert(agrees<float>(fixed<2>, fixed<2>, fixed<3>));
 static_assert(agrees<std::int64_t>(std::int64_t{2}, std::int64_t{3}, std::int64_t{4}));
 static_assert(agrees<double>(std::int64_t{2}, std::int64_t{3}, std::int64_t{0}));
 static_assert(deferred_agrees<double>(3, 2, 1, 4));
+static_assert(deferred_agrees<double>(fixed<5>, fixed<32>, fixed<1>, 2));
 
 template <class T>
 void check_shape(std::int64_t m, std::int64_t n, std::int64_t k, Layout left, Layout right) {
@@ -223,6 +224,13 @@ TEST_CASE_TEMPLATE("a deferred product is the sum of its parts", T, float, doubl
   CHECK(deferred_agrees<T>(0, 7, 1, 5));
   CHECK(deferred_agrees<T>(7, 7, 0, 5));
   CHECK(deferred_agrees<T>(7, 7, 1, 0));
+}
+
+TEST_CASE_TEMPLATE("a deferred product of static extents", T, float, double) {
+  CHECK(deferred_agrees<T>(fixed<16>, fixed<64>, fixed<1>, 131));
+  CHECK(deferred_agrees<T>(fixed<5>, fixed<32>, fixed<1>, 65, Layout::scattered));
+  CHECK(deferred_agrees<T>(fixed<16>, fixed<64>, 3, 30));
+  CHECK(deferred_agrees<T>(fixed<16>, fixed<21>, fixed<1>, 70));
 }
 
 TEST_CASE("a deferred product flushes when the shape changes, and forgets when cleared") {

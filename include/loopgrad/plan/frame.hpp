@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/graph/vertex.hpp>
-#include <loopgrad/runtime/matrix_product.hpp>
+#include <loopgrad/runtime/deferred_product.hpp>
 #include <loopgrad/runtime/row_accumulator.hpp>
 #include <loopgrad/runtime/stacks.hpp>
 #include <loopgrad/runtime/workers.hpp>

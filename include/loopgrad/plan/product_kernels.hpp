@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/plan/evaluate.hpp>
+#include <loopgrad/runtime/deferred_product.hpp>
 #include <loopgrad/runtime/matrix_product.hpp>
 
 namespace loopgrad {
@@ -53,9 +54,9 @@ struct Kernel<op::DeferMatMul> {
 
 template <>
 struct Kernel<op::FlushMatMul> {
-  template <class T>
-  static constexpr void value(detail::DeferredProduct<T>& pending, detail::Buffer<T>& c) {
-    pending.flush(c.data());
+  template <class T, class M, class N>
+  static constexpr void value(detail::DeferredProduct<T>& pending, M /*m*/, N /*n*/, detail::Buffer<T>& c) {
+    pending.template flush<M, N>(c.data());
   }
 };
 

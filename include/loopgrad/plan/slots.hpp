@@ -102,6 +102,15 @@ class Slots {
     return step;
   }
 
+  /// A state of the same shape whose next value is `node`, and which nothing reads from `step` on; or 0.
+  [[nodiscard]] constexpr Id spent_state(Id node, int step) const {
+    if (!g_.is_loop(g_[node].region)) return 0;
+    const Links* const links = schedule_.links.items;
+    for (Id state = links[g_.regions[g_[node].region].owner].states; state != 0; state = links[state].next)
+      if (g_[state].second == node && g_[state].shape == g_[node].shape && lifetime(state, 0) < step) return state;
+    return 0;
+  }
+
   /// How often `step` reads a stored node, if it may destroy it; otherwise 0.
   [[nodiscard]] constexpr int final_reads(Id node, int step) const {
     for (int region = region_at(step); region != g_[node].region; region = g_.regions[region].parent)

@@ -233,7 +233,9 @@ class ProgramWriter : ValueWriter {
     const int body = blocks_[--blocks_.size];
     const int first_flush = statements.size;
     for (Id state = links_[loop].states; state != 0; state = links_[state].next)
-      if (is_deferred(state)) emit(code<op::FlushMatMul>, {pending(state), ref(state)});
+      if (is_deferred(state))
+        emit(code<op::FlushMatMul>,
+             {pending(state), extent(g.extent(state, 0)), extent(g.extent(state, 1)), ref(state)});
     const int flushes = pieces.block(statements, first_flush);
     if (threaded_region == region_of(g, loop)) {
       statements.push(threaded_loop(*this, links_, live_, loop, body, flushes));

@@ -148,16 +148,12 @@ template <>
 struct Kernel<op::Move> {
   template <class T, detail::Int Count>
   LOOPGRAD_INLINE static constexpr void value(T* to, const T* from, detail::Fixed<Count> /*count*/) {
-    if constexpr (detail::simd::Real<T> && LOOPGRAD_HAS_XSIMD != 0) {
-      // g++ would call memcpy, which costs a loop all of its vector registers.
-      constexpr int width = detail::simd::width<T>;
-      if constexpr (Count > detail::unrolled_length && Count % width == 0 && Count <= 16 * width) {
-        if (!__builtin_is_constant_evaluated()) {
+    if constexpr (Count > detail::unrolled_length && detail::simd::is_short_run<T, Count>) {
+      if (!__builtin_is_constant_evaluated()) {
 #pragma GCC unroll 16
-          for (int i = 0; i < static_cast<int>(Count); i += width)
-            detail::simd::store(to + i, detail::simd::load(from + i));
-          return;
-        }
+        for (int i = 0; i < static_cast<int>(Count); i += detail::simd::width<T>)
+          detail::simd::store(to + i, detail::simd::load(from + i));
+        return;
       }
     }
 #pragma GCC unroll 8
@@ -203,9 +199,9 @@ struct Kernel<op::CopyRows> {
 
 template <>
 struct Kernel<op::MakeRow> {
-  template <class T>
-  LOOPGRAD_INLINE static constexpr T* value(detail::RowAccumulator<T>& rows, detail::Int index) {
-    return rows.row(index);
+  template <class T, class Size>
+  LOOPGRAD_INLINE static constexpr T* value(detail::RowAccumulator<T>& rows, detail::Int index, Size /*size*/) {
+    return rows.template row<detail::fixed_value<Size>>(index);
   }
 };
 

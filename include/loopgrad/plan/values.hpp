@@ -113,11 +113,19 @@ class ValueWriter : public SweepQueue {
     return best;
   }
 
+  /// The slot of a small state that `node` replaces, if the trip is done with it; or 0. Large ones change places
+  /// instead.
+  constexpr int slot_of_spent_state(Id node) {
+    const Id state = slots.storage_for(node) == Storage::local ? slots.spent_state(node, step) : 0;
+    return state != 0 && slots[home(state)].holders == 1 ? home(state) : 0;
+  }
+
   constexpr void store(Id node) {
     SweepLine line{node, node, code<op::Write>, 0, 0, row_major(g[node].shape, all_of(node)), true, false, false};
     SweepPlan alone(*this, node);
     alone.add(line);
-    line.slot = slot_in_place(node, alone, line.target);
+    line.slot = slot_of_spent_state(node);
+    if (line.slot == 0) line.slot = slot_in_place(node, alone, line.target);
     if (line.slot == 0) {
       line.slot = fresh(node, g[node].shape);
       line.reserve = slots[line.slot].storage == Storage::heap ? statements.size : 0;
@@ -139,7 +147,10 @@ class ValueWriter : public SweepQueue {
     const IndexMap map = map_of(g, node);
     const bool by_rows = use(node).by_rows;
     const Place target = row_major(v.shape, map, by_rows ? 1 : 0);
-    const int base_piece = by_rows ? pieces.node(code<op::MakeRow>, {ref(node), scalar(map.start[0])}) : ref(node);
+    const int base_piece =
+        by_rows ? pieces.node(code<op::MakeRow>, {ref(node), scalar(map.start[0]),
+                                                  pieces.leaf(PieceKind::fixed, g.static_size(g[v.shape].second))})
+                : ref(node);
     // A new row may move the others.
     if (by_rows) flush();
     add_sweep({v.third, node, use(node).is_tile ? code<op::Write> : combination(v), home(node), base_piece, target,
@@ -177,7 +188,8 @@ class ValueWriter : public SweepQueue {
     const Vertex v = g[node];
     const ProductSide left = left_side(v);
     const ProductSide right = right_side(v);
-    settle(node, v.third != 0 ? take(v.third, node) : fresh(node, v.shape));
+    const int spent = v.third != 0 ? 0 : slot_of_spent_state(node);
+    settle(node, v.third != 0 ? take(v.third, node) : spent != 0 ? spent : fresh(node, v.shape));
     const int adds = pieces.leaf(PieceKind::fixed, v.third != 0 ? 1 : 0);
     const int m = extent(side_extent(g, left, left.outer));
     const int n = extent(side_extent(g, right, right.outer));

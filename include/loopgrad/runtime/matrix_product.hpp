@@ -194,11 +194,11 @@ LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> 
         matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>, T>(a, {packed, n, 1}, c, update);
       } else if constexpr (matrix::is_tiny_map<N, K> && fixed<N> <= matrix::panel_width<T>) {
         matrix::multiply_tiny_map<fixed<N>, fixed<K>, T>(m, a, {packed, n, 1}, c, update);
+      } else if constexpr (fixed<M> == 1 && fixed<N> > 1) {
+        matrix::multiply_fixed_row<fixed<N>>(k, a, b, c, update);
       } else if (n == 1) {
         Buffer<T> unused;
         matrix::multiply_vector<T>(m, k, {packed, 0, 1}, a.transposed(), c, update, unused);
-      } else if constexpr (fixed<M> == 1 && matrix::all_fixed<N>) {
-        matrix::multiply_fixed_row<fixed<N>>(k, a, b, c, update);
       } else if (m == 1) {
         matrix::multiply_strips<T, 1>(1, n, k, a, b, c, n, update);
       } else {
@@ -209,79 +209,5 @@ LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> 
   }
   matrix::multiply_packed_plainly(m, n, k, a, packed, c, update);
 }
-
-/// Gathers many shallow products into one deep one, which reads and writes c once instead of once each.
-template <simd::Arithmetic T>
-class DeferredProduct {
- public:
-  /// Forgets what is pending.
-  constexpr void clear() noexcept { pending_ = 0; }
-
-  /// c += a · b, now or by the next `flush`. When m or n change, what is pending goes to the c that it was added to.
-  template <matrix::Extent M, matrix::Extent N, matrix::Extent K>
-  LOOPGRAD_KERNEL_INLINE constexpr void add(M m, N n, K k, Strided<T> a, Strided<T> b, T* c) {
-    if constexpr (simd::Real<T> && !matrix::is_tiny<M, N, K>) {
-      if (!std::is_constant_evaluated()) {
-        if (m != rows_ || n != columns_) [[unlikely]] {
-          change_shape(m, n);
-        }
-        // A deep product gains nothing by waiting, and a thin one costs as much to copy as to do.
-        if (m > 1 && n > 1 && k > 0 && 2 * k <= depth_) {
-          append(m, n, k, a, b, c);
-          return;
-        }
-      }
-    }
-    multiply<true>(m, n, k, a, b, c, scratch_);
-  }
-
-  constexpr void flush(T* c) {
-    if (pending_ > 0) {
-      multiply<true, T>(rows_, columns_, pending_, {left_.data(), 1, rows_}, {right_.data(), columns_, 1}, c, scratch_);
-      pending_ = 0;
-    }
-  }
-
- private:
-  [[gnu::noinline]] void change_shape(std::int64_t m, std::int64_t n) {
-    // Small panels stay in cache beside the loop's own data. Larger ones never exceed twice the size of c.
-    constexpr std::int64_t small_depth = 64;
-    constexpr std::int64_t small_elements = std::int64_t{1} << 16;
-    flush(target_);
-    const std::int64_t cached = matrix::smaller(small_depth, small_elements / (m + n + 1));
-    const std::int64_t narrower = matrix::smaller(matrix::smaller(m, n), matrix::block_depth);
-    depth_ = cached > narrower ? cached : narrower;
-    rows_ = m;
-    columns_ = n;
-  }
-
-  LOOPGRAD_KERNEL_INLINE void append(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c) {
-    if (pending_ + k > depth_) [[unlikely]] {
-      flush(c);
-    }
-    copy_rows(k, m, a.transposed(), left_.reserve(depth_ * m) + pending_ * m);
-    copy_rows(k, n, b, right_.reserve(depth_ * n) + pending_ * n);
-    pending_ += k;
-    target_ = c;
-  }
-
-  LOOPGRAD_KERNEL_INLINE static void copy_rows(std::int64_t rows, std::int64_t columns, Strided<T> from, T* to) {
-    if (rows == 1 && from.column_stride == 1) {
-      matrix::copy_run(columns, from.data, to);
-    } else {
-      matrix::copy_matrix(rows, columns, from, to, columns);
-    }
-  }
-
-  /// Both panels have one row for each pending step of k, so the left one holds a transposed.
-  Buffer<T> left_;
-  Buffer<T> right_;
-  Buffer<T> scratch_;
-  T* target_ = nullptr;
-  std::int64_t rows_ = 0;
-  std::int64_t columns_ = 0;
-  std::int64_t depth_ = 0;
-  std::int64_t pending_ = 0;
-};
 
 }  // namespace loopgrad::detail

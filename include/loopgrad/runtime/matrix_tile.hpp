@@ -1,6 +1,7 @@
 // The innermost matrix kernels: each keeps one tile of a product in registers.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <loopgrad/runtime/simd.hpp>
 #include <utility>
@@ -118,8 +119,29 @@ LOOPGRAD_KERNEL_INLINE void keep_in_register([[maybe_unused]] simd::Batch<T>& ba
 #endif
 }
 
+/// Four elements, each in every lane. A product with one row is bound by its loads, so neighbours share one.
+template <simd::Real T>
+LOOPGRAD_KERNEL_INLINE void splat_four(const T* from, std::int64_t stride, simd::Batch<T>* to) {
+#if LOOPGRAD_HAS_XSIMD && defined(__AVX__) && !defined(__AVX512F__)
+  if (stride == 1) {
+    if constexpr (std::same_as<T, float>) {
+      const __m256 twice = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+      to[0] = _mm256_permute_ps(twice, 0x00), to[1] = _mm256_permute_ps(twice, 0x55);
+      to[2] = _mm256_permute_ps(twice, 0xaa), to[3] = _mm256_permute_ps(twice, 0xff);
+      return;
+    }
+  }
+#endif
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    to[i] = simd::splat(from[i * stride]);
+  }
+}
+
 /// Rows × Batches registers of a product. With `Partial`, the last batch of each row has only `lanes` columns.
-template <simd::Real T, int Rows, int Batches, bool Partial = false>
+/// Taking several `Steps` of k at once pays for static strides; with others it makes g++ shuffle the sums between
+/// registers.
+template <simd::Real T, int Rows, int Batches, bool Partial = false, int Steps = 1>
 class Tile {
  public:
   LOOPGRAD_KERNEL_INLINE static void run(std::int64_t k, Strided<T> a, Panels<T> b, T* c, std::int64_t c_stride,
@@ -131,9 +153,18 @@ class Tile {
     }
     const std::int64_t whole = round_down(k, unrolled);
     for (std::int64_t p = 0; p < whole; p += unrolled) {
+      if constexpr (Rows == 1) {
+        Batch left[unrolled];
+        splat_four(a.from(0, p).data, a.column_stride, left);
 #pragma GCC unroll 4
-      for (int step = 0; step < unrolled; ++step) {
-        add_outer_product(sums[step % chains], a.from(0, p + step), b.from(p + step, 0), lanes);
+        for (int step = 0; step < unrolled; ++step) {
+          add_row(sums[step % chains], left[step], b.from(p + step, 0), lanes);
+        }
+      } else {
+#pragma GCC unroll 4
+        for (int step = 0; step < unrolled; ++step) {
+          add_outer_product(sums[step % chains], a.from(0, p + step), b.from(p + step, 0), lanes);
+        }
       }
     }
     if constexpr (unrolled > 1) {
@@ -164,15 +195,25 @@ class Tile {
   static constexpr int size = Rows * Batches;
   /// A small tile splits k between several sums, or each step would wait for the one before.
   static constexpr int chains = 4 * size <= busy_sums ? 4 : 2 * size <= busy_sums ? 2 : 1;
-  /// Unrolling a tall tile makes g++ shuffle its sums between registers.
-  static constexpr int unrolled = Rows == 1 && chains == 1 ? 2 : chains;
+  static constexpr int unrolled = Rows == 1 ? 4 : chains * Steps;
+
+  LOOPGRAD_KERNEL_INLINE static Batch right_batch(Panels<T> b, int j, int lanes) {
+    const T* from = b.from(0, std::int64_t{j} * width).data;
+    return Partial && j == Batches - 1 ? simd::load_first(from, lanes, T{0}) : simd::load(from);
+  }
+
+  LOOPGRAD_KERNEL_INLINE static void add_row(Batch* sums, Batch factor, Panels<T> b, int lanes) {
+#pragma GCC unroll 16
+    for (int j = 0; j < Batches; ++j) {
+      sums[j] = simd::fma(factor, right_batch(b, j, lanes), sums[j]);
+    }
+  }
 
   LOOPGRAD_KERNEL_INLINE static void add_outer_product(Batch* sums, Strided<T> a, Panels<T> b, int lanes) {
     Batch right[Batches];
 #pragma GCC unroll 16
     for (int j = 0; j < Batches; ++j) {
-      const T* from = b.from(0, std::int64_t{j} * width).data;
-      right[j] = Partial && j == Batches - 1 ? simd::load_first(from, lanes, T{0}) : simd::load(from);
+      right[j] = right_batch(b, j, lanes);
       if constexpr (Rows > 1) {
         keep_in_register<T>(right[j]);
       }

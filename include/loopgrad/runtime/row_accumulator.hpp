@@ -1,62 +1,15 @@
 // The sum of rows added to a table, held in memory that follows the distinct rows and not the table.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/sort_indices.hpp>
 #include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail {
-
-/// Sorts `count` keys, given room for as many more in `spare`.
-constexpr void sort_indices(std::int64_t* keys, std::int64_t count, std::int64_t* spare) {
-  constexpr std::int64_t insertion_limit = 32;
-  if (count <= insertion_limit) {
-    for (std::int64_t i = 1; i < count; ++i) {
-      const std::int64_t key = keys[i];
-      std::int64_t j = i;
-      for (; j > 0 && keys[j - 1] > key; --j) {
-        keys[j] = keys[j - 1];
-      }
-      keys[j] = key;
-    }
-    return;
-  }
-  // A radix sort on the bytes in which the keys differ. Flipping the sign bit orders them as unsigned numbers.
-  constexpr int digit_bits = 8;
-  constexpr std::uint64_t digit_mask = (1U << digit_bits) - 1;
-  constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
-  std::uint64_t differing = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    differing |= static_cast<std::uint64_t>(keys[i] ^ keys[0]);
-  }
-  std::int64_t* from = keys;
-  std::int64_t* to = spare;
-  for (int shift = 0; shift < 64; shift += digit_bits) {
-    if ((differing >> shift & digit_mask) == 0) {
-      continue;
-    }
-    const auto digit = [shift](std::int64_t key) {
-      return (static_cast<std::uint64_t>(key) ^ sign_bit) >> shift & digit_mask;
-    };
-    std::int64_t starts[digit_mask + 1] = {};
-    for (std::int64_t i = 0; i < count; ++i) {
-      ++starts[digit(from[i])];
-    }
-    std::int64_t total = 0;
-    for (std::int64_t& start : starts) {
-      total += std::exchange(start, total);
-    }
-    for (std::int64_t i = 0; i < count; ++i) {
-      to[starts[digit(from[i])]++] = from[i];
-    }
-    std::swap(from, to);
-  }
-  if (from != keys) {
-    copy_elements(from, count, keys);
-  }
-}
 
 /// Rows in order of first use, found through an open-addressed hash table that is at most a quarter full.
 template <simd::Arithmetic T>
@@ -82,7 +35,9 @@ class RowAccumulator {
     row_size_ = row_size;
   }
 
-  /// The row of `index`, made of zeros if it is new. The pointer is valid until the next call.
+  /// The row of `index`, made of zeros if it is new. The pointer is valid until the next call. `Size` is the rows'
+  /// size, if that is known.
+  template <std::int64_t Size = -1>
   constexpr T* row(std::int64_t index) {
     if (buckets_an_index * count_ >= buckets_.capacity()) [[unlikely]] {
       grow_table();
@@ -93,9 +48,18 @@ class RowAccumulator {
     }
     // Whatever can fail comes before any change. The extra element gives even an empty row an address.
     indices_.grow(count_ + 1, count_)[count_] = index;
-    const std::int64_t size = row_size_;
+    const std::int64_t size = Size < 0 ? row_size_ : Size;
     T* const fresh = rows_.grow((count_ + 1) * size + std::int64_t{size == 0}, count_ * size) + count_ * size;
     position = count_++;
+    if constexpr (simd::is_short_run<T, Size>) {
+      if (!std::is_constant_evaluated()) {
+#pragma GCC unroll 16
+        for (int i = 0; i < static_cast<int>(Size); i += simd::width<T>) {
+          simd::store(fresh + i, simd::splat(T{}));
+        }
+        return fresh;
+      }
+    }
     for (std::int64_t i = 0; i < size; ++i) {
       fresh[i] = T{};
     }
@@ -169,21 +133,13 @@ class RowAccumulator {
     if (count_ == 0) {
       return;
     }
-    copy_elements(indices_.data(), count_, keys);
-    std::int64_t* const spare = keys + count_;
-    sort_indices(keys, count_, spare);
-    // Looking up every row first lets the cache misses of the lookups overlap.
-    for (std::int64_t k = 0; k < count_; ++k) {
-      if (k + rows_ahead < count_) {
-        expect(keys[k + rows_ahead]);
-      }
-      spare[k] = buckets_.data()[bucket_of(keys[k])];
-    }
+    std::int64_t* const positions = keys + count_;
+    sort(keys, positions);
     for (std::int64_t k = 0; row_size_ > 0 && k < count_; ++k) {
       if (k + rows_ahead < count_) {
-        prefetch_elements(row_at(spare[k + rows_ahead]), row_size_);
+        prefetch_elements(row_at(positions[k + rows_ahead]), row_size_);
       }
-      copy_elements(row_at(spare[k]), row_size_, to + k * row_size_);
+      copy_elements(row_at(positions[k]), row_size_, to + k * row_size_);
     }
   }
 
@@ -193,6 +149,32 @@ class RowAccumulator {
   static constexpr int first_bucket_bits = 4;
   static constexpr std::int64_t cleared_for_one_lookup = 32;
   static constexpr std::int64_t rows_ahead = 8;
+
+  /// The indices in ascending order, and the position of each one's row.
+  constexpr void sort(std::int64_t* keys, std::int64_t* positions) const {
+    // Where there is room, an index carries its position in its low bits, which spares looking it up.
+    const int low_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count_)));
+    const std::int64_t count = count_;
+    const std::int64_t* const indices = indices_.data();
+    std::int64_t lost_bits = 0;
+    for (std::int64_t k = 0; k < count; ++k) {
+      lost_bits |= indices[k] >> (63 - low_bits);
+      keys[k] = indices[k] << low_bits | k;
+    }
+    if (lost_bits == 0) {
+      sort_indices(keys, count, positions, low_bits);
+      for (std::int64_t k = 0; k < count; ++k) {
+        positions[k] = keys[k] & ((std::int64_t{1} << low_bits) - 1);
+        keys[k] >>= low_bits;
+      }
+      return;
+    }
+    copy_elements(indices, count, keys);
+    sort_indices(keys, count, positions);
+    for (std::int64_t k = 0; k < count; ++k) {
+      positions[k] = buckets_.data()[bucket_of(keys[k])];
+    }
+  }
 
   constexpr void vacate_all() noexcept {
     std::int64_t* const buckets = buckets_.data();

@@ -337,6 +337,14 @@ template <Real T>
 
 #endif
 
+/// A few whole batches, which are best unrolled. g++ would call memcpy or memset, which costs a loop its vector
+/// registers.
+template <class T, std::int64_t Count>
+inline constexpr bool is_short_run = false;
+template <Real T, std::int64_t Count>
+inline constexpr bool is_short_run<T, Count> =
+    width<T> > 1 && Count > 0 && Count % width<T> == 0 && Count / width<T> <= 16;
+
 }  // namespace loopgrad::detail::simd
 
 #pragma GCC diagnostic pop
