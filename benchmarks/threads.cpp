@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <loopgrad/loopgrad.hpp>
+#include <vector>
 
 #include "../examples/greeks/model.hpp"
 #include "gradbench/gmm.hpp"
@@ -21,26 +22,43 @@ namespace lg = loopgrad;
 using Vector = lg::Tensor<double, lg::dyn>;
 using Matrix = lg::Tensor<double, lg::dyn, lg::dyn>;
 
-/// Returns whether the results were identical.
+template <class Action>
+double milliseconds_of(Action action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Returns whether the results were identical. Two whole calls side by side show what the machine itself allows.
 template <class Function, class... Args>
 bool compare(const char* name, Function function, const Args&... args) {
-  constexpr int rounds = 8;
-  constexpr int runs_a_turn = 4;
-  auto run = lg::prepare(function, args...);
-  const auto expected = run(args...);
+  constexpr int rounds = 41;
+  auto alone = lg::prepare(function, args...);
+  auto beside = lg::prepare(function, args...);
+  auto shared = lg::prepare(function, args...);
+  shared.set_threads(2);
+  const auto expected = alone(args...);
+  const auto run_side_by_side = [&] {
+#pragma omp parallel for num_threads(2)
+    for (int thread = 0; thread < 2; ++thread) (thread == 0 ? alone : beside)(args...);
+  };
   bool is_same = true;
-  double best[] = {1e300, 1e300};
-  for (int turn = 0; turn < 2 * rounds; ++turn) {
-    run.set_threads(1 + (turn % 2));
-    for (int k = 0; k < runs_a_turn; ++k) {
-      const auto start = std::chrono::steady_clock::now();
-      const auto& result = run(args...);
-      const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-      best[turn % 2] = std::min(best[turn % 2], taken.count());
-      is_same = is_same && result == expected;
-    }
+  std::vector<double> one_thread;
+  std::vector<double> speed_ups;
+  std::vector<double> ceilings;
+  for (int round = 0; round < rounds; ++round) {
+    one_thread.push_back(milliseconds_of([&] { alone(args...); }));
+    ceilings.push_back(2 * one_thread.back() / milliseconds_of(run_side_by_side));
+    const decltype(expected)* result = nullptr;
+    speed_ups.push_back(one_thread.back() / milliseconds_of([&] { result = &shared(args...); }));
+    is_same = is_same && *result == expected;
   }
-  std::printf("  %-44s %10.3f %10.3f %8.2f x  %s\n", name, best[0], best[1], best[0] / best[1],
+  std::printf("  %-44s %10.3f %8.2f x %12.2f x  %s\n", name, median(one_thread), median(speed_ups), median(ceilings),
               is_same ? "identical" : "DIFFERENT");
   return is_same;
 }
@@ -70,7 +88,7 @@ bool compare_greeks() {
 }  // namespace
 
 int main() {
-  std::printf("\nthreads\n  %-44s %10s %10s %10s\n", "", "1, ms", "2, ms", "speed-up");
+  std::printf("\nthreads\n  %-44s %10s %10s %14s\n", "", "1, ms", "speed-up", "side by side");
   const bool results[] = {compare_gmm(), compare_kmeans(), compare_greeks()};
   return std::ranges::count(results, false) == 0 ? 0 : 1;
 }
