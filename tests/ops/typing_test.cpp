@@ -54,7 +54,7 @@ GIVES((sum<-2>(some<float, 2, 3, dyn>())), float, 2, dyn);
 // A derivative rule is a tree, known from its type alone.
 static_assert(
     std::same_as<std::remove_cvref_t<decltype(lg::Gradient<lg::op::Sin>::rule)>,
-                 lg::hana::tuple<lg::Node<lg::op::Mul, lg::Cotangent, lg::Node<lg::op::Cos, lg::Operand<0>>>>>);
+                 lg::hana::basic_tuple<lg::Node<lg::op::Mul, lg::Cotangent, lg::Node<lg::op::Cos, lg::Operand<0>>>>>);
 
 constexpr bool close(double a, double b) { return a - b < 1e-12 && b - a < 1e-12; }
 

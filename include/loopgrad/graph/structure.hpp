@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <boost/hana/tuple.hpp>
+#include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 #include <cstddef>
 #include <loopgrad/data/group.hpp>
@@ -174,7 +174,7 @@ template <class... Parameters, class Body>
 constexpr Int record_block(Recording& recording, Body body) {
   const int block = recording.add(EntryKind::block, nullptr, Type::none, {"call", nullptr, 0}, nullptr, 0);
   [[maybe_unused]] EntrySource source{recording, recording.add_filled(block, (0 + ... + leaves_in<Parameters>))};
-  hana::tuple<Parameters...> parameters{Structure<Parameters>::build(source)...};
+  hana::basic_tuple<Parameters...> parameters{Structure<Parameters>::build(source)...};
   Vector<Int> results;
   results.push(block);
   hana::unpack(parameters, [&](Parameters&... parameter) { body(results, parameter...); });

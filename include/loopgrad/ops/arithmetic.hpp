@@ -24,7 +24,7 @@ constexpr auto square(V x) {
 
 template <>
 struct Gradient<op::Add> {
-  static constexpr auto rule = hana::make_tuple(dy, dy);
+  static constexpr auto rule = hana::make_basic_tuple(dy, dy);
 };
 
 template <>
@@ -41,7 +41,7 @@ struct Kernel<op::Add> {
 
 template <>
 struct Gradient<op::Sub> {
-  static constexpr auto rule = hana::make_tuple(dy, -dy);
+  static constexpr auto rule = hana::make_basic_tuple(dy, -dy);
 };
 
 template <>
@@ -58,7 +58,7 @@ struct Kernel<op::Sub> {
 
 template <>
 struct Gradient<op::Mul> {
-  static constexpr auto rule = hana::make_tuple(dy * arg<1>, dy* arg<0>);
+  static constexpr auto rule = hana::make_basic_tuple(dy * arg<1>, dy* arg<0>);
 };
 
 template <>
@@ -75,7 +75,7 @@ struct Kernel<op::Mul> {
 
 template <>
 struct Gradient<op::Neg> {
-  static constexpr auto rule = hana::make_tuple(-dy);
+  static constexpr auto rule = hana::make_basic_tuple(-dy);
 };
 
 template <>
@@ -92,7 +92,7 @@ struct Kernel<op::Neg> {
 
 template <>
 struct Gradient<op::Square> {
-  static constexpr auto rule = hana::make_tuple(dy * (2 * arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (2 * arg<0>));
 };
 
 template <>
@@ -105,7 +105,7 @@ struct Kernel<op::Square> {
 
 template <>
 struct Gradient<op::Div> {
-  static constexpr auto rule = hana::make_tuple(dy / arg<1>, -(dy / arg<1> * result));
+  static constexpr auto rule = hana::make_basic_tuple(dy / arg<1>, -(dy / arg<1> * result));
 };
 
 /// A zero divisor has a check of its own, so that the division itself is free to move.
@@ -123,7 +123,7 @@ struct Kernel<op::Div> {
 
 template <>
 struct Gradient<op::Mod> {
-  static constexpr auto rule = hana::make_tuple(dy, dy*((result - arg<0>) / arg<1>));
+  static constexpr auto rule = hana::make_basic_tuple(dy, dy*((result - arg<0>) / arg<1>));
 };
 
 template <>

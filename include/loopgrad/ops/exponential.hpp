@@ -75,7 +75,7 @@ constexpr auto with_positive_zero(Tree x) {
 
 template <>
 struct Gradient<op::Sqrt> {
-  static constexpr auto rule = hana::make_tuple(dy * (0.5 / detail::with_positive_zero(result)));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (0.5 / detail::with_positive_zero(result)));
 };
 
 template <>
@@ -89,8 +89,8 @@ struct Kernel<op::Sqrt> {
 template <>
 struct Gradient<op::Pow> {
   static constexpr auto rule =
-      hana::make_tuple(where(arg<1> != 0 || arg<0> != 0, dy*(arg<1>* pow(arg<0>, arg<1> - 1)), 0),
-                       where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
+      hana::make_basic_tuple(where(arg<1> != 0 || arg<0> != 0, dy*(arg<1>* pow(arg<0>, arg<1> - 1)), 0),
+                             where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
 };
 
 template <>
@@ -104,7 +104,7 @@ struct Kernel<op::Pow> {
 template <>
 struct Gradient<op::Hypot> {
   static constexpr auto rule =
-      hana::make_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
+      hana::make_basic_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
 };
 
 template <>
@@ -117,7 +117,7 @@ struct Kernel<op::Hypot> {
 
 template <>
 struct Gradient<op::Exp> {
-  static constexpr auto rule = hana::make_tuple(dy * result);
+  static constexpr auto rule = hana::make_basic_tuple(dy * result);
 };
 
 template <>
@@ -130,7 +130,7 @@ struct Kernel<op::Exp> {
 
 template <>
 struct Gradient<op::Expm1> {
-  static constexpr auto rule = hana::make_tuple(dy * exp(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * exp(arg<0>));
 };
 
 template <>
@@ -143,7 +143,7 @@ struct Kernel<op::Expm1> {
 
 template <>
 struct Gradient<op::Log> {
-  static constexpr auto rule = hana::make_tuple(dy / detail::with_positive_zero(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy / detail::with_positive_zero(arg<0>));
 };
 
 template <>
@@ -156,7 +156,7 @@ struct Kernel<op::Log> {
 
 template <>
 struct Gradient<op::Log1p> {
-  static constexpr auto rule = hana::make_tuple(dy / (1 + arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy / (1 + arg<0>));
 };
 
 template <>
@@ -170,8 +170,8 @@ struct Kernel<op::Log1p> {
 template <>
 struct Gradient<op::LogAddExp> {
   static constexpr auto rule =
-      hana::make_tuple(where(arg<0> != detail::minus_infinity, dy* sigmoid(arg<0> - arg<1>), 0),
-                       where(arg<1> != detail::minus_infinity, dy* sigmoid(arg<1> - arg<0>), 0));
+      hana::make_basic_tuple(where(arg<0> != detail::minus_infinity, dy* sigmoid(arg<0> - arg<1>), 0),
+                             where(arg<1> != detail::minus_infinity, dy* sigmoid(arg<1> - arg<0>), 0));
 };
 
 template <>
@@ -184,7 +184,7 @@ struct Kernel<op::LogAddExp> {
 
 template <>
 struct Gradient<op::Sinh> {
-  static constexpr auto rule = hana::make_tuple(dy * cosh(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * cosh(arg<0>));
 };
 
 template <>
@@ -197,7 +197,7 @@ struct Kernel<op::Sinh> {
 
 template <>
 struct Gradient<op::Cosh> {
-  static constexpr auto rule = hana::make_tuple(dy * sinh(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * sinh(arg<0>));
 };
 
 template <>

@@ -43,7 +43,7 @@ constexpr auto isnan(V x) {
 
 template <>
 struct Gradient<op::Where> {
-  static constexpr auto rule = hana::make_tuple(0.0, where(arg<0>, dy, 0), where(!arg<0>, dy, 0));
+  static constexpr auto rule = hana::make_basic_tuple(0.0, where(arg<0>, dy, 0), where(!arg<0>, dy, 0));
 };
 
 template <>

@@ -86,8 +86,8 @@ struct Kernel<op::Share> {
 
 template <>
 struct Gradient<op::Max> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0),
-                                                where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0));
+  static constexpr auto rule = hana::make_basic_tuple(where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0),
+                                                      where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0));
 };
 
 template <>
@@ -100,8 +100,8 @@ struct Kernel<op::Max> {
 
 template <>
 struct Gradient<op::Min> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0),
-                                                where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0));
+  static constexpr auto rule = hana::make_basic_tuple(where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0),
+                                                      where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0));
 };
 
 template <>
@@ -125,7 +125,7 @@ struct Kernel<op::OneOrNan> {
 
 template <>
 struct Gradient<op::Clamp> {
-  static constexpr auto rule = hana::make_tuple(
+  static constexpr auto rule = hana::make_basic_tuple(
       where(!(arg<0> < arg<1> || arg<2> < arg<0>), dy* detail::rule_node<op::OneOrNan>(result), 0),
       where((arg<0> < arg<1> && arg<1> <= arg<2>) || isnan(arg<1>), dy* detail::rule_node<op::OneOrNan>(result), 0),
       where(arg<2> < arg<0> || arg<2> < arg<1> || isnan(arg<2>), dy* detail::rule_node<op::OneOrNan>(result), 0));
@@ -141,7 +141,7 @@ struct Kernel<op::Clamp> {
 
 template <>
 struct Gradient<op::Abs> {
-  static constexpr auto rule = hana::make_tuple(dy * sign(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * sign(arg<0>));
 };
 
 template <>
@@ -184,7 +184,8 @@ struct Kernel<op::Floor> {
 
 template <>
 struct Gradient<op::Relu> {
-  static constexpr auto rule = hana::make_tuple(where(!(arg<0> <= 0), dy* detail::rule_node<op::OneOrNan>(arg<0>), 0));
+  static constexpr auto rule =
+      hana::make_basic_tuple(where(!(arg<0> <= 0), dy* detail::rule_node<op::OneOrNan>(arg<0>), 0));
 };
 
 template <>

@@ -24,7 +24,7 @@ constexpr auto softplus(V x) {
 
 template <>
 struct Gradient<op::Tanh> {
-  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::TanhSlope>(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::TanhSlope>(arg<0>));
 };
 
 template <>
@@ -37,7 +37,7 @@ struct Kernel<op::Tanh> {
 
 template <>
 struct Gradient<op::TanhSlope> {
-  static constexpr auto rule = hana::make_tuple(dy * (-2 * tanh(arg<0>) * result));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (-2 * tanh(arg<0>) * result));
 };
 
 template <>
@@ -50,7 +50,7 @@ struct Kernel<op::TanhSlope> {
 
 template <>
 struct Gradient<op::Sigmoid> {
-  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::SigmoidSlope>(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::SigmoidSlope>(arg<0>));
 };
 
 template <>
@@ -63,7 +63,7 @@ struct Kernel<op::Sigmoid> {
 
 template <>
 struct Gradient<op::SigmoidSlope> {
-  static constexpr auto rule = hana::make_tuple(dy * (tanh(-0.5 * arg<0>) * result));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (tanh(-0.5 * arg<0>) * result));
 };
 
 template <>
@@ -76,7 +76,7 @@ struct Kernel<op::SigmoidSlope> {
 
 template <>
 struct Gradient<op::Softplus> {
-  static constexpr auto rule = hana::make_tuple(dy * sigmoid(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * sigmoid(arg<0>));
 };
 
 template <>

@@ -25,7 +25,7 @@ constexpr auto lgamma(V x) {
 
 template <>
 struct Gradient<op::Erf> {
-  static constexpr auto rule = hana::make_tuple(dy * (2 * std::numbers::inv_sqrtpi * exp(-square(arg<0>))));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (2 * std::numbers::inv_sqrtpi * exp(-square(arg<0>))));
 };
 
 template <>
@@ -38,7 +38,7 @@ struct Kernel<op::Erf> {
 
 template <>
 struct Gradient<op::Erfc> {
-  static constexpr auto rule = hana::make_tuple(dy * (-2 * std::numbers::inv_sqrtpi * exp(-square(arg<0>))));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (-2 * std::numbers::inv_sqrtpi * exp(-square(arg<0>))));
 };
 
 template <>
@@ -51,7 +51,7 @@ struct Kernel<op::Erfc> {
 
 template <>
 struct Gradient<op::Lgamma> {
-  static constexpr auto rule = hana::make_tuple(dy * detail::rule_node<op::Polygamma>(0, arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::Polygamma>(0, arg<0>));
 };
 
 template <>
@@ -65,7 +65,7 @@ struct Kernel<op::Lgamma> {
 /// Its order is always a constant.
 template <>
 struct Gradient<op::Polygamma> {
-  static constexpr auto rule = hana::make_tuple(0.0, dy* detail::rule_node<op::Polygamma>(arg<0> + 1, arg<1>));
+  static constexpr auto rule = hana::make_basic_tuple(0.0, dy* detail::rule_node<op::Polygamma>(arg<0> + 1, arg<1>));
 };
 
 template <>

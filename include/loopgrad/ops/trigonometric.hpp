@@ -44,7 +44,7 @@ constexpr auto atan2(A y, B x, detail::Caller caller = detail::Caller::here()) {
 
 template <>
 struct Gradient<op::Sin> {
-  static constexpr auto rule = hana::make_tuple(dy * cos(arg<0>));
+  static constexpr auto rule = hana::make_basic_tuple(dy * cos(arg<0>));
 };
 
 template <>
@@ -57,7 +57,7 @@ struct Kernel<op::Sin> {
 
 template <>
 struct Gradient<op::Cos> {
-  static constexpr auto rule = hana::make_tuple(-(dy * sin(arg<0>)));
+  static constexpr auto rule = hana::make_basic_tuple(-(dy * sin(arg<0>)));
 };
 
 template <>
@@ -70,7 +70,7 @@ struct Kernel<op::Cos> {
 
 template <>
 struct Gradient<op::Tan> {
-  static constexpr auto rule = hana::make_tuple(dy * (1 + square(result)));
+  static constexpr auto rule = hana::make_basic_tuple(dy * (1 + square(result)));
 };
 
 template <>
@@ -83,7 +83,7 @@ struct Kernel<op::Tan> {
 
 template <>
 struct Gradient<op::Asin> {
-  static constexpr auto rule = hana::make_tuple(dy / sqrt((1 - arg<0>)*(1 + arg<0>)));
+  static constexpr auto rule = hana::make_basic_tuple(dy / sqrt((1 - arg<0>)*(1 + arg<0>)));
 };
 
 template <>
@@ -96,7 +96,7 @@ struct Kernel<op::Asin> {
 
 template <>
 struct Gradient<op::Acos> {
-  static constexpr auto rule = hana::make_tuple(-(dy / sqrt((1 - arg<0>)*(1 + arg<0>))));
+  static constexpr auto rule = hana::make_basic_tuple(-(dy / sqrt((1 - arg<0>)*(1 + arg<0>))));
 };
 
 template <>
@@ -109,7 +109,7 @@ struct Kernel<op::Acos> {
 
 template <>
 struct Gradient<op::Atan> {
-  static constexpr auto rule = hana::make_tuple(dy / (1 + square(arg<0>)));
+  static constexpr auto rule = hana::make_basic_tuple(dy / (1 + square(arg<0>)));
 };
 
 template <>
@@ -124,7 +124,8 @@ struct Kernel<op::Atan> {
 template <>
 struct Gradient<op::Atan2> {
   static constexpr auto radius = hypot(arg<0>, arg<1>);
-  static constexpr auto rule = hana::make_tuple(dy * (arg<1> / radius / radius), -(dy*(arg<0> / radius / radius)));
+  static constexpr auto rule =
+      hana::make_basic_tuple(dy * (arg<1> / radius / radius), -(dy*(arg<0> / radius / radius)));
 };
 
 template <>

@@ -6,14 +6,42 @@
 #include <loopgrad/plan/thread_kernel.hpp>
 
 namespace loopgrad {
+namespace detail {
 
-template <>
-struct Kernel<op::Block> {
-  template <class... Statements, class F>
+// What holds statements has no `Kernel`, because g++ optimises them all again at each level that it inlines.
+
+template <class... Statements>
+struct Evaluate<Node<op::Block, Statements...>> {
+  template <class F>
   LOOPGRAD_INLINE static constexpr void run([[maybe_unused]] F& frame) {
-    (detail::Evaluate<Statements>::run(frame), ...);
+    (Evaluate<Statements>::run(frame), ...);
   }
 };
+
+template <class Counter, class Count, class Test, class Body>
+struct Evaluate<Node<op::While, Counter, Count, Test, Body>>
+    : Evaluate<Node<op::While, Counter, Count, Test, Node<op::Block, Body>>> {};
+
+template <class Counter, class Count, class Test, class... Statements>
+struct Evaluate<Node<op::While, Counter, Count, Test, Node<op::Block, Statements...>>> {
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    const Int count = Evaluate<Count>::run(frame);
+    for (Evaluate<Counter>::run(frame) = 0; Evaluate<Counter>::run(frame) < count && Evaluate<Test>::run(frame);
+         ++Evaluate<Counter>::run(frame))
+      (Evaluate<Statements>::run(frame), ...);
+  }
+};
+
+template <class Test, class IfTrue, class IfFalse>
+struct Evaluate<Node<op::Cond, Test, IfTrue, IfFalse>> {
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    Evaluate<Test>::run(frame) ? Evaluate<IfTrue>::run(frame) : Evaluate<IfFalse>::run(frame);
+  }
+};
+
+}  // namespace detail
 
 template <>
 struct Kernel<op::Outline> {
@@ -32,26 +60,6 @@ struct Kernel<op::Assign> {
   template <class T>
   LOOPGRAD_INLINE static constexpr void value(T* to, T from) {
     *to = from;
-  }
-};
-
-template <>
-struct Kernel<op::While> {
-  template <class Counter, class Count, class Test, class Body, class F>
-  LOOPGRAD_INLINE static constexpr void run(F& frame) {
-    using detail::Evaluate;
-    const detail::Int count = Evaluate<Count>::run(frame);
-    for (Evaluate<Counter>::run(frame) = 0; Evaluate<Counter>::run(frame) < count && Evaluate<Test>::run(frame);
-         ++Evaluate<Counter>::run(frame))
-      Evaluate<Body>::run(frame);
-  }
-};
-
-template <>
-struct Kernel<op::Cond> {
-  template <class Test, class IfTrue, class IfFalse, class F>
-  LOOPGRAD_INLINE static constexpr void run(F& frame) {
-    detail::Evaluate<Test>::run(frame) ? detail::Evaluate<IfTrue>::run(frame) : detail::Evaluate<IfFalse>::run(frame);
   }
 };
 

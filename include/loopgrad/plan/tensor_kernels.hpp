@@ -34,19 +34,23 @@ LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
   }
 }
 
-template <class Sweep, class Extents, class... Operands>
-LOOPGRAD_INLINE constexpr void start_sweep(Extents extents, Operands... operands) {
-  if constexpr (is_small_space<Extents>) {
-    Sweep::run(extents, operands...);
-  } else {
-    Sweep::call(extents, operands...);
-  }
-}
-
 template <class List>
 inline constexpr std::size_t child_count = 0;
 template <class Op, class... Children>
 inline constexpr std::size_t child_count<Node<Op, Children...>> = sizeof...(Children);
+
+template <class Zero, class Trees, class Extents, class... Operands>
+struct Evaluate<Node<op::JointSweep, Zero, Trees, Extents, Operands...>> {
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using Joint = JointSweep<decltype(Evaluate<Zero>::run(frame)), Trees, std::make_index_sequence<child_count<Trees>>>;
+    if constexpr (is_small_space<decltype(Evaluate<Extents>::run(frame))>) {
+      Joint::run(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
+    } else {
+      Joint::call(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
+    }
+  }
+};
 
 template <class>
 using StandsStill = Fixed<0>;
@@ -103,7 +107,11 @@ struct Kernel<op::Sweep> {
  private:
   template <class Sweep, class Extents, class Base, class Strides, class... Sources>
   LOOPGRAD_INLINE static constexpr void start(Extents extents, detail::Walk<Base, Strides> target, Sources... sources) {
-    detail::start_sweep<Sweep>(extents, target, sources...);
+    if constexpr (detail::is_small_space<Extents>) {
+      Sweep::run(extents, target, sources...);
+    } else {
+      Sweep::call(extents, target, sources...);
+    }
   }
 
   /// A scalar is summed in a copy, so that its own address is never taken.
@@ -112,17 +120,6 @@ struct Kernel<op::Sweep> {
     T total = target;
     start<Sweep>(extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
     target = total;
-  }
-};
-
-template <>
-struct Kernel<op::JointSweep> {
-  template <class Zero, class Trees, class Extents, class... Operands, class F>
-  LOOPGRAD_INLINE static constexpr void run(F& frame) {
-    using detail::Evaluate;
-    using T = decltype(Evaluate<Zero>::run(frame));
-    detail::start_sweep<detail::JointSweep<T, Trees, std::make_index_sequence<detail::child_count<Trees>>>>(
-        Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
   }
 };
 

@@ -163,7 +163,12 @@ struct Formula<Node<Op, Children...>> {
 
   template <class Lane, bool Tail, class In>
   LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
-    return Kernel<Op>::value(detail::batch_at<Children, Lane, Tail>(in, i, count)...);
+    // Each level that is inlined costs g++ a pass over the whole tree below it.
+    if constexpr ((Formula<Children>::template takes_batches<Lane, In>() && ...)) {
+      return Kernel<Op>::value(Formula<Children>::template batch<Lane, Tail>(in, i, count)...);
+    } else {
+      return Kernel<Op>::value(detail::batch_at<Children, Lane, Tail>(in, i, count)...);
+    }
   }
 };
 

@@ -22,8 +22,12 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Operands... operands) {
     if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, operands.row(i)...);
+    } else if constexpr (LOOPGRAD_HAS_XSIMD == 0) {
+      scalars(0, extents.first, operands...);
+    } else if (__builtin_is_constant_evaluated()) {
+      scalars(0, extents.first, operands...);
     } else {
-      line<sizeof...(Operands) - count>(extents.first, operands...);
+      batches(extents.first, operands...);
     }
   }
 
@@ -51,45 +55,39 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   template <class Value, class... Operands>
   struct WithValues : Items<Operands...>, Item<first_joint_value + Ks, Value>... {};
 
-  template <std::size_t Targets, class Length, class... Operands>
-  LOOPGRAD_INLINE static constexpr void line(Length length, Operands... operands) {
-    Int i = 0;
-    if constexpr (LOOPGRAD_HAS_XSIMD != 0) {
-      if (!__builtin_is_constant_evaluated()) i = batches<Targets>(length, operands...);
-    }
+  template <class... Operands>
+  LOOPGRAD_INLINE static constexpr void scalars(Int begin, Int end, Operands... operands) {
     WithValues<Uniform<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Uniform<T>{})}...};
-    for (; i < length; ++i) element<Targets, 0>(in, i);
+    for (Int i = begin; i < end; ++i) (element<sizeof...(Operands) - count, Ks>(in, i), ...);
   }
 
   template <std::size_t Targets, std::size_t K, class In>
-  LOOPGRAD_INLINE static constexpr void element([[maybe_unused]] In& in, [[maybe_unused]] Int i) {
-    if constexpr (K < count) {
-      const T value = Formula<TreeAt<K>>::at(in, i);
-      if constexpr (std::same_as<CombineAt<K>, op::Write>) {
-        detail::item<Targets + K>(in).at(i) = value;
-      } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
-        T& target = detail::item<Targets + K>(in).at(i);
-        target = Kernel<CombineAt<K>>::value(target, value);
-      }
-      detail::item<first_joint_value + K>(in).value = value;
-      element<Targets, K + 1>(in, i);
+  LOOPGRAD_INLINE static constexpr void element(In& in, Int i) {
+    const T value = Formula<TreeAt<K>>::at(in, i);
+    if constexpr (std::same_as<CombineAt<K>, op::Write>) {
+      detail::item<Targets + K>(in).at(i) = value;
+    } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
+      T& target = detail::item<Targets + K>(in).at(i);
+      target = Kernel<CombineAt<K>>::value(target, value);
     }
+    detail::item<first_joint_value + K>(in).value = value;
   }
 
-  /// Returns how many elements it has done.
-  template <std::size_t Targets, class Length, class... Operands>
-  LOOPGRAD_INLINE static Int batches(Length length, Operands... operands) {
+  template <class Length, class... Operands>
+  LOOPGRAD_INLINE static void batches(Length length, Operands... operands) {
     WithValues<Held<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Held<T>{simd::splat(T{0})})}...};
+    constexpr std::size_t targets = sizeof...(Operands) - count;
     constexpr int width = simd::width<T>;
+    constexpr bool has_tail = fixed_value<Length> % width != 0;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
-    simd::Batch<T> partials[] = {neutral<Targets, Ks>(in)...};
-    for (Int i = 0; i < whole; i += width) batch<Targets, 0, false>(in, partials, i, width);
-    if constexpr (is_costly && fixed_value<Length> % width != 0) {
-      if (rest != 0) batch<Targets, 0, true>(in, partials, whole, rest);
+    simd::Batch<T> partials[] = {neutral<targets, Ks>(in)...};
+    for (Int i = 0; i < whole; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
+    if constexpr (has_tail && is_costly) {
+      if (rest != 0) (batch<targets, Ks, true>(in, partials[Ks], whole, rest), ...);
     }
-    (finish<Targets, Ks>(in, partials[Ks]), ...);
-    return is_costly ? Int{length} : whole;
+    (finish<targets, Ks>(in, partials[Ks]), ...);
+    if constexpr (has_tail && !is_costly) scalars(whole, length, operands...);
   }
 
   template <std::size_t Targets, std::size_t K, class In>
@@ -110,19 +108,15 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   }
 
   template <std::size_t Targets, std::size_t K, bool Tail, class In>
-  LOOPGRAD_INLINE static void batch([[maybe_unused]] In& in, [[maybe_unused]] simd::Batch<T>* partials,
-                                    [[maybe_unused]] Int i, [[maybe_unused]] int lanes) {
-    if constexpr (K < count) {
-      const simd::Batch<T> value = detail::batch_at<TreeAt<K>, T, Tail>(in, i, lanes);
-      if constexpr (reduces<Targets, K, In>) {
-        const simd::Batch<T> combined = Kernel<CombineAt<K>>::value(partials[K], value);
-        partials[K] = Tail ? simd::select<T>(simd::first_lanes<T>(lanes), combined, partials[K]) : combined;
-      } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
-        detail::combine_batch<CombineAt<K>, Tail>(&detail::item<Targets + K>(in).at(i), value, lanes);
-      }
-      detail::item<first_joint_value + K>(in).batch = value;
-      batch<Targets, K + 1, Tail>(in, partials, i, lanes);
+  LOOPGRAD_INLINE static void batch(In& in, [[maybe_unused]] simd::Batch<T>& partial, Int i, int lanes) {
+    const simd::Batch<T> value = detail::batch_at<TreeAt<K>, T, Tail>(in, i, lanes);
+    if constexpr (reduces<Targets, K, In>) {
+      const simd::Batch<T> combined = Kernel<CombineAt<K>>::value(partial, value);
+      partial = Tail ? simd::select<T>(simd::first_lanes<T>(lanes), combined, partial) : combined;
+    } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
+      detail::combine_batch<CombineAt<K>, Tail>(&detail::item<Targets + K>(in).at(i), value, lanes);
     }
+    detail::item<first_joint_value + K>(in).batch = value;
   }
 };
 

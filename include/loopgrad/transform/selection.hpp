@@ -2,7 +2,7 @@
 #pragma once
 
 #include <boost/hana/at.hpp>
-#include <boost/hana/tuple.hpp>
+#include <boost/hana/basic_tuple.hpp>
 #include <cstddef>
 #include <loopgrad/transform/function.hpp>
 #include <tuple>
@@ -82,7 +82,7 @@ class Selection<F, std::index_sequence<Is...>, Args...> {
   }
 
   const F& f_;
-  hana::tuple<Args*...> args_;
+  hana::basic_tuple<Args*...> args_;
 };
 
 /// Whether `F` can be differentiated by the chosen arguments.
@@ -134,7 +134,7 @@ constexpr auto without_value(const std::tuple<Value, Derivatives...>& all) {
 template <std::size_t Count, class F, class... Args>
 constexpr auto split_arguments(F f, Args&... args) {
   constexpr std::size_t leading = sizeof...(Args) > Count ? sizeof...(Args) - Count : 0;
-  const hana::tuple<Args*...> all(&args...);
+  const hana::basic_tuple<Args*...> all(&args...);
   return [&]<std::size_t... Is, std::size_t... Js>(std::index_sequence<Is...>, std::index_sequence<Js...>) {
     return f(
         std::tuple<std::remove_cvref_t<decltype(*hana::at_c<leading + Js>(all))>...>{*hana::at_c<leading + Js>(all)...},

@@ -1,7 +1,7 @@
 // Calls a function on traced arguments, and replays what it recorded as a graph with its derivatives.
 #pragma once
 
-#include <boost/hana/tuple.hpp>
+#include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 #include <loopgrad/graph/frozen.hpp>
 #include <loopgrad/graph/stored.hpp>
@@ -77,7 +77,7 @@ constexpr Trace trace_function() {
   Recording recording(false);
   SlotCounts inputs;
   [[maybe_unused]] EntrySource source{recording, recording.entries.size};
-  hana::tuple<Args...> arguments{Structure<Args>::build(source)...};
+  hana::basic_tuple<Args...> arguments{Structure<Args>::build(source)...};
   Vector<Int> outputs;
   hana::unpack(arguments, [&](Args&... argument) {
     (detail::visit_leaves(

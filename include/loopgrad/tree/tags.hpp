@@ -67,13 +67,13 @@ struct LogDet : detail::Tag<> {};
 struct Norm : detail::Tag<> {};
 
 // Control flow.
-struct While : detail::Tag<detail::trait::takes_frame> {};
+struct While : detail::Tag<> {};
 struct Counter : detail::Tag<> {};
 struct State : detail::Tag<> {};
 struct Final : detail::Tag<detail::trait::projection> {};
 struct Trips : detail::Tag<detail::trait::projection> {};
 struct Stack : detail::Tag<detail::trait::projection> {};
-struct Cond : detail::Tag<detail::trait::takes_frame> {};
+struct Cond : detail::Tag<> {};
 struct Merge : detail::Tag<detail::trait::projection> {};
 struct Custom : detail::Tag<> {};
 struct Parameter : detail::Tag<> {};
@@ -158,14 +158,14 @@ struct SigmoidOfCore : detail::PartOfCostly {};
 struct SigmoidSlopeOfCore : detail::PartOfCostly {};
 
 // Statements, which only a plan holds.
-struct Block : detail::Tag<detail::trait::takes_frame> {};
+struct Block : detail::Tag<> {};
 struct Outline : detail::Tag<detail::trait::takes_frame> {};
 struct Patterned : detail::Tag<detail::trait::takes_frame> {};
 struct Assign : detail::Tag<> {};
 struct Load : detail::Tag<> {};
 struct Cursor : detail::Tag<> {};
 struct Sweep : detail::Tag<detail::trait::takes_frame> {};
-struct JointSweep : detail::Tag<detail::trait::takes_frame> {};
+struct JointSweep : detail::Tag<> {};
 struct Reserve : detail::Tag<> {};
 struct Move : detail::Tag<> {};
 struct Exchange : detail::Tag<> {};
