@@ -173,6 +173,14 @@ TEST_CASE_TEMPLATE("products that take several blocks", T, float, double) {
   check_shape<T>(100, 90, 250, Layout::reversed, Layout::scattered);
 }
 
+TEST_CASE_TEMPLATE("tall products of a few columns", T, float, double) {
+  for (const std::int64_t n : {2, 3, 4, 7, 8}) {
+    check_orientations<T>(131, n, 70);
+  }
+  check_shape<T>(4200, 2, 65, Layout::columns, Layout::scattered);
+  check_shape<T>(67, 2, 64, Layout::columns, Layout::reversed);
+}
+
 #ifdef LOOPGRAD_USE_CBLAS
 TEST_CASE_TEMPLATE("products large enough for CBLAS", T, float, double) {
   check_shape<T>(257, 258, 259, Layout::padded_rows, Layout::columns);

@@ -225,6 +225,20 @@ template <simd::Real T>
   }
 }
 
+/// The same where the columns of a are contiguous, as in the gradient of a narrow layer: they fill the registers.
+template <simd::Real T>
+[[gnu::noinline]] void multiply_transposed(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+                                           const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
+  T* const flipped = scratch.reserve(n * m);
+  multiply_panels(n, m, k, b.transposed(), panels_in_place(a.transposed()), flipped, m, Update::assign,
+                  2 * streamed_rows);
+  for (std::int64_t j = 0; j < n; ++j) {
+    for (std::int64_t i = 0; i < m; ++i) {
+      update_element(c[i * n + j], flipped[j * m + i], update);
+    }
+  }
+}
+
 /// A few contiguous rows times contiguous columns, where transposing b would cost more than the product.
 template <simd::Real T>
 void multiply_by_rows(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a, const Strided<T>& b, T* c,
@@ -267,6 +281,8 @@ template <simd::Real T>
     multiply_by_rows(m, n, k, a, b, c, update);
   } else if (long_rows && 2 * n <= width && m >= dot_tile_rows<T>) {
     multiply_by_columns(m, n, k, a, b, c, update, scratch);
+  } else if (a.row_stride == 1 && 2 * n <= width && m >= panel_width<T> && k >= 4 * width) {
+    multiply_transposed(m, n, k, a, b, c, update, scratch);
   } else if (b.column_stride == 1 &&
              (k <= streamed_rows || k * b.row_stride <= cached_elements<T> || b.row_stride <= panel_width<T>)) {
     multiply_panels(m, n, k, a, panels_in_place(b), c, n, update);
