@@ -1,4 +1,5 @@
 // An error names the operation, the numbers and the line that the user wrote.
+#include <cstdint>
 #include <string>
 
 #include "expect.hpp"
@@ -157,4 +158,15 @@ TEST_CASE("a value that nothing uses throws nothing") {
     return sum(x * x);
   };
   CHECK(lg::value_and_grad(f)(Vector{1, 2}, Vector{}, 0) == std::tuple{5.0, Vector{2, 4}});
+}
+
+TEST_CASE("an error holds the longest path and the widest numbers, and cuts a longer path short") {
+  const auto message_from = [](const std::string& path) {
+    return message_of<lg::IndexError>(
+        [&] { lg::detail::raise<lg::IndexError>({"gather", path.c_str(), 7}, "{}% of {}", INT64_MIN, INT64_MAX); });
+  };
+  const std::string start = "loopgrad: gather: -9223372036854775808% of 9223372036854775807 (";
+  const std::string longest(4096, 'a');
+  CHECK(message_from(longest) == start + longest + ":7)");
+  CHECK(message_from(longest + longest).starts_with(start + longest));
 }

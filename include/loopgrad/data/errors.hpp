@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -51,38 +50,55 @@ struct Site {
 
 /// Throws `text` as it is; without exceptions, prints it and aborts.
 template <class E>
-[[noreturn, gnu::cold, gnu::noinline]] void raise_text(const std::string& text) {
+[[noreturn, gnu::cold, gnu::noinline]] void raise_text(const char* text) {
 #if defined(__cpp_exceptions)
   throw E(text);
 #else
-  static_cast<void>(std::fprintf(stderr, "%s\n", text.c_str()));
+  static_cast<void>(std::fprintf(stderr, "%s\n", text));
   std::abort();
 #endif
 }
 
-[[gnu::cold]] inline std::string error_text(Site site, const char* format, const std::array<std::int64_t, 3>& numbers) {
-  std::string text = "loopgrad: ";
-  text.append(site.operation).append(": ");
-  std::size_t used = 0;
-  for (; *format != '\0'; ++format) {
-    if (format[0] == '{' && format[1] == '}' && used < numbers.size()) {
-      text.append(std::to_string(numbers[used++]));
-      ++format;
-    } else {
-      text.push_back(*format);
-    }
-  }
-  if (site.file != nullptr) {
-    text.append(" (").append(site.file).append(":").append(std::to_string(site.line)).append(")");
-  }
-  return text;
+template <class E>
+[[noreturn, gnu::cold]] void raise_text(const std::string& text) {
+  raise_text<E>(text.c_str());
 }
+
+/// Holds a message and the longest path. A `std::string` would cost every program the time to compile it.
+class ErrorText {
+ public:
+  [[gnu::cold]] ErrorText(Site site, const char* format, const std::int64_t (&numbers)[3]) {
+    advance(std::snprintf(end(), room(), "loopgrad: %s: ", site.operation));
+    for (int used = 0; *format != '\0'; ++format) {
+      if (format[0] == '{' && format[1] == '}' && used < 3) {
+        advance(std::snprintf(end(), room(), "%lld", static_cast<long long>(numbers[used++])));
+        ++format;
+      } else {
+        advance(std::snprintf(end(), room(), "%c", *format));
+      }
+    }
+    if (site.file != nullptr) advance(std::snprintf(end(), room(), " (%s:%d)", site.file, site.line));
+  }
+
+  [[nodiscard]] const char* c_str() const { return characters_; }
+
+ private:
+  char* end() { return characters_ + length_; }
+  [[nodiscard]] std::size_t room() const { return sizeof(characters_) - length_; }
+  void advance(int wanted) {
+    length_ += static_cast<std::size_t>(wanted) < room() ? static_cast<std::size_t>(wanted) : room() - 1;
+  }
+
+  char characters_[4608]{};
+  std::size_t length_ = 0;
+};
 
 /// Throws "loopgrad: OPERATION: message (FILE:LINE)". Each `{}` in `format` takes the next number.
 template <class E>
 [[noreturn, gnu::cold, gnu::noinline]] void raise(Site site, const char* format, std::int64_t a = 0, std::int64_t b = 0,
                                                   std::int64_t c = 0) {
-  raise_text<E>(error_text(site, format, {a, b, c}));
+  const std::int64_t numbers[] = {a, b, c};
+  raise_text<E>(ErrorText(site, format, numbers).c_str());
 }
 
 /// The place of the call that defaults this parameter.

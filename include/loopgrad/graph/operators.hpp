@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <loopgrad/graph/map_elements.hpp>
+#include <loopgrad/tree/rule_operators.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -68,10 +69,10 @@ template <class V>
 concept Unlocated = Traceable<V> && !needs_location<V>;
 
 template <class V>
-concept OfThisLibrary = is_expr<V> || is_rule_tree<V> || is_tensor<V>;
+concept OfThisLibrary = is_expr<V> || is_tensor<V>;
 
 template <class A, class B>
-concept Operands = Elementwise<A> && Elementwise<B> && (OfThisLibrary<A> || OfThisLibrary<B>);
+concept Operands = (OfThisLibrary<A> || OfThisLibrary<B>) && Traceable<A> && Traceable<B>;
 
 /// Operands that the friends below do not take.
 template <class A, class B>
@@ -79,14 +80,14 @@ concept UnlocatedOperands = Operands<A, B> && !needs_location<A> && !needs_locat
 
 /// Two constant tensors are compared as wholes.
 template <class A, class B>
-concept TracedOperands = Operands<A, B> && (is_expr<A> || is_expr<B> || is_rule_tree<A> || is_rule_tree<B>);
+concept TracedOperands = Operands<A, B> && (is_expr<A> || is_expr<B>);
 
-template <class Op, Elementwise A, Elementwise B>
+template <class Op, Traceable A, Traceable B>
 constexpr auto arithmetic(const char* name, Caller caller, const A& a, const B& b) {
   return detail::map_elements<Op, Domain::number>(caller.in(name), a, b);
 }
 
-template <class Op, Elementwise A, Elementwise B>
+template <class Op, Traceable A, Traceable B>
 constexpr auto compare(Caller caller, const A& a, const B& b) {
   return detail::map_elements<Op, Domain::any>(caller.in("comparison"), a, b);
 }
@@ -196,81 +197,81 @@ struct Operators : LocatedOperators<E> {
 
 }  // namespace detail
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator+(A a, B b) {
   return detail::arithmetic<op::Add>("operator+", {}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator-(A a, B b) {
   return detail::arithmetic<op::Sub>("operator-", {}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator*(A a, B b) {
   return detail::arithmetic<op::Mul>("operator*", {}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator/(A a, B b) {
   return detail::arithmetic<op::Div>("operator/", {}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator%(A a, B b) {
   return detail::arithmetic<op::Mod>("operator%", {}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator<(A a, B b) {
   return detail::compare<op::Less>({}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator<=(A a, B b) {
   return detail::compare<op::LessEqual>({}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator>(A a, B b) {
   return detail::compare<op::Less>({}, b, a);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator>=(A a, B b) {
   return detail::compare<op::LessEqual>({}, b, a);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::TracedOperands<A, B>
 constexpr auto operator==(A a, B b) {
   return detail::compare<op::Equal>({}, a, b);
 }
 
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::TracedOperands<A, B>
 constexpr auto operator!=(A a, B b) {
   return detail::compare<op::NotEqual>({}, a, b);
 }
 
 /// Evaluates both sides.
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::Operands<A, B>
 constexpr auto operator&&(A a, B b) {
   return detail::map_elements<op::And, detail::Domain::truth>({"operator&&", nullptr, 0}, a, b);
 }
 
 /// Evaluates both sides.
-template <Elementwise A, Elementwise B>
+template <class A, class B>
   requires detail::Operands<A, B>
 constexpr auto operator||(A a, B b) {
   return detail::map_elements<op::Or, detail::Domain::truth>({"operator||", nullptr, 0}, a, b);

@@ -170,7 +170,7 @@ concept Traceable = requires { typename detail::Traced<V>::type; };
 
 /// An operand of an elementwise operation: a `Traceable`, or part of a `Gradient`'s rule.
 template <class V>
-concept Elementwise = Traceable<V> || detail::is_rule_tree<V>;
+concept Elementwise = detail::is_rule_tree<V> || Traceable<V>;
 
 /// An integer, traced or not.
 template <class V>

@@ -25,6 +25,10 @@ struct Output {};
 /// A number in a rule. It takes the operation's element type.
 struct Literal {
   double value;
+
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  constexpr Literal(Number number) : value(static_cast<double>(number)) {}
 };
 
 inline constexpr Cotangent dy{};
@@ -46,20 +50,14 @@ template <class Op, class... Children>
 inline constexpr bool is_rule_tree<Node<Op, Children...>> = true;
 
 template <class T>
-using RuleChild = std::conditional_t<std::is_arithmetic_v<T>, Literal, T>;
-
-template <class T>
-constexpr RuleChild<T> rule_child(T child) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    return {static_cast<double>(child)};
-  } else {
-    return child;
-  }
-}
+using RuleChild = std::conditional_t<is_rule_tree<T>, T, Literal>;
 
 template <class Op, class... Children>
-constexpr Node<Op, RuleChild<Children>...> rule_node(Children... children) {
-  return {{{detail::rule_child(children)}...}};
+using RuleNode = Node<Op, RuleChild<Children>...>;
+
+template <class Op, class... Children>
+constexpr RuleNode<Op, Children...> rule_node(Children... children) {
+  return {{{children}...}};
 }
 
 }  // namespace detail
