@@ -2,6 +2,7 @@
 #   name   NAME
 #   needs  keys of optional_dependencies; the benchmark is skipped when one is absent
 benchmarks = [
+  'branches',
   {'name': 'embedding_rnn', 'needs': ['xsimd']},
   'growth',
   {'name': 'lstm', 'needs': ['xsimd']},

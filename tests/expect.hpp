@@ -46,3 +46,9 @@ template <class Slices>
 Ids rows_of(const Slices& slices) {
   return {slices.indices().begin(), slices.indices().end()};
 }
+
+/// Whether a typed tree has a node of the operation `Op`.
+template <class Op, class Tree>
+constexpr bool contains = false;
+template <class Op, class Top, class... Children>
+constexpr bool contains<Op, lg::Node<Top, Children...>> = std::same_as<Op, Top> || (contains<Op, Children> || ...);

@@ -80,11 +80,6 @@ struct Choosing {
   }
 };
 
-template <class Op, class Tree>
-constexpr bool contains = false;
-template <class Op, class Top, class... Children>
-constexpr bool contains<Op, lg::Node<Top, Children...>> = std::same_as<Op, Top> || (contains<Op, Children> || ...);
-
 TEST_CASE("a mask does not tie the trips together") {
   using Kernels = lg::Program<decltype(lg::grad(Choosing<true>{})), Vector, Vector>::Kernels;
   static_assert(contains<lg::op::Parallel, Kernels> == lg::build_info().openmp);

@@ -4,6 +4,7 @@ tests = [
   'cores',
   'extremes',
   'long_code',
+  'masks',
   'recovery',
   {'name': 'no_exceptions', 'cpp_args': ['-fno-exceptions'], 'own_main': true},
 ]

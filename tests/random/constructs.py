@@ -164,14 +164,24 @@ def long_extent(scope):
     return scope.random.choice([8, 9, 19, "n", "n", "n", 131])
 
 
+def added_to(scope, states, budget):
+    """Adds a term to each state, perhaps only in a branch."""
+    if scope.depth < MAX_DEPTH and scope.chance(0.3):
+        test, branches = predicate(scope), [scope.inner(), scope.inner()]
+        results = [added_to(branch, states, budget // 2) if scope.chance(0.8) else states for branch in branches]
+        return choose(scope, test, branches, results)
+    results = []
+    for state, term in zip(states, scope.make_all([state.shape for state in states], budget)):
+        sign, factor = scope.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
+        add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
+        results.append(scope.compute(state.shape, f"{state} {sign} {term}", add, state, term))
+    return results
+
+
 def sums(body, shapes, budget):
     """States that each trip only adds to."""
-    states, results = [Value(body.name("s"), shape) for shape in shapes], []
-    for state, term in zip(states, body.make_all(shapes, budget)):
-        sign, factor = body.random.choice([("+", 1.0), ("+", 1.0), ("-", -1.0)])
-        add = lambda a, b, factor=factor: arrays.elementwise(lambda p, q: p + factor * q, a, b)
-        results.append(body.compute(state.shape, f"{state} {sign} {term}", add, state, term))
-    return states, results
+    states = [Value(body.name("s"), shape) for shape in shapes]
+    return states, added_to(body, states, budget)
 
 
 def recurrences(body, shapes, budget):

@@ -54,6 +54,12 @@ struct FrozenGraph {
     return g;
   }
 
+  [[nodiscard]] constexpr Vector<Id> output_list() const {
+    Vector<Id> list;
+    list.append(outputs.items, outputs.size);
+    return list;
+  }
+
   [[nodiscard]] constexpr Graph thawed() const { return {nodes.items, nodes.size, regions.items, regions.size}; }
 };
 

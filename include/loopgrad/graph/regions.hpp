@@ -89,6 +89,19 @@ constexpr Id trips(Graph& g, Id loop) {
   return g[loop].second == 0 ? g[loop].first : project(g, loop, code<op::Trips>, Type::int64, 0, loop);
 }
 
+constexpr bool is_last_trip(const Graph& g, Id node, Id count) {
+  if (g.is<op::Constant>(count)) return g.is<op::Constant>(node) && g[node].attribute == g[count].attribute - 1;
+  return g.is<op::Sub>(node) && g[node].first == count && g[node].second == g.one;
+}
+
+/// The live results of a loop or a `cond`, last first.
+constexpr Vector<Id> results_of(const Graph& g, const bool* live, Id construct) {
+  Vector<Id> found;
+  for (Id node = g.regions[g[construct].region].last; node != construct; node = g[node].previous)
+    if (live[node] && g[node].first == construct) found.push(node);
+  return found;
+}
+
 constexpr bool varies_in(const Graph& g, Id node, Id loop) { return g[node].region == region_of(g, loop); }
 
 /// Where each trip's `value` starts in its ragged stack.

@@ -1,56 +1,46 @@
 // Runs loops a block of trips at a time, which makes SIMD lines of scalars and matrices of vectors.
 #pragma once
 
-#include <loopgrad/graph/frozen.hpp>
 #include <loopgrad/plan/lanes.hpp>
+#include <loopgrad/plan/loop_rewriter.hpp>
 
 namespace loopgrad::detail {
 
-class Blocking : public Cloner {
+class Blocking : public LoopRewriter {
  public:
-  constexpr Blocking(Graph& graph, const FrozenGraph& frozen, const Graph& from, const Vector<Id>& outputs)
-      : Cloner(graph, frozen.nodes.items, frozen.nodes.size, frozen.regions.items, outputs), from_(from) {
-    replaces_loops = true;
+  constexpr Blocking(Graph& graph, const FrozenGraph& frozen, const Graph& from) : LoopRewriter(graph, frozen, from) {
     replace_loop = [](Cloner& cloner, Id loop) { return static_cast<Blocking&>(cloner).try_blocks(loop); };
   }
 
   constexpr bool has_work() {
-    for (int region = 1; region < from_.regions.size; ++region)
-      if (const Id loop = from_.regions[region].owner;
-          from_.is<op::While>(loop) && live[loop] && LaneAnalysis(from_, live.items, loop).gains)
+    for (int region = 1; region < from().regions.size; ++region)
+      if (const Id loop = from().regions[region].owner;
+          from().is<op::While>(loop) && live[loop] && LaneAnalysis(from(), live.items, loop).gains)
         return true;
     return false;
   }
 
  private:
   [[nodiscard]] constexpr bool is_nested(Id loop) const {
-    for (int region = from_[loop].region; region != 0; region = from_.regions[region].parent)
-      if (from_.is_loop(region)) return true;
+    for (int region = from()[loop].region; region != 0; region = from().regions[region].parent)
+      if (from().is_loop(region)) return true;
     return false;
   }
 
   constexpr bool try_blocks(Id loop) {
-    const LaneAnalysis analysis(from_, live.items, loop);
+    const LaneAnalysis analysis(from(), live.items, loop);
     if (!analysis.gains) return false;
     const Vector<Id> results = analysis.results();
-    const Id count = (*this)(from_[loop].first);
+    const Id count = (*this)(from()[loop].first);
     // A few lanes are slower than a plain loop, which shows only if that happens again and again.
     const bool keeps_plain = !g.is<op::Constant>(count) && (is_nested(loop) || analysis.has_inner_loop());
     const Id cond =
         keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : 0;
     const int already_given = given.size;
-    Vector<Id> values = copy_in_blocks(analysis, count, results);
-    if (keeps_plain) {
-      open_else(g, cond);
-      replaces_loops = false;
-      given.size = already_given;
-      copy(loop);
-      for (const Id outcome : results) copy(outcome);
-      replaces_loops = true;
-      close_cond(g, cond);
-      for (int k = 0; k < results.size; ++k) values[k] = merge(g, cond, values[k], copies[results[k]]);
-    }
-    for (int k = 0; k < results.size; ++k) copies[results[k]] = values[k], given.push(results[k]);
+    const Vector<Id> values = copy_in_blocks(analysis, count, results);
+    given.size = already_given;
+    if (keeps_plain) otherwise_plain(cond, loop, results, values);
+    give(results, values);
     return true;
   }
 
@@ -63,10 +53,10 @@ class Blocking : public Cloner {
     for (const Id node : analysis.contents) {
       if (!analysis.varies(node)) continue;
       Id size = g.one;
-      for (Id rest = from_[node].shape; rest != 0; rest = from_[rest].second)
+      for (Id rest = from()[node].shape; rest != 0; rest = from()[rest].second)
         size = compute<op::Mul>(g, size,
-                                from_[from_[rest].first].region < region_of(from_, analysis.loop)
-                                    ? (*this)(from_[rest].first)
+                                from()[from()[rest].first].region < region_of(from(), analysis.loop)
+                                    ? (*this)(from()[rest].first)
                                     : g.integer(batch));
       largest = compute<op::Max>(g, largest, size);
     }
@@ -84,7 +74,7 @@ class Blocking : public Cloner {
     const Vector<Id> all = states(analysis.loop);
     const Id blocks = g.regions[g.current].owner;
     const Id inner = open_loop(g, lanes);
-    const Id counter = counter_of(from_, analysis.loop);
+    const Id counter = counter_of(from(), analysis.loop);
     const Id lane = analysis.spread(counter) == Spread::falling
                         ? compute<op::Sub>(g, compute<op::Sub>(g, lanes, g.one), counter_of(g, inner))
                         : counter_of(g, inner);
@@ -92,14 +82,14 @@ class Blocking : public Cloner {
       if (analysis.varies(node) && node != counter) copies[node] = copier.in_lane(node, lane);
     copies[counter] = copier.in_lane(counter, lane);
     Vector<Id> outer_states;
-    const Vector<Id> nodes = members(region_of(from_, analysis.loop));
+    const Vector<Id> nodes = members(region_of(from(), analysis.loop));
     for (int k = nodes.size - 1; k >= 0; --k) {
-      if (from_.is<op::State>(nodes[k])) {
-        const Id initial = (*this)(from_[nodes[k]].first);
-        Shape shape = from_.shape_of(nodes[k]);
+      if (from().is<op::State>(nodes[k])) {
+        const Id initial = (*this)(from()[nodes[k]].first);
+        Shape shape = from().shape_of(nodes[k]);
         Shape outer_shape = shape;
         for (int axis = 0; axis < shape.rank; ++axis) {
-          const bool is_state = varies_in(from_, shape[axis], analysis.loop) && from_.is<op::State>(shape[axis]);
+          const bool is_state = varies_in(from(), shape[axis], analysis.loop) && from().is<op::State>(shape[axis]);
           shape.extents[axis] = (*this)(shape[axis]);
           outer_shape.extents[axis] = is_state ? g[shape[axis]].first : shape[axis];
         }
@@ -109,17 +99,17 @@ class Blocking : public Cloner {
         copy(nodes[k]);
       }
     }
-    for (const Id state : all) set_next(g, copies[state], (*this)(from_[state].second));
+    for (const Id state : all) set_next(g, copies[state], (*this)(from()[state].second));
     close_loop(g, inner);
     for (int k = 0; k < results.size; ++k)
-      if (from_.is<op::Stack>(results[k])) rows[k] = stack_of(g, inner, (*this)(from_[results[k]].second));
+      if (from().is<op::Stack>(results[k])) rows[k] = stack_of(g, inner, (*this)(from()[results[k]].second));
     for (int k = 0; k < all.size; ++k)
       set_next(g, outer_states[k], final_value(g, copies[all[k]])), copies[all[k]] = outer_states[k];
   }
 
   constexpr Vector<Id> copy_in_blocks(const LaneAnalysis& analysis, Id count, const Vector<Id>& results) {
     const Id loop = analysis.loop;
-    g.site = from_[loop].site;
+    g.site = from()[loop].site;
     const Id length = block_length(analysis);
     const Id block_count = compute<op::Add>(g, compute<op::Div>(g, count, length),
                                             compute<op::Min>(g, compute<op::Mod>(g, count, length), g.one));
@@ -129,7 +119,7 @@ class Blocking : public Cloner {
     const Id lanes = block_count == g.one ? count
                      : divides            ? length
                                           : compute<op::Min>(g, length, compute<op::Sub>(g, count, first));
-    const Id counter = counter_of(from_, loop);
+    const Id counter = counter_of(from(), loop);
     copies[counter] = analysis.spread(counter) == Spread::rising
                           ? first
                           : compute<op::Add>(g, first, compute<op::Sub>(g, lanes, g.one));
@@ -141,40 +131,31 @@ class Blocking : public Cloner {
       copy_trip_by_trip(analysis, copier, lanes, results, values);
     } else {
       for (int k = 0; k < results.size; ++k)
-        if (from_.is<op::Stack>(results[k])) values[k] = copier.by_rows(from_[results[k]].second);
+        if (from().is<op::Stack>(results[k])) values[k] = copier.by_rows(from()[results[k]].second);
     }
     Vector<Id> offsets(results.size);
     for (int k = 0; k < results.size; ++k) {
       const Id rows = values[k];
       if (rows != 0) offsets[k] = compute<op::Mul>(g, first, element_count(g, g.shape_of(rows), 1));
       values[k] = rows != 0 ? g.unique(code<op::Identity>, g[rows].type, g[rows].shape, rows)
-                            : (*this)(from_[results[k]].second);
+                            : (*this)(from()[results[k]].second);
     }
     close_loop(g, blocks);
     for (int k = 0; k < results.size; ++k)
       values[k] = offsets[k] == 0 ? final_value(g, values[k])
                                   : project(g, blocks, code<op::Stack>, g[values[k]].type,
-                                            (*this)(from_[results[k]].shape), blocks, values[k], offsets[k]);
+                                            (*this)(from()[results[k]].shape), blocks, values[k], offsets[k]);
     return values;
   }
-
-  const Graph& from_;
 };
 
 /// The same graph if no loop gains.
 constexpr FrozenGraph in_blocks(const FrozenGraph& frozen) {
   if (frozen.regions.size == 1) return frozen;
   const Graph from = frozen.thawed();
-  Vector<Id> outputs;
-  outputs.append(frozen.outputs.items, frozen.outputs.size);
   Graph g = frozen.successor();
-  Blocking blocking(g, frozen, from, outputs);
-  if (!blocking.has_work()) return frozen;
-  blocking.copy_region(0);
-  for (Id& output : outputs) output = blocking(output);
-  FrozenGraph blocked = freeze(g, outputs);
-  blocked.stacks = frozen.stacks;
-  return blocked;
+  Blocking blocking(g, frozen, from);
+  return blocking.has_work() ? blocking.rewritten() : frozen;
 }
 
 }  // namespace loopgrad::detail

@@ -48,12 +48,7 @@ class LaneAnalysis {
     return false;
   }
 
-  [[nodiscard]] constexpr Vector<Id> results() const {
-    Vector<Id> found;
-    for (Id node = g.regions[g[loop].region].last; node != loop; node = g[node].previous)
-      if (live_[node] && g[node].first == loop) found.push(node);
-    return found;
-  }
+  [[nodiscard]] constexpr Vector<Id> results() const { return results_of(g, live_, loop); }
 
   /// Whether a node has no rule for whole blocks, and runs in a loop over the lanes.
   [[nodiscard]] constexpr bool goes_lane_by_lane(Id node) const {
@@ -144,7 +139,7 @@ class LaneAnalysis {
   /// A backward loop counts down from its last trip, so its lanes are best laid out in the other order.
   [[nodiscard]] constexpr bool counts_down() const {
     for (const Id node : contents)
-      if (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) && is_last_trip(g[node].first, g[loop].first))
+      if (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) && is_last_trip(g, g[node].first, g[loop].first))
         return true;
     return false;
   }
@@ -157,10 +152,8 @@ class LaneAnalysis {
   }
 
   [[nodiscard]] constexpr bool is_small(Id node) const {
-    constexpr Int small = 16;
     // The stack of an inner loop is only ever read by rows.
-    const Int size = g.static_size(g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
-    return size >= 0 && size <= small;
+    return is_small_shape(g, g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
   }
 
   [[nodiscard]] constexpr bool list_varies(Id list) const {
@@ -183,11 +176,6 @@ class LaneAnalysis {
         return second == Spread::rising ? Spread::falling : Spread::rising;
     }
     return varies(v.first) || varies(v.second) || varies(v.third) || list_varies(v.second) ? Spread::any : Spread::same;
-  }
-
-  [[nodiscard]] constexpr bool is_last_trip(Id node, Id count) const {
-    if (g.is<op::Constant>(count)) return g.is<op::Constant>(node) && g[node].attribute == g[count].attribute - 1;
-    return g.is<op::Sub>(node) && g[node].first == count && g[node].second == g.one;
   }
 
   [[nodiscard]] constexpr bool is_supported(Id node) const {

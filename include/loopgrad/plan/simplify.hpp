@@ -43,10 +43,8 @@ constexpr FrozenGraph simplified(const FrozenGraph& derived) {
   bool is_used[code<op::Block>]{};
   for (int k = 0; k < nodes.size; ++k)
     if (is_used[nodes.items[k].op] = true; nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
-  Vector<Id> outputs;
-  outputs.append(derived.outputs.items, derived.outputs.size);
-  Vector<Id> roots;
-  roots.append(outputs.items, outputs.size);
+  const Vector<Id> outputs = derived.output_list();
+  Vector<Id> roots = derived.output_list();
   for (const CoreFamily& family : core_families)
     if (is_used[family.slope]) CoreSharing(nodes, roots, family).run(derived.regions.size > 1);
 

@@ -3,6 +3,7 @@
 
 #include <loopgrad/plan/accumulators.hpp>
 #include <loopgrad/plan/blocking.hpp>
+#include <loopgrad/plan/masking.hpp>
 #include <loopgrad/plan/patterns.hpp>
 #include <loopgrad/plan/simplify.hpp>
 #include <loopgrad/transform/trace.hpp>
@@ -51,8 +52,13 @@ struct Simplify {
 };
 
 template <class Call>
+struct Mask {
+  static consteval FrozenGraph run() { return with_masks(result_of<Simplify<Call>>()); }
+};
+
+template <class Call>
 struct Block {
-  static consteval FrozenGraph run() { return in_blocks(result_of<Simplify<Call>>()); }
+  static consteval FrozenGraph run() { return in_blocks(result_of<Mask<Call>>()); }
 };
 
 template <class Call>

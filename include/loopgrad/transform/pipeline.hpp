@@ -181,8 +181,8 @@ consteval auto make_plan() {
   } else if constexpr (!check_derived<Call>()) {
     return NoPlan{};
   } else if constexpr (constexpr bool tried = outcome<pass::Derive<Call>>.is_large;
-                       !check_limits<tried, pass::Simplify<Call>, pass::Block<Call>, pass::Order<Call>,
-                                     pass::Fuse<Call>>()) {
+                       !check_limits<tried, pass::Simplify<Call>, pass::Mask<Call>, pass::Block<Call>,
+                                     pass::Order<Call>, pass::Fuse<Call>>()) {
     return NoPlan{};
   } else {
     return written_plan<Call, tried>();
