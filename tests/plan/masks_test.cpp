@@ -90,11 +90,11 @@ TEST_CASE("an index is checked only in the trips that use it") {
 TEST_CASE("a sparse gradient lists only the rows that a chosen branch looked up") {
   constexpr auto f = lg::grad([](auto table) {
     auto add = [&](auto i, auto total) {
-      return total + lg::cond(i % 4 == 1, [&] { return sum(exp(gather(table, i))); }, [] { return 0.0; });
+      return total + lg::cond(i % 4 == 1, [&] { return exp(gather(table, i)); }, [] { return 0.0; });
     };
     return lg::for_loop(0, table.extent(0), add, 0.0);
   });
-  CHECK(rows_of(f(lg::Tensor<double, lg::dyn, 2>(12))) == Ids{1, 5, 9});
+  CHECK(rows_of(f(Vector(12))) == Ids{1, 5, 9});
 }
 
 TEST_CASE("a sum that one branch takes from before an addition") {
@@ -135,14 +135,26 @@ TEST_CASE("paths that branch at each step run side by side") {
   CHECK(std::get<1>(f(starts, 0.37)) == near(by_rate));
 }
 
-TEST_CASE("a long branch is still skipped") {
-  constexpr auto f = lg::compile([](auto xs, auto w) {
-    auto add = [&](auto i, auto total) {
-      return total + lg::cond(xs[i] > 0.99, [&] { return sum(exp(w * xs[i])); }, [] { return 0.0; });
-    };
-    return lg::for_loop(0, xs.size(), add, 0.0);
-  });
-  CHECK(contains<lg::op::Cond, KernelsOf<decltype(f), Vector, lg::Tensor<double, 16>>>);
+template <class Branch>
+constexpr auto seldom = lg::compile([](auto xs, auto w) {
+  auto add = [&](auto i, auto total) {
+    return total + lg::cond(xs[i] > 0.99, [&] { return Branch{}(xs[i], w); }, [] { return 0.0; });
+  };
+  return lg::for_loop(0, xs.size(), add, 0.0);
+});
+
+template <class Branch>
+constexpr bool is_skipped(Branch /*branch*/) {
+  return contains<lg::op::Cond, KernelsOf<decltype(seldom<Branch>), Vector, lg::Tensor<double, 3>>>;
+}
+
+TEST_CASE("a long branch, or one on tensors, is still skipped") {
+  CHECK_FALSE(is_skipped([](auto x, auto w) { return exp(w[1] * x); }));
+  CHECK(is_skipped([](auto x, auto w) { return sum(exp(w * x)); }));
+  CHECK(is_skipped([](auto x, auto) {
+    for (int k = 0; k < 9; ++k) x = sin(x);
+    return x;
+  }));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Decides whether the branches in an independent loop can run under masks. All that is in them must be short, and
-// harmless in a trip that chose otherwise.
+// Decides whether the branches in an independent loop on scalars can run under masks. All that is in them must be
+// short, and harmless in a trip that chose otherwise.
 #pragma once
 
 #include <loopgrad/graph/regions.hpp>
@@ -16,10 +16,11 @@ class BranchAnalysis {
   constexpr BranchAnalysis(const Graph& graph, const bool* live, Id loop)
       : g_(graph), independence_(graph, live), live_(live), body_(region_of(graph, loop)) {
     if (!independence_.holds(loop)) return;
-    Vector<Int> work(g_.regions.size);
+    Vector<int> work(g_.regions.size);
     bool has_branch = false;
     for (const Vector<Id> all = independence_.contents(loop); const Id node : all) {
-      if (g_.is<op::Cond>(node) && (has_branch = true, !has_simple_results(node))) return;
+      if (!is_scalar_work(node) || (g_.is<op::Cond>(node) && !continues_its_sums(node))) return;
+      has_branch = has_branch || g_.is<op::Cond>(node);
       const int branch = outermost_branch(node);
       if (branch == 0) continue;
       if (!is_harmless(node, branch) || (work[branch] += work_of(node)) > most_work) return;
@@ -41,7 +42,7 @@ class BranchAnalysis {
 
  private:
   // A branch that is seldom taken would cost more in every lane than it does when it is skipped.
-  static constexpr Int most_work = 64;
+  static constexpr int most_work = 64;
 
   /// The branch in the loop that holds `node`, or 0.
   [[nodiscard]] constexpr int outermost_branch(Id node) const {
@@ -51,18 +52,21 @@ class BranchAnalysis {
     return found;
   }
 
-  [[nodiscard]] constexpr bool is_small(Id node) const { return is_small_shape(g_, g_[node].shape); }
+  /// Tensors, however small, cost about as much to lay out by lanes as masks save.
+  [[nodiscard]] constexpr bool is_scalar_work(Id node) const {
+    const Vertex& v = g_[node];
+    if (v.op == code<op::Stack>) return g_[v.second].shape == 0;
+    if (has_trait(v.op, trait::update) && g_[v.third].shape != 0) return false;
+    return v.shape == 0 || is_sum(node);
+  }
 
-  /// Each result is a choice between small values, or a sum that both branches carry on from one place.
-  [[nodiscard]] constexpr bool has_simple_results(Id cond) const {
+  /// Whether both branches carry each sum on from one place, and no two results share that place.
+  [[nodiscard]] constexpr bool continues_its_sums(Id cond) const {
     Vector<Id> sums;
     for (const Vector<Id> results = results_of(g_, live_, cond); const Id result : results) {
+      if (!is_sum(result)) continue;
       const Vertex& v = g_[result];
       if (g_[v.second].shape != v.shape || g_[v.third].shape != v.shape) return false;
-      if (!is_sum(result)) {
-        if (!is_small(result)) return false;
-        continue;
-      }
       const Id before = sum_before(cond, v.second);
       if (before != sum_before(cond, v.third)) return false;
       for (const Id known : sums)
@@ -75,15 +79,11 @@ class BranchAnalysis {
   [[nodiscard]] constexpr bool is_harmless(Id node, int branch) const {
     const Vertex& v = g_[node];
     if (v.op == code<op::Cond> || v.op == code<op::Merge>) return true;
-    if (v.op == code<op::CheckIndex>) return v.shape == 0 && is_invariant(v.second) && has_known_range(v.first);
+    if (v.op == code<op::CheckIndex>) return is_invariant(v.second) && has_known_range(v.first);
     // Adding zeros to a row of a sparse gradient would list that row.
-    if (has_trait(v.op, trait::update))
-      return (v.attribute & gather_bit) == 0 && is_small(v.third) && (is_sum(node) || is_small(node)) &&
-             stays_inside(node, branch);
-    if (v.op == code<op::View>) return !is_sum(node) && is_small(node) && stays_inside(node, branch);
-    if (has_trait(v.op, trait::elementwise))
-      return is_small(node) && !has_trait(v.op, trait::throws | trait::lane_wise);
-    return (v.op == code<op::Zeros> || v.op == code<op::Iota> || v.op == code<op::Reshape>) && is_small(node);
+    if (v.op == code<op::AddInto>) return is_sum(node) && (v.attribute & gather_bit) == 0 && stays_inside(node, branch);
+    if (v.op == code<op::View>) return !is_sum(node) && stays_inside(node, branch);
+    return v.shape == 0 && has_trait(v.op, trait::elementwise) && !has_trait(v.op, trait::throws | trait::lane_wise);
   }
 
   /// Whether the index map of `node` is inside its base, whichever way the trip went.
@@ -116,12 +116,10 @@ class BranchAnalysis {
     return (v.op == code<op::Add> || v.op == code<op::Sub>) && has_known_range(v.first) && has_known_range(v.second);
   }
 
-  [[nodiscard]] constexpr Int work_of(Id node) const {
-    constexpr Int of_a_costly_function = 8;
-    const Vertex& v = g_[node];
-    if (has_trait(v.op, trait::update)) return g_.static_size(g_[v.third].shape);
-    if (!has_trait(v.op, trait::elementwise)) return 0;
-    return g_.static_size(v.shape) * (has_trait(v.op, trait::costly) ? of_a_costly_function : 1);
+  [[nodiscard]] constexpr int work_of(Id node) const {
+    constexpr int of_a_costly_function = 8;
+    if (has_trait(g_[node].op, trait::costly)) return of_a_costly_function;
+    return has_trait(g_[node].op, trait::elementwise | trait::update) ? 1 : 0;
   }
 
   const Graph& g_;

@@ -7,13 +7,6 @@
 
 namespace loopgrad::detail {
 
-/// Whether a tensor is so small that trips, and not its own elements, should fill the SIMD lanes.
-constexpr bool is_small_shape(const Graph& g, Id shape) {
-  constexpr Int small = 16;
-  const Int size = g.static_size(shape);
-  return size >= 0 && size <= small;
-}
-
 class Independence {
  public:
   constexpr Independence(const Graph& graph, const bool* live) : g_(graph), live_(live), sums_(graph.nodes.size) {}

@@ -152,8 +152,10 @@ class LaneAnalysis {
   }
 
   [[nodiscard]] constexpr bool is_small(Id node) const {
+    constexpr Int small = 16;
     // The stack of an inner loop is only ever read by rows.
-    return is_small_shape(g, g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
+    const Int size = g.static_size(g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
+    return size >= 0 && size <= small;
   }
 
   [[nodiscard]] constexpr bool list_varies(Id list) const {
