@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <loopgrad/runtime/deferred_product.hpp>
-#include <loopgrad/runtime/matrix_product.hpp>
+#include <loopgrad/runtime/matrix/deferred_product.hpp>
+#include <loopgrad/runtime/matrix/product.hpp>
 #include <string_view>
 #include <type_traits>
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <loopgrad/runtime/linear_algebra.hpp>
+#include <loopgrad/runtime/matrix/linear_algebra.hpp>
 #include <random>
 #include <vector>
 

@@ -10,8 +10,8 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <loopgrad/runtime/deferred_product.hpp>
-#include <loopgrad/runtime/matrix_product.hpp>
+#include <loopgrad/runtime/matrix/deferred_product.hpp>
+#include <loopgrad/runtime/matrix/product.hpp>
 #include <type_traits>
 #include <vector>
 

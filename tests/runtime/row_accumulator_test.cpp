@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
-#include <loopgrad/runtime/row_accumulator.hpp>
+#include <loopgrad/runtime/sparse/row_accumulator.hpp>
 #include <map>
 #include <random>
 #include <utility>

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <limits>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <numeric>
 #include <vector>
 

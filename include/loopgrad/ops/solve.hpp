@@ -3,8 +3,8 @@
 
 #include <loopgrad/ops/making.hpp>
 #include <loopgrad/ops/matmul.hpp>
-#include <loopgrad/runtime/linear_algebra.hpp>
-#include <loopgrad/runtime/walk.hpp>
+#include <loopgrad/runtime/matrix/linear_algebra.hpp>
+#include <loopgrad/runtime/simd/walk.hpp>
 
 namespace loopgrad {
 namespace detail {

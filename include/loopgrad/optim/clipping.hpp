@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <loopgrad/optim/groups.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
 
 namespace loopgrad {

@@ -9,7 +9,7 @@
 #include <limits>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/data/leaf_access.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <utility>
 
 namespace loopgrad::detail::optim {

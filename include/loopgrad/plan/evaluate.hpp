@@ -3,7 +3,7 @@
 
 #include <loopgrad/plan/frame.hpp>
 #include <loopgrad/plan/pieces.hpp>
-#include <loopgrad/runtime/formula.hpp>
+#include <loopgrad/runtime/simd/formula.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {

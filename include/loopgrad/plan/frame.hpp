@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/graph/vertex.hpp>
-#include <loopgrad/runtime/deferred_product.hpp>
-#include <loopgrad/runtime/row_accumulator.hpp>
+#include <loopgrad/runtime/matrix/deferred_product.hpp>
+#include <loopgrad/runtime/sparse/row_accumulator.hpp>
 #include <loopgrad/runtime/stacks.hpp>
 #include <loopgrad/runtime/workers.hpp>
 

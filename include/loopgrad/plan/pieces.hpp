@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 #include <loopgrad/graph/frozen.hpp>
-#include <loopgrad/runtime/walk.hpp>
+#include <loopgrad/runtime/simd/walk.hpp>
 #include <loopgrad/tree/rule.hpp>
 #include <type_traits>
 #include <utility>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <loopgrad/plan/evaluate.hpp>
-#include <loopgrad/runtime/deferred_product.hpp>
-#include <loopgrad/runtime/matrix_product.hpp>
+#include <loopgrad/runtime/matrix/deferred_product.hpp>
+#include <loopgrad/runtime/matrix/product.hpp>
 
 namespace loopgrad {
 namespace detail {

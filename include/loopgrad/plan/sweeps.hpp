@@ -3,7 +3,7 @@
 #pragma once
 
 #include <loopgrad/plan/trees.hpp>
-#include <loopgrad/runtime/joint_sweep.hpp>
+#include <loopgrad/runtime/simd/joint_sweep.hpp>
 #include <utility>
 
 namespace loopgrad::detail {

@@ -3,8 +3,8 @@
 
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/plan/evaluate.hpp>
-#include <loopgrad/runtime/joint_sweep.hpp>
-#include <loopgrad/runtime/sweep.hpp>
+#include <loopgrad/runtime/simd/joint_sweep.hpp>
+#include <loopgrad/runtime/simd/sweep.hpp>
 #include <utility>
 
 namespace loopgrad {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <iosfwd>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <string_view>
 
 namespace loopgrad {

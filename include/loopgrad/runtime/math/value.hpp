@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <limits>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
 
 // Forcing a large function inline in an unoptimised build only makes the build slower.

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/runtime/matrix_kernels.hpp>
-#include <loopgrad/runtime/matrix_tile.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/matrix/kernels.hpp>
+#include <loopgrad/runtime/matrix/tile.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
 #include <utility>
 

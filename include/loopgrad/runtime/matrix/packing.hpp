@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <loopgrad/runtime/matrix_tile.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/matrix/tile.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 
 namespace loopgrad::detail::matrix {
 

@@ -3,8 +3,8 @@
 
 #include <bit>
 #include <concepts>
-#include <loopgrad/runtime/simd.hpp>
-#include <loopgrad/runtime/walk.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
+#include <loopgrad/runtime/simd/walk.hpp>
 #include <loopgrad/tree/rule.hpp>
 #include <type_traits>
 #include <utility>

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
-#include <loopgrad/runtime/simd.hpp>
-#include <loopgrad/runtime/sort_indices.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
+#include <loopgrad/runtime/sparse/sort_indices.hpp>
 #include <type_traits>
 #include <utility>
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
-#include <loopgrad/runtime/matrix_product.hpp>
+#include <loopgrad/runtime/matrix/product.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {

@@ -4,8 +4,8 @@
 #include <climits>
 #include <concepts>
 #include <cstdint>
-#include <loopgrad/runtime/matrix_tile.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/matrix/tile.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 
 #ifdef LOOPGRAD_USE_CBLAS
 // OpenBLAS declares C99 complex types, and pkg-config does not make it a system header.

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <concepts>
-#include <loopgrad/runtime/formula.hpp>
-#include <loopgrad/runtime/simd.hpp>
-#include <loopgrad/runtime/walk.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
+#include <loopgrad/runtime/simd/formula.hpp>
+#include <loopgrad/runtime/simd/walk.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
-#include <loopgrad/runtime/matrix_packing.hpp>
-#include <loopgrad/runtime/matrix_tile.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/matrix/packing.hpp>
+#include <loopgrad/runtime/matrix/tile.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 
 namespace loopgrad::detail::matrix {
 

@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <utility>
 
 // Forcing a whole kernel inline only pays when its loops and constants then fold.

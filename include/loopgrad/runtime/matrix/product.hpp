@@ -4,11 +4,11 @@
 #include <concepts>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
-#include <loopgrad/runtime/matrix_cblas.hpp>
-#include <loopgrad/runtime/matrix_kernels.hpp>
-#include <loopgrad/runtime/matrix_packing.hpp>
-#include <loopgrad/runtime/matrix_tile.hpp>
-#include <loopgrad/runtime/simd.hpp>
+#include <loopgrad/runtime/matrix/cblas.hpp>
+#include <loopgrad/runtime/matrix/kernels.hpp>
+#include <loopgrad/runtime/matrix/packing.hpp>
+#include <loopgrad/runtime/matrix/tile.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {

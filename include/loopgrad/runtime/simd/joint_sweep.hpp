@@ -3,8 +3,8 @@
 
 #include <concepts>
 #include <cstddef>
-#include <loopgrad/runtime/formula.hpp>
-#include <loopgrad/runtime/sweep.hpp>
+#include <loopgrad/runtime/simd/formula.hpp>
+#include <loopgrad/runtime/simd/sweep.hpp>
 #include <utility>
 
 namespace loopgrad::detail {
