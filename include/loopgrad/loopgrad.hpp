@@ -1,6 +1,9 @@
 // All of loopgrad but the opt-in headers under optim/, io/ and interop/.
 #pragma once
 
+#include <loopgrad/prologue.inc>
+
+// The data types.
 #include <loopgrad/data/indexed_slices.hpp>
 #include <loopgrad/data/tensor.hpp>
 #include <loopgrad/data/tensor_view.hpp>
@@ -18,3 +21,6 @@
 #include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>
 #include <loopgrad/transform/vmap.hpp>
+
+// Last.
+#include <loopgrad/epilogue.inc>

@@ -1,4 +1,4 @@
-// expect: use where, cond
+// expect: use cond, where
 #include <loopgrad/loopgrad.hpp>
 namespace lg = loopgrad;
 

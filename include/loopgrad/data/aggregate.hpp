@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <loopgrad/config.hpp>
 
 namespace loopgrad::detail {
 

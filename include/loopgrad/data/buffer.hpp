@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #endif
 
-namespace loopgrad::detail {
+namespace loopgrad::detail_data {
 
 /// Large tables and stacks otherwise spend much of their time on page walks and faults. It is only advice.
 inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) noexcept {
@@ -134,4 +134,4 @@ class Buffer {
   std::int64_t capacity_ = 0;
 };
 
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail_data

@@ -7,7 +7,7 @@
 #include <ostream>
 
 namespace loopgrad {
-namespace detail {
+namespace detail_data {
 
 template <class A, class B>
 concept ComparableArrays = DenseArray<A> && DenseArray<B> && A::rank == B::rank &&
@@ -39,13 +39,13 @@ const T* print_nested(Stream& out, const T* element, const std::int64_t* extents
   return element;
 }
 
-}  // namespace detail
+}  // namespace detail_data
 
 /// Tensors and views are equal when their shapes and elements are.
 template <class A, class B>
-  requires detail::ComparableArrays<A, B>
+  requires detail_data::ComparableArrays<A, B>
 constexpr bool operator==(const A& a, const B& b) noexcept {
-  if (!detail::same_shape(a.shape(), b.shape())) {
+  if (!detail_data::same_shape(a.shape(), b.shape())) {
     return false;
   }
   for (std::int64_t i = 0, count = a.size(); i < count; ++i) {
@@ -57,9 +57,9 @@ constexpr bool operator==(const A& a, const B& b) noexcept {
 }
 
 /// Prints the braces that would build it: `{{1, 2}, {3, 4}}`.
-template <class Char, class Traits, detail::DenseArray A>
+template <class Char, class Traits, detail_data::DenseArray A>
 std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out, const A& array) {
-  detail::print_nested(out, array.data(), array.shape().data(), A::rank);
+  detail_data::print_nested(out, array.data(), array.shape().data(), A::rank);
   return out;
 }
 

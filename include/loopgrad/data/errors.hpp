@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <loopgrad/config.hpp>
 #include <stdexcept>
 #include <string>
 
@@ -39,7 +40,7 @@ class LimitError : public Error {
   using Error::Error;
 };
 
-namespace detail {
+namespace detail_data {
 
 /// What failed, and where the user wrote it. `file` is null when that is not known.
 struct Site {
@@ -112,5 +113,5 @@ struct Caller {
   [[nodiscard]] constexpr Site in(const char* operation) const noexcept { return {operation, file, line}; }
 };
 
-}  // namespace detail
+}  // namespace detail_data
 }  // namespace loopgrad

@@ -16,7 +16,7 @@ template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
                   std::same_as<T, std::int64_t> || std::same_as<T, bool>;
 
-namespace detail {
+namespace detail_data {
 
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
@@ -157,7 +157,7 @@ void accept_dense_layout(const DenseLayout<Extents...>&);
 
 /// A tensor or a view.
 template <class A>
-concept DenseArray = requires(const A& array) { detail::accept_dense_layout(array); };
+concept DenseArray = requires(const A& array) { detail_data::accept_dense_layout(array); };
 
 /// Whether two types could have the same shape at run time.
 template <class A, class B>
@@ -177,7 +177,8 @@ constexpr bool extents_may_agree() {
 /// Whether giving `From`'s shape to a `To` can fail; such conversions are explicit.
 template <class From, class To>
 constexpr bool conversion_may_fail() {
-  if constexpr (From::rank == To::rank) {
+  // clang 14 asks this before it checks a constructor's constraints.
+  if constexpr (requires { requires From::rank == To::rank; }) {
     for (std::size_t axis = 0; axis < From::rank; ++axis) {
       const std::size_t given = From::static_extents[axis];
       const std::size_t needed = To::static_extents[axis];
@@ -189,5 +190,5 @@ constexpr bool conversion_may_fail() {
   return false;
 }
 
-}  // namespace detail
+}  // namespace detail_data
 }  // namespace loopgrad

@@ -14,7 +14,7 @@
 #include <utility>
 
 namespace loopgrad {
-namespace detail {
+namespace detail_data {
 
 struct SlicesAccess;
 
@@ -32,7 +32,7 @@ constexpr void add_elements(const T* from, std::int64_t count, T* to) noexcept {
   }
 }
 
-}  // namespace detail
+}  // namespace detail_data
 
 /// A gradient of the dense shape `Rows, Rest...` in which only some rows are present; the others are zero.
 template <Element T, std::size_t Rows, std::size_t... Rest>
@@ -50,24 +50,24 @@ class IndexedSlices {
 
   /// One row of `values` for each index, in any order; repeats are summed.
   /// `extents` is the whole dense shape, its `dyn` extents, or the number of rows.
-  constexpr IndexedSlices(detail::IntegerList indices, detail::RowList<values_type> values,
-                          const detail::IntegerList& extents)
+  constexpr IndexedSlices(detail_data::IntegerList indices, detail_data::RowList<values_type> values,
+                          const detail_data::IntegerList& extents)
       : indices_(std::move(indices.numbers)), values_(std::move(values.rows)) {
-    const detail::Site site = indices.caller.in("IndexedSlices");
+    const detail_data::Site site = indices.caller.in("IndexedSlices");
     set_dense_shape(resolve_shape(extents.numbers, site), site);
     if (!check_indices(site)) {
       sort_and_merge(site);
     }
   }
 
-  template <detail::Integer... Is>
+  template <detail_data::Integer... Is>
     requires(sizeof...(Is) <= rank && (sizeof...(Is) > 0 || Rows != dyn))
-  constexpr IndexedSlices(detail::IntegerList indices, detail::RowList<values_type> values, Is... extents)
+  constexpr IndexedSlices(detail_data::IntegerList indices, detail_data::RowList<values_type> values, Is... extents)
       : IndexedSlices(std::move(indices), std::move(values),
                       std::array<std::int64_t, sizeof...(Is)>{static_cast<std::int64_t>(extents)...}) {}
 
   [[nodiscard]] static constexpr std::size_t static_extent(std::size_t axis) {
-    return detail::DenseLayout<Rows, Rest...>::static_extent(axis);
+    return detail_data::DenseLayout<Rows, Rest...>::static_extent(axis);
   }
 
   /// Ascending and unique.
@@ -97,7 +97,7 @@ class IndexedSlices {
   constexpr IndexedSlices& operator+=(const IndexedSlices& other) { return *this = *this + other; }
   constexpr IndexedSlices& operator-=(const IndexedSlices& other) { return *this = *this - other; }
 
-  template <detail::FactorFor<T> Factor>
+  template <detail_data::FactorFor<T> Factor>
   constexpr IndexedSlices& operator*=(Factor factor) noexcept {
     for (T& element : values_) {
       element *= static_cast<T>(factor);
@@ -105,7 +105,7 @@ class IndexedSlices {
     return *this;
   }
 
-  template <detail::Number Divisor>
+  template <detail_data::Number Divisor>
     requires std::floating_point<T>
   constexpr IndexedSlices& operator/=(Divisor divisor) noexcept {
     for (T& element : values_) {
@@ -118,15 +118,15 @@ class IndexedSlices {
   friend constexpr IndexedSlices operator-(const IndexedSlices& a, const IndexedSlices& b) { return a.plus(-b); }
   friend constexpr IndexedSlices operator-(IndexedSlices slices) { return std::move(slices *= -1); }
 
-  template <detail::FactorFor<T> Factor>
+  template <detail_data::FactorFor<T> Factor>
   friend constexpr IndexedSlices operator*(IndexedSlices slices, Factor factor) {
     return std::move(slices *= factor);
   }
-  template <detail::FactorFor<T> Factor>
+  template <detail_data::FactorFor<T> Factor>
   friend constexpr IndexedSlices operator*(Factor factor, IndexedSlices slices) {
     return std::move(slices *= factor);
   }
-  template <detail::Number Divisor>
+  template <detail_data::Number Divisor>
   friend constexpr IndexedSlices operator/(IndexedSlices slices, Divisor divisor) {
     return std::move(slices /= divisor);
   }
@@ -140,19 +140,20 @@ class IndexedSlices {
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
                                                       const IndexedSlices& slices) {
     out << "{indices: " << slices.indices_ << ", values: " << slices.values_ << ", dense_shape: ";
-    detail::print_nested(out, slices.dense_shape().data(), std::array<std::int64_t, 1>{rank}.data(), 1);
+    detail_data::print_nested(out, slices.dense_shape().data(), std::array<std::int64_t, 1>{rank}.data(), 1);
     return out << '}';
   }
 
  private:
-  friend struct detail::SlicesAccess;
+  friend struct detail_data::SlicesAccess;
 
-  [[nodiscard]] constexpr shape_type resolve_shape(const Tensor<std::int64_t, dyn>& given, detail::Site site) const {
+  [[nodiscard]] constexpr shape_type resolve_shape(const Tensor<std::int64_t, dyn>& given,
+                                                   detail_data::Site site) const {
     shape_type extents = dense_shape();
     const auto count = static_cast<std::size_t>(given.size());
     const std::int64_t* next = given.data();
     const bool is_whole_shape = count == rank;
-    if (is_whole_shape || count == detail::dyn_count<Rows, Rest...>) {
+    if (is_whole_shape || count == detail_data::dyn_count<Rows, Rest...>) {
       for (std::size_t axis = 0; axis < rank; ++axis) {
         if (is_whole_shape || static_extents[axis] == dyn) {
           extents[axis] = *next++;
@@ -161,43 +162,43 @@ class IndexedSlices {
     } else if (count == 1) {
       extents[0] = *next;
     } else if (count != 0 || Rows == dyn) {
-      detail::raise<ShapeError>(site, "{} extents were given for a dense shape of rank {}", given.size(), rank);
+      detail_data::raise<ShapeError>(site, "{} extents were given for a dense shape of rank {}", given.size(), rank);
     }
     return extents;
   }
 
-  constexpr void set_dense_shape(shape_type extents, detail::Site site) {
-    struct Shape : detail::DenseLayout<Rows, Rest...> {
-      using detail::DenseLayout<Rows, Rest...>::checked_size;
+  constexpr void set_dense_shape(shape_type extents, detail_data::Site site) {
+    struct Shape : detail_data::DenseLayout<Rows, Rest...> {
+      using detail_data::DenseLayout<Rows, Rest...>::checked_size;
     };
     Shape::checked_size(extents, site);
     dense_rows_ = std::exchange(extents[0], indices_.size());
     if (values_.shape()[0] != extents[0]) {
-      detail::raise<ShapeError>(site, "{} indices were given with {} rows", extents[0], values_.shape()[0]);
+      detail_data::raise<ShapeError>(site, "{} indices were given with {} rows", extents[0], values_.shape()[0]);
     }
     // Empty braces say nothing about the shape of a row.
     if (extents[0] == 0) {
-      detail::TensorAccess::set_shape(values_, extents);
+      detail_data::TensorAccess::set_shape(values_, extents);
     }
     check_same_shape(extents, values_.shape(), site);
   }
 
-  static constexpr void check_same_shape(const shape_type& a, const shape_type& b, detail::Site site) {
+  static constexpr void check_same_shape(const shape_type& a, const shape_type& b, detail_data::Site site) {
     for (std::size_t axis = 0; axis < rank; ++axis) {
       if (a[axis] != b[axis]) {
-        detail::raise<ShapeError>(site, "the extents {} and {} differ on axis {}", a[axis], b[axis],
-                                  static_cast<std::int64_t>(axis));
+        detail_data::raise<ShapeError>(site, "the extents {} and {} differ on axis {}", a[axis], b[axis],
+                                       static_cast<std::int64_t>(axis));
       }
     }
   }
 
   /// Returns whether they are already ascending and unique.
-  [[nodiscard]] constexpr bool check_indices(detail::Site site) const {
+  [[nodiscard]] constexpr bool check_indices(detail_data::Site site) const {
     bool ascending = true;
     std::int64_t previous = -1;
     for (const std::int64_t index : indices_) {
       if (index < 0 || index >= dense_rows_) {
-        detail::raise<IndexError>(site, "index {} is outside [0, {})", index, dense_rows_);
+        detail_data::raise<IndexError>(site, "index {} is outside [0, {})", index, dense_rows_);
       }
       ascending = ascending && index > previous;
       previous = index;
@@ -206,19 +207,19 @@ class IndexedSlices {
   }
 
   /// Empty slices of this shape, with room for `append` to add `count` rows.
-  [[nodiscard]] constexpr IndexedSlices with_room(std::int64_t count, detail::Site site) const {
+  [[nodiscard]] constexpr IndexedSlices with_room(std::int64_t count, detail_data::Site site) const {
     IndexedSlices result;
     result.dense_rows_ = dense_rows_;
     result.set_count(0, values_.shape());
-    detail::TensorAccess::buffer(result.indices_).reserve(count);
-    detail::TensorAccess::buffer(result.values_).reserve(detail::checked_product(count, row_size(), site));
+    detail_data::TensorAccess::buffer(result.indices_).reserve(count);
+    detail_data::TensorAccess::buffer(result.values_).reserve(detail_data::checked_product(count, row_size(), site));
     return result;
   }
 
   constexpr void set_count(std::int64_t count, shape_type extents) noexcept {
     extents[0] = count;
-    detail::TensorAccess::set_shape(indices_, {count});
-    detail::TensorAccess::set_shape(values_, extents);
+    detail_data::TensorAccess::set_shape(indices_, {count});
+    detail_data::TensorAccess::set_shape(values_, extents);
   }
 
   /// Takes a row of `source` whose index is no less than the last one here.
@@ -228,17 +229,17 @@ class IndexedSlices {
     const std::int64_t index = source.indices_.data()[position];
     const T* row = source.values_.data() + (position * width);
     if (count != 0 && indices_.data()[count - 1] == index) {
-      detail::add_elements(row, width, values_.end() - width);
+      detail_data::add_elements(row, width, values_.end() - width);
     } else {
       indices_.data()[count] = index;
-      detail::copy_elements(row, width, values_.end());
+      detail_data::copy_elements(row, width, values_.end());
       set_count(count + 1, values_.shape());
     }
   }
 
-  constexpr void sort_and_merge(detail::Site site) {
+  constexpr void sort_and_merge(detail_data::Site site) {
     IndexedSlices merged = with_room(indices_.size(), site);
-    const auto order = detail::ascending_order(indices_.data(), indices_.size());
+    const auto order = detail_data::ascending_order(indices_.data(), indices_.size());
     for (const std::int64_t position : order) {
       merged.append(*this, position);
     }
@@ -246,7 +247,7 @@ class IndexedSlices {
   }
 
   [[nodiscard]] constexpr IndexedSlices plus(const IndexedSlices& other) const {
-    constexpr detail::Site site{"adding IndexedSlices", nullptr, 0};
+    constexpr detail_data::Site site{"adding IndexedSlices", nullptr, 0};
     check_same_shape(dense_shape(), other.dense_shape(), site);
     const std::int64_t own_count = indices_.size();
     const std::int64_t other_count = other.indices_.size();
@@ -266,7 +267,7 @@ class IndexedSlices {
   std::int64_t dense_rows_ = Rows == dyn ? 0 : static_cast<std::int64_t>(Rows);
 };
 
-namespace detail {
+namespace detail_data {
 
 template <class G>
 inline constexpr bool is_indexed_slices = false;
@@ -311,16 +312,16 @@ constexpr void scatter_rows(const Slices& slices, typename Slices::value_type* d
   }
 }
 
-}  // namespace detail
+}  // namespace detail_data
 
 /// Whether a gradient of type `G` is `IndexedSlices`.
 template <class G>
-inline constexpr bool is_sparse = detail::is_indexed_slices<std::remove_cvref_t<G>>;
+inline constexpr bool is_sparse = detail_data::is_indexed_slices<std::remove_cvref_t<G>>;
 
 template <class T, std::size_t Rows, std::size_t... Rest>
 [[nodiscard]] constexpr Tensor<T, Rows, Rest...> to_dense(const IndexedSlices<T, Rows, Rest...>& slices) {
   auto dense = Tensor<T, Rows, Rest...>::with_shape(slices.dense_shape());
-  detail::scatter_rows(slices, dense.data());
+  detail_data::scatter_rows(slices, dense.data());
   return dense;
 }
 
@@ -329,7 +330,7 @@ template <class T, std::size_t... Extents>
   return tensor;
 }
 
-template <detail::Number T>
+template <detail_data::Number T>
 [[nodiscard]] constexpr T to_dense(T scalar) noexcept {
   return scalar;
 }

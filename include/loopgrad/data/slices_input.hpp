@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail_data {
 
 template <class R>
 concept IntegerSequence = Integer<typename R::value_type> && requires(const R& range) {
@@ -80,4 +80,4 @@ constexpr Tensor<std::int64_t, dyn> ascending_order(const std::int64_t* keys, st
   return order;
 }
 
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail_data

@@ -12,7 +12,7 @@
 #include <type_traits>
 
 namespace loopgrad {
-namespace detail {
+namespace detail_data {
 
 template <class T, std::size_t Rank>
 struct NestedBraces {
@@ -65,15 +65,15 @@ concept ShapeConvertible = DenseArray<From> && extents_may_agree<From, To>();
 
 struct TensorAccess;
 
-}  // namespace detail
+}  // namespace detail_data
 
 /// Owns row-major elements. Parentheses take the `dyn` extents and give zeros; braces take values.
 template <Element T, std::size_t... Extents>
-class Tensor : public detail::TensorStorage<T, Extents...> {
-  using Layout = detail::DenseLayout<Extents...>;
-  using Storage = detail::TensorStorage<T, Extents...>;
-  static constexpr bool is_inline = detail::fits_inline<T, Extents...>();
-  static constexpr std::size_t dyn_count = detail::dyn_count<Extents...>;
+class Tensor : public detail_data::TensorStorage<T, Extents...> {
+  using Layout = detail_data::DenseLayout<Extents...>;
+  using Storage = detail_data::TensorStorage<T, Extents...>;
+  static constexpr bool is_inline = detail_data::fits_inline<T, Extents...>();
+  static constexpr std::size_t dyn_count = detail_data::dyn_count<Extents...>;
 
  public:
   using value_type = T;
@@ -90,22 +90,22 @@ class Tensor : public detail::TensorStorage<T, Extents...> {
   }
 
   /// Zeros, given the `dyn` extents in order.
-  template <detail::Integer... Is>
+  template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == dyn_count)
-  constexpr explicit Tensor(detail::LocatedInteger first, Is... rest) {
+  constexpr explicit Tensor(detail_data::LocatedInteger first, Is... rest) {
     allocate_zeros(Layout::complete_shape({first.value, static_cast<std::int64_t>(rest)...}),
                    first.caller.in("Tensor"));
   }
 
-  constexpr Tensor(detail::Braces<T, rank> values, detail::Caller caller = detail::Caller::here()) {
+  constexpr Tensor(detail_data::Braces<T, rank> values, detail_data::Caller caller = detail_data::Caller::here()) {
     shape_type extents = this->shape();
-    detail::measure_braces<rank>(values, extents.data());
+    detail_data::measure_braces<rank>(values, extents.data());
     this->allocate(extents, caller.in("Tensor"));
-    detail::copy_braces<rank>(values, extents.data(), this->data(), caller.in("Tensor"));
+    detail_data::copy_braces<rank>(values, extents.data(), this->data(), caller.in("Tensor"));
   }
 
   // Without this, `Tensor<double, dyn, 3>{5}` would quietly take 5 for an extent.
-  constexpr Tensor(std::initializer_list<detail::LocatedInteger> /*numbers*/)
+  constexpr Tensor(std::initializer_list<detail_data::LocatedInteger> /*numbers*/)
     requires(rank > 1)
   {
     static_assert(rank == 1,
@@ -113,47 +113,47 @@ class Tensor : public detail::TensorStorage<T, Extents...> {
   }
 
   /// Copies a view, or a tensor whose extents are static on other axes.
-  template <detail::ShapeConvertible<Layout> Other>
+  template <detail_data::ShapeConvertible<Layout> Other>
     requires std::same_as<typename Other::value_type, T>
-  constexpr explicit(detail::conversion_may_fail<Other, Layout>())
-      Tensor(const Other& other, detail::Caller caller = detail::Caller::here()) {
+  constexpr explicit(detail_data::conversion_may_fail<Other, Layout>())
+      Tensor(const Other& other, detail_data::Caller caller = detail_data::Caller::here()) {
     this->allocate(other.shape(), caller.in("Tensor"));
-    detail::copy_elements<T>(other.data(), this->size(), this->data());
+    detail_data::copy_elements<T>(other.data(), this->size(), this->data());
   }
 
   /// Copies a `std::vector`, `std::array` or `std::span`.
-  template <detail::SequenceOf<T> Sequence>
+  template <detail_data::SequenceOf<T> Sequence>
     requires(rank == 1)
-  constexpr explicit Tensor(const Sequence& values, detail::Caller caller = detail::Caller::here()) {
+  constexpr explicit Tensor(const Sequence& values, detail_data::Caller caller = detail_data::Caller::here()) {
     const shape_type extents{static_cast<std::int64_t>(values.size())};
     this->allocate(extents, caller.in("Tensor"));
-    detail::copy_braces<1>(values, extents.data(), this->data(), caller.in("Tensor"));
+    detail_data::copy_braces<1>(values, extents.data(), this->data(), caller.in("Tensor"));
   }
 
   /// Zeros, given every extent.
   [[nodiscard]] static constexpr Tensor with_shape(const shape_type& extents,
-                                                   detail::Caller caller = detail::Caller::here()) {
+                                                   detail_data::Caller caller = detail_data::Caller::here()) {
     Tensor zeros(Unallocated{});
     zeros.allocate_zeros(extents, caller.in("Tensor"));
     return zeros;
   }
 
-  template <detail::Integer... Is>
+  template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
-  constexpr T& operator()(detail::LocatedInteger first, Is... rest) {
+  constexpr T& operator()(detail_data::LocatedInteger first, Is... rest) {
     return this->data()[this->checked_offset(first, rest...)];
   }
-  template <detail::Integer... Is>
+  template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
-  constexpr const T& operator()(detail::LocatedInteger first, Is... rest) const {
+  constexpr const T& operator()(detail_data::LocatedInteger first, Is... rest) const {
     return this->data()[this->checked_offset(first, rest...)];
   }
-  constexpr T& operator[](detail::LocatedInteger index)
+  constexpr T& operator[](detail_data::LocatedInteger index)
     requires(rank == 1)
   {
     return (*this)(index);
   }
-  constexpr const T& operator[](detail::LocatedInteger index) const
+  constexpr const T& operator[](detail_data::LocatedInteger index) const
     requires(rank == 1)
   {
     return (*this)(index);
@@ -171,14 +171,14 @@ class Tensor : public detail::TensorStorage<T, Extents...> {
   }
 
  private:
-  friend struct detail::TensorAccess;
+  friend struct detail_data::TensorAccess;
 
   struct Unallocated {
     explicit Unallocated() = default;
   };
   constexpr explicit Tensor(Unallocated /*tag*/) noexcept {}
 
-  constexpr void allocate_zeros(const shape_type& extents, detail::Site site) {
+  constexpr void allocate_zeros(const shape_type& extents, detail_data::Site site) {
     this->allocate(extents, site);
     // Inline and constant-evaluated storage start as zeros.
     if (!is_inline && !std::is_constant_evaluated()) {
@@ -187,7 +187,7 @@ class Tensor : public detail::TensorStorage<T, Extents...> {
   }
 };
 
-namespace detail {
+namespace detail_data {
 
 template <class A>
 inline constexpr bool is_tensor = false;
@@ -241,5 +241,5 @@ struct TensorAccess {
   }
 };
 
-}  // namespace detail
+}  // namespace detail_data
 }  // namespace loopgrad

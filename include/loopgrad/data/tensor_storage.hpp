@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail_data {
 
 inline constexpr std::size_t max_inline_bytes = std::size_t{32} * 1024;
 
@@ -83,4 +83,4 @@ template <class T, std::size_t... Extents>
 using TensorStorage =
     std::conditional_t<fits_inline<T, Extents...>(), InlineStorage<T, Extents...>, HeapStorage<T, Extents...>>;
 
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail_data

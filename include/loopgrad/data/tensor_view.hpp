@@ -15,7 +15,7 @@ namespace loopgrad {
 template <class T>
 concept ViewElement = Element<std::remove_const_t<T>>;
 
-namespace detail {
+namespace detail_data {
 
 /// A view, or a tensor that outlives the expression, whose elements a `T*` can point to.
 template <class A, class T>
@@ -23,12 +23,12 @@ concept Borrowable = (std::is_lvalue_reference_v<A> || !is_tensor<std::remove_cv
   { array.data() } -> std::convertible_to<T*>;
 };
 
-}  // namespace detail
+}  // namespace detail_data
 
 /// Borrows row-major elements. Like `std::span`, it is cheap to copy and its own `const` is shallow.
 template <ViewElement T, std::size_t... Extents>
-class TensorView : public detail::DenseLayout<Extents...> {
-  using Layout = detail::DenseLayout<Extents...>;
+class TensorView : public detail_data::DenseLayout<Extents...> {
+  using Layout = detail_data::DenseLayout<Extents...>;
 
  public:
   using value_type = std::remove_const_t<T>;
@@ -38,44 +38,44 @@ class TensorView : public detail::DenseLayout<Extents...> {
   using typename Layout::shape_type;
 
   constexpr TensorView() noexcept
-    requires(detail::dyn_count<Extents...> != 0)
+    requires(detail_data::dyn_count<Extents...> != 0)
   = default;
 
-  constexpr explicit TensorView(T* elements, detail::Caller caller = detail::Caller::here())
-    requires(detail::dyn_count<Extents...> == 0)
+  constexpr explicit TensorView(T* elements, detail_data::Caller caller = detail_data::Caller::here())
+    requires(detail_data::dyn_count<Extents...> == 0)
       : TensorView(elements, Layout::complete_shape({}), caller) {}
 
   /// Takes the `dyn` extents in order.
-  template <detail::Integer... Is>
-    requires(sizeof...(Is) + 1 == detail::dyn_count<Extents...>)
-  constexpr TensorView(T* elements, detail::LocatedInteger first, Is... rest)
+  template <detail_data::Integer... Is>
+    requires(sizeof...(Is) + 1 == detail_data::dyn_count<Extents...>)
+  constexpr TensorView(T* elements, detail_data::LocatedInteger first, Is... rest)
       : TensorView(elements, Layout::complete_shape({first.value, static_cast<std::int64_t>(rest)...}), first.caller) {}
 
   /// Takes every extent.
-  constexpr TensorView(T* elements, const shape_type& extents, detail::Caller caller = detail::Caller::here())
+  constexpr TensorView(T* elements, const shape_type& extents, detail_data::Caller caller = detail_data::Caller::here())
       : data_(elements) {
     const std::int64_t count = Layout::checked_size(extents, caller.in("TensorView"));
     // g++'s UBSan cannot compare the address of a static with null in a constant expression.
     if (!std::is_constant_evaluated() && elements == nullptr && count != 0) {
-      detail::raise<ShapeError>(caller.in("TensorView"), "a null pointer cannot hold {} elements", count);
+      detail_data::raise<ShapeError>(caller.in("TensorView"), "a null pointer cannot hold {} elements", count);
     }
     this->set_shape(extents);
   }
 
   /// Borrows a tensor, or what another view borrows.
   template <class Other>
-    requires detail::ShapeConvertible<std::remove_cvref_t<Other>, Layout> &&
-             (!std::same_as<std::remove_cvref_t<Other>, TensorView>) && detail::Borrowable<Other, T>
-  constexpr explicit(detail::conversion_may_fail<std::remove_cvref_t<Other>, Layout>())
-      TensorView(Other&& other, detail::Caller caller = detail::Caller::here())
+    requires detail_data::ShapeConvertible<std::remove_cvref_t<Other>, Layout> &&
+             (!std::same_as<std::remove_cvref_t<Other>, TensorView>) && detail_data::Borrowable<Other, T>
+  constexpr explicit(detail_data::conversion_may_fail<std::remove_cvref_t<Other>, Layout>())
+      TensorView(Other&& other, detail_data::Caller caller = detail_data::Caller::here())
       : TensorView(other.data(), other.shape(), caller) {}
 
-  template <detail::Integer... Is>
+  template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
-  constexpr T& operator()(detail::LocatedInteger first, Is... rest) const {
+  constexpr T& operator()(detail_data::LocatedInteger first, Is... rest) const {
     return data_[this->checked_offset(first, rest...)];
   }
-  constexpr T& operator[](detail::LocatedInteger index) const
+  constexpr T& operator[](detail_data::LocatedInteger index) const
     requires(rank == 1)
   {
     return (*this)(index);

@@ -23,7 +23,7 @@ constexpr bool check_index() {
 template <class T>
 constexpr bool refuse_number() {
   static_assert(!std::is_same_v<T, bool>,
-                "loopgrad: a traced value cannot steer if, for, while or ?:; use where, cond, for_loop or while_loop");
+                "loopgrad: a traced value cannot steer if, for, while or ?:; use cond, where, for_loop or while_loop");
   static_assert(std::is_same_v<T, bool>,
                 "loopgrad: a traced value is no C++ number; keep it in auto, and call functions without std::. To "
                 "compute on data, call compile(f) or grad(f), with what f captures as an argument");

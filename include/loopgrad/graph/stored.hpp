@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <loopgrad/config.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {

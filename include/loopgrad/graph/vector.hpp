@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <loopgrad/config.hpp>
 
 namespace loopgrad::detail {
 

@@ -29,6 +29,8 @@ struct BuildInfo {
   }
 };
 
+inline namespace LOOPGRAD_BUILD {
+
 /// Prints as, for example, `xsimd 8.1.0 (avx512bw), CBLAS off, OpenMP on`.
 constexpr BuildInfo build_info() {
   BuildInfo info;
@@ -39,13 +41,10 @@ constexpr BuildInfo build_info() {
   info.xsimd_patch = XSIMD_VERSION_PATCH;
   info.architecture = detail::simd::Architecture::name();
 #endif
-#ifdef LOOPGRAD_USE_CBLAS
-  info.cblas = true;
-#endif
-#ifdef _OPENMP
-  info.openmp = true;
-#endif
+  info.cblas = LOOPGRAD_HAS_CBLAS;
+  info.openmp = LOOPGRAD_HAS_OPENMP;
   return info;
 }
 
+}  // namespace LOOPGRAD_BUILD
 }  // namespace loopgrad

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <cstdint>
+#include <loopgrad/config.hpp>
 #include <utility>
 
 namespace loopgrad::detail {

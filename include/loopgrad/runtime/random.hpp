@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <loopgrad/config.hpp>
 
 namespace loopgrad::detail {
 

@@ -13,11 +13,7 @@
 
 namespace loopgrad::detail {
 
-#ifdef _OPENMP
-inline constexpr bool has_threads = true;
-#else
-inline constexpr bool has_threads = false;
-#endif
+inline constexpr bool has_threads = LOOPGRAD_HAS_OPENMP;
 
 /// One `Memory` for each thread.
 template <class Memory>

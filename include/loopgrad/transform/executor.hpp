@@ -79,6 +79,8 @@ constexpr auto run_once(const Args&... args) {
 
 }  // namespace detail
 
+inline namespace LOOPGRAD_BUILD {
+
 /// Runs one function again and again in the same memory. `prepare` makes one; each thread needs its own.
 template <class F, class... Traced>
 class Executor {
@@ -118,4 +120,5 @@ class Executor {
   result_type value_ = detail::WholeResult<Plan>::blank();
 };
 
+}  // namespace LOOPGRAD_BUILD
 }  // namespace loopgrad

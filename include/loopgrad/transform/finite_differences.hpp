@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <loopgrad/config.hpp>
 
 namespace loopgrad::detail::differences {
 

@@ -98,6 +98,8 @@ constexpr auto compile(F f) {
   return detail::Function(detail::Compiled<F>(f));
 }
 
+inline namespace LOOPGRAD_BUILD {
+
 /// An executor for `fn` on arguments like these. Only their types matter.
 template <Transformable F, class... Args>
 constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
@@ -111,4 +113,5 @@ constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
   }
 }
 
+}  // namespace LOOPGRAD_BUILD
 }  // namespace loopgrad

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <loopgrad/config.hpp>
 
 namespace loopgrad {
 

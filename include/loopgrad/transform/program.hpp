@@ -51,6 +51,8 @@ constexpr auto inspect() {
 
 }  // namespace detail
 
+inline namespace LOOPGRAD_BUILD {
+
 /// What the function of type `F` does with data of types `Args`. What the members contain may change between releases.
 template <class F, class... Args>
 class Program {
@@ -78,4 +80,5 @@ class Program {
   [[nodiscard]] static std::string to_dot() { return detail::Picture<>(Described::table).text(); }
 };
 
+}  // namespace LOOPGRAD_BUILD
 }  // namespace loopgrad

@@ -82,8 +82,11 @@ struct Gradient;
 /// A base for the `Gradient` of an operation that passes nothing back.
 struct NoGradient {};
 
+inline namespace LOOPGRAD_BUILD {
+
 /// How `Op` runs.
 template <class Op>
 struct Kernel;
 
+}  // namespace LOOPGRAD_BUILD
 }  // namespace loopgrad

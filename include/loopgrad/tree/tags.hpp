@@ -3,6 +3,7 @@
 
 #include <boost/hana/experimental/types.hpp>
 #include <cstddef>
+#include <loopgrad/config.hpp>
 #include <utility>
 
 namespace loopgrad {

@@ -3,6 +3,8 @@
 
 #include <concepts>
 #include <cstdint>
+#include <loopgrad/config.hpp>
+#include <loopgrad/runtime/strict_math.hpp>
 #include <type_traits>
 
 // g++ 12 warns inside its own AVX-512 intrinsics.
@@ -12,12 +14,8 @@
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
 
-// Other architectures run the portable path: some have no batch of doubles, and none is tested.
-#if __has_include(<xsimd/xsimd.hpp>) && !defined(LOOPGRAD_NO_XSIMD) && (defined(__SSE2__) || defined(__aarch64__))
-#define LOOPGRAD_HAS_XSIMD 1
+#if LOOPGRAD_HAS_XSIMD
 #include <xsimd/xsimd.hpp>
-#else
-#define LOOPGRAD_HAS_XSIMD 0
 #endif
 
 namespace loopgrad::detail::simd {
@@ -34,11 +32,7 @@ inline constexpr int register_count = 32;
 inline constexpr int register_count = 16;
 #endif
 
-#if defined(__FMA__) || defined(__AVX512F__) || defined(__ARM_FEATURE_FMA)
-inline constexpr bool has_fma = true;
-#else
-inline constexpr bool has_fma = false;
-#endif
+inline constexpr bool has_fma = LOOPGRAD_HAS_FMA;
 
 /// a * b + c: rounded once at run time where `has_fma`, and twice otherwise.
 template <Arithmetic T>
