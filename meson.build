@@ -14,10 +14,10 @@ if get_option('tests') and cpp.get_id() == 'gcc'
   add_project_arguments('--param=ggc-min-heapsize=1048576', language: 'cpp')
 endif
 
-boost = dependency('boost', include_type: 'system', required: false)
-if not boost.found()
-  cpp.has_header('boost/hana.hpp', required: true)
-endif
+builds_programs = get_option('tests') or get_option('examples') or get_option('benchmarks')
+
+# A build of our own programs goes on without Boost, far enough to name every package that it lacks.
+boost = dependency('boost', include_type: 'system', required: not builds_programs)
 xsimd = dependency('xsimd', include_type: 'system', required: get_option('xsimd'))
 blas = dependency('openblas', include_type: 'system', required: get_option('blas'))
 openmp = dependency('openmp', required: get_option('openmp'))
@@ -43,7 +43,7 @@ if not meson.is_subproject()
   subdir('packaging')
 endif
 
-if get_option('tests') or get_option('examples') or get_option('benchmarks')
+if builds_programs
   eigen = dependency('eigen3', include_type: 'system', required: false)
   # Not through CMake: Debian's package names a static library, without the SuiteSparse libraries that it calls.
   ceres = cpp.find_library('ceres', required: false)
@@ -51,17 +51,42 @@ if get_option('tests') or get_option('examples') or get_option('benchmarks')
   if ceres.found()
     ceres = eigen.found() ? declare_dependency(dependencies: [ceres, glog, eigen]) : eigen
   endif
-  # What a test, an example or a benchmark may name under 'needs'.
-  optional_dependencies = {
-    'eigen': eigen,
-    'ceres': ceres,
-    'json': dependency('nlohmann_json', include_type: 'system', required: false),
-    'mpi': dependency('mpi', language: 'cpp', include_type: 'system', required: false),
-    'xsimd': xsimd,
-    'blas': blas,
-    'openmp': openmp,
-  }
+  json = dependency('nlohmann_json', include_type: 'system', required: false)
+  mpi = dependency('mpi', language: 'cpp', include_type: 'system', required: false)
+  mpirun = find_program('mpirun', required: false)
   python = find_program('python3')
+
+  # What a test, an example or a benchmark may name under 'needs', and the Debian package that has it.
+  libraries = {
+    'blas': [blas, 'libopenblas-dev'],
+    'ceres': [ceres, 'libceres-dev'],
+    'eigen': [eigen, 'libeigen3-dev'],
+    'json': [json, 'nlohmann-json3-dev'],
+    'mpi': [mpi, 'libopenmpi-dev'],
+    'openmp': [openmp, 'libomp-@0@-dev'.format(cpp.version().split('.')[0])],
+    'xsimd': [xsimd, 'libxsimd-dev'],
+  }
+  optional_dependencies = {}
+  absent_packages = {}
+  foreach name, library : libraries
+    optional_dependencies += {name: library[0]}
+    absent_packages += {name: library[0].found() ? [] : [library[1]]}
+  endforeach
+
+  # ./run installs the packages that follow "needs" in a message.
+  essential = boost.found() ? [] : ['libboost-dev']
+  if get_option('tests') and not cpp.has_header('doctest/doctest.h')
+    essential += 'doctest-dev'
+  endif
+  for_speed = get_option('xsimd').allowed() ? absent_packages['xsimd'] : []
+  if get_option('benchmarks') and get_option('blas').allowed()
+    for_speed += absent_packages['blas']
+  endif
+  if essential + for_speed != []
+    message('The full build needs', ' '.join(essential + for_speed))
+  endif
+  assert(essential == [], 'install what Debian calls ' + ' '.join(essential))
+
   skip_arguments = ['-c', 'import sys; print("skipped: needs", *sys.argv[1:]); sys.exit(77)']
   test_timeout = 300
   mpi_environment = {

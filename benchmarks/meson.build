@@ -1,16 +1,14 @@
-# NAME stands for NAME.cpp. A benchmark that needs more is a dictionary in this list:
-#   name   NAME
-#   needs  keys of optional_dependencies; the benchmark is skipped when one is absent
-benchmarks = [
-  'branches',
-  {'name': 'embedding_rnn', 'needs': ['xsimd']},
-  'growth',
-  {'name': 'lstm', 'needs': ['xsimd']},
-  {'name': 'matrix_product', 'needs': ['blas']},
-  {'name': 'pendulum', 'needs': ['xsimd']},
-  {'name': 'small_jacobian', 'needs': ['ceres']},
-  {'name': 'threads', 'needs': ['openmp']},
-]
+# NAME stands for NAME.cpp, and is followed by the keys of `libraries` without which it is skipped.
+benchmarks = {
+  'branches': [],
+  'embedding_rnn': ['xsimd'],
+  'growth': [],
+  'lstm': ['xsimd'],
+  'matrix_product': ['blas'],
+  'pendulum': ['xsimd'],
+  'small_jacobian': ['ceres'],
+  'threads': ['openmp'],
+}
 
 benchmark_args = ['-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root())]
 # The hand-written versions call AVX-512 intrinsics, inside which g++ 12 warns.
@@ -22,17 +20,21 @@ if get_option('codipack') != ''
 endif
 benchmark_dep = declare_dependency(include_directories: '.', compile_args: benchmark_args, dependencies: loopgrad_dep)
 
-foreach entry : benchmarks
-  settings = '@0@'.format(entry).startswith('{') ? entry : {'name': entry}
+foreach name, needs : benchmarks
   dependencies = [benchmark_dep]
   missing = []
-  foreach need : settings.get('needs', [])
+  foreach need : needs
     dependencies += optional_dependencies[need]
-    missing += optional_dependencies[need].found() ? [] : need
+    missing += absent_packages[need]
   endforeach
   if missing.length() > 0
-    message('Skipping the benchmark', settings['name'], 'which needs', ', '.join(missing))
+    message('Skipping the benchmark', name, 'which needs', ' '.join(missing))
     continue
   endif
-  executable(settings['name'], settings['name'] + '.cpp', dependencies: dependencies)
+  executable(name, name + '.cpp', dependencies: dependencies)
 endforeach
+
+# Its script compiles a program with Eigen, for comparison.
+if not eigen.found()
+  message('Skipping part of the benchmark compile_cost which needs', absent_packages['eigen'][0])
+endif

@@ -1,48 +1,42 @@
-# NAME stands for NAME.cpp, which is also run as a test. An example that needs more is a dictionary in this list:
-#   name       NAME
-#   needs      keys of optional_dependencies; the example is skipped when one is absent
+# NAME stands for NAME.cpp, which is also run as a test. Its settings are:
+#   needs      keys of `libraries`; the example is skipped when one is absent
 #   test_args  its arguments when it runs as a test
 #   script     a Python test that is given the program, in place of a plain run
 #   mpi_macro  is defined when MPI is found, and the script then runs once more, with mpirun
 #   optimize   true when it is too slow to run unoptimised, even as a test
-examples = [
-  'first',
-  {
-    'name': 'language_model',
+examples = {
+  'first': {},
+  'language_model': {
     'needs': ['json'],
     'script': 'language_model/check.py',
     'mpi_macro': 'LANGUAGE_MODEL_MPI',
     'optimize': true,
   },
-  {'name': 'kalman', 'script': 'support/check_series.py'},
-  'lotka_volterra',
-  {'name': 'greeks', 'test_args': ['200000', '2']},
-  'cart_pole',
-  'bessel',
-]
+  'kalman': {'script': 'support/check_series.py'},
+  'lotka_volterra': {},
+  'greeks': {'test_args': ['200000', '2']},
+  'cart_pole': {},
+  'bessel': {},
+}
 
-mpirun = find_program('mpirun', required: false)
-
-foreach entry : examples
-  settings = '@0@'.format(entry).startswith('{') ? entry : {'name': entry}
-  name = settings['name']
+foreach name, settings : examples
   dependencies = [loopgrad_dep]
   missing = []
   foreach need : settings.get('needs', [])
     dependencies += optional_dependencies[need]
-    missing += optional_dependencies[need].found() ? [] : need
+    missing += absent_packages[need]
   endforeach
   if missing.length() > 0
-    message('Skipping the example', name, 'which needs', ', '.join(missing))
+    message('Skipping the example', name, 'which needs', ' '.join(missing))
     test('examples_' + name, python, args: skip_arguments + missing, suite: 'examples')
     continue
   endif
 
   macros = ['-DLOOPGRAD_SOURCE_DIR="@0@"'.format(meson.project_source_root())]
-  with_mpi = 'mpi_macro' in settings and optional_dependencies['mpi'].found()
+  with_mpi = 'mpi_macro' in settings and mpi.found()
   if with_mpi
     macros += '-D' + settings['mpi_macro']
-    dependencies += optional_dependencies['mpi']
+    dependencies += mpi
   endif
   too_slow = settings.get('optimize', false) and get_option('optimization') == '0'
   program = executable(

@@ -1,18 +1,12 @@
 # Each FOLDER/meson.build sets `tests`, a list in which NAME stands for FOLDER/NAME_test.cpp and becomes the program
-# FOLDER_NAME. A test that needs more is a dictionary in that list:
-#   name      NAME
+# FOLDER_NAME. For a test that needs more, it also sets `test_settings` to {NAME: {...}}, with any of:
 #   source    its file, if not NAME_test.cpp
-#   needs     keys of optional_dependencies; the test is skipped when one is absent
+#   needs     keys of `libraries`; the test is skipped when one is absent
 #   cpp_args  further compiler flags
 #   own_main  true when the file defines main
 #   ranks     a list of process counts, each run under mpirun
 untraced_folders = ['data', 'runtime', 'optim', 'io', 'interop']
 traced_folders = ['ops', 'control', 'derive', 'plan', 'transform', 'gradbench']
-
-doctest = dependency('doctest', include_type: 'system', required: false)
-if not doctest.found()
-  cpp.has_header('doctest/doctest.h', required: true)
-endif
 
 test_dep = declare_dependency(
   include_directories: ['.', '..' / 'benchmarks'],
@@ -20,24 +14,23 @@ test_dep = declare_dependency(
     '-DLOOPGRAD_TEST_DATA="@0@"'.format(meson.current_source_dir() / 'data' / 'fixtures'),
     '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
   ],
-  dependencies: [loopgrad_dep, doctest, dependency('threads')],
+  dependencies: [loopgrad_dep, dependency('threads')],
 )
 doctest_main = static_library('doctest_main', 'main.cpp', dependencies: test_dep)
-mpirun = find_program('mpirun', required: false)
 
 all_tests = []
 precompiled_sources = []
 foreach folder : untraced_folders + traced_folders
+  test_settings = {}
   subdir(folder)
-  foreach entry : tests
-    # Meson has no test for a value's type, but only a dictionary prints with a brace.
-    settings = '@0@'.format(entry).startswith('{') ? entry : {'name': entry}
-    source = folder / settings.get('source', settings['name'] + '_test.cpp')
+  foreach name : tests
+    settings = test_settings.get(name, {})
+    source = folder / settings.get('source', name + '_test.cpp')
     precompiled = folder in traced_folders and 'needs' not in settings and 'cpp_args' not in settings
     if precompiled
       precompiled_sources += source
     endif
-    all_tests += settings + {'folder': folder, 'source': source, 'precompiled': precompiled}
+    all_tests += settings + {'name': name, 'folder': folder, 'source': source, 'precompiled': precompiled}
   endforeach
 endforeach
 
@@ -57,13 +50,13 @@ foreach settings : all_tests
   folder = settings['folder']
   name = folder + '_' + settings['name']
   dependencies = [test_dep]
-  missing = 'ranks' in settings and not mpirun.found() ? ['mpirun'] : []
+  missing = 'ranks' in settings and not mpirun.found() ? ['openmpi-bin'] : []
   foreach need : settings.get('needs', [])
     dependencies += optional_dependencies[need]
-    missing += optional_dependencies[need].found() ? [] : need
+    missing += absent_packages[need]
   endforeach
   if missing.length() > 0
-    message('Skipping the test', name, 'which needs', ', '.join(missing))
+    message('Skipping the test', name, 'which needs', ' '.join(missing))
     test(name, python, args: skip_arguments + missing, suite: folder)
     continue
   endif

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Finds the programs in the documentation: its ```cpp blocks. A ```c++ block is a fragment and is left alone.
 
-  extract.py list ROOT                 one line a program: name, page, number, optional dependencies
+  extract.py list ROOT                 one line a program: name, page, number, and whether it can be precompiled
   extract.py write PAGE NUMBER OUTPUT  writes one program
 """
 
@@ -11,8 +11,6 @@ import textwrap
 from pathlib import Path
 
 BLOCK = re.compile(r"^[ \t]*```cpp[ \t]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
-INCLUDE = re.compile(r"^#include <(.*)>", re.MULTILINE)
-DEPENDENCY_BY_HEADER_WORD = {"eigen": "eigen", "ceres": "ceres", "mpi": "mpi", "json": "json", "safetensors": "json"}
 
 
 def programs(page):
@@ -22,13 +20,10 @@ def programs(page):
 def list_programs(root):
     for page in sorted([*root.glob("README.md"), *root.glob("docs/*.md")]):
         for number, code in enumerate(programs(page), start=1):
-            headers = INCLUDE.findall(code)
-            words = re.findall("[a-z]+", " ".join(headers).lower())
-            needs = sorted({DEPENDENCY_BY_HEADER_WORD[word] for word in words if word in DEPENDENCY_BY_HEADER_WORD})
             # A precompiled header would hide a missing include, and would come before any macro.
-            precompiled = "loopgrad/loopgrad.hpp" in headers and "#define" not in code and not needs
+            precompiled = "#include <loopgrad/loopgrad.hpp>" in code and "#define" not in code
             name = f"docs_{page.stem.lower()}_{number}"
-            print(name, page.relative_to(root), number, "precompiled" if precompiled else "plain", ",".join(needs))
+            print(name, page.relative_to(root), number, "precompiled" if precompiled else "plain")
 
 
 def write_program(page, number, output):

@@ -1,4 +1,10 @@
 # Every ```cpp block in README.md and docs/*.md is compiled and run.
+needs_by_page = {
+  'docs/files.md': ['json'],
+  'docs/interop.md': ['eigen', 'ceres'],
+  'docs/mpi.md': ['mpi'],
+}
+
 extract = files('extract.py')
 listing = run_command(python, extract, 'list', meson.project_source_root(), check: true).stdout()
 
@@ -16,11 +22,11 @@ foreach line : listing.split('\n')
     output: fields[0] + '.cpp',
     command: [python, extract, 'write', '@INPUT@', fields[2], '@OUTPUT@'],
   )
-  precompiled = fields[3] == 'precompiled'
+  needs = needs_by_page.get(fields[1], [])
+  precompiled = fields[3] == 'precompiled' and needs == []
   if precompiled
     precompiled_sources += source
   endif
-  needs = fields.length() > 4 ? fields[4].split(',') : []
   programs += {'name': fields[0], 'source': source, 'precompiled': precompiled, 'needs': needs}
 endforeach
 
@@ -41,10 +47,10 @@ foreach settings : programs
   missing = []
   foreach need : settings['needs']
     dependencies += optional_dependencies[need]
-    missing += optional_dependencies[need].found() ? [] : need
+    missing += absent_packages[need]
   endforeach
   if missing.length() > 0
-    message('Skipping the test', name, 'which needs', ', '.join(missing))
+    message('Skipping the test', name, 'which needs', ' '.join(missing))
     test(name, python, args: skip_arguments + missing, suite: 'docs')
     continue
   endif

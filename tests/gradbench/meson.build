@@ -2,5 +2,8 @@ tests = [
   'geometry',
   'gradients',
   'nested',
-  {'name': 'protocol', 'needs': ['json']},
+  'protocol',
 ]
+test_settings = {
+  'protocol': {'needs': ['json']},
+}

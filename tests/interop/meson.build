@@ -1,5 +1,10 @@
 tests = [
-  {'name': 'ceres', 'needs': ['ceres']},
-  {'name': 'eigen', 'needs': ['eigen']},
-  {'name': 'mpi', 'source': 'mpi_ranks.cpp', 'needs': ['mpi'], 'own_main': true, 'ranks': [2, 4]},
+  'ceres',
+  'eigen',
+  'mpi',
 ]
+test_settings = {
+  'ceres': {'needs': ['ceres']},
+  'eigen': {'needs': ['eigen']},
+  'mpi': {'source': 'mpi_ranks.cpp', 'needs': ['mpi'], 'own_main': true, 'ranks': [2, 4]},
+}

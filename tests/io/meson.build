@@ -1,4 +1,7 @@
 tests = [
   'npy',
-  {'name': 'safetensors', 'needs': ['json']},
+  'safetensors',
 ]
+test_settings = {
+  'safetensors': {'needs': ['json']},
+}

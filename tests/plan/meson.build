@@ -6,8 +6,11 @@ tests = [
   'long_code',
   'masks',
   'recovery',
-  {'name': 'no_exceptions', 'cpp_args': ['-fno-exceptions'], 'own_main': true},
+  'no_exceptions',
 ]
+test_settings = {
+  'no_exceptions': {'cpp_args': ['-fno-exceptions'], 'own_main': true},
+}
 
 lto = cpp.links('int main() {}', args: '-flto', name: 'with -flto') ? ['-flto'] : []
 linking = executable(
