@@ -64,4 +64,56 @@ TEST_CASE("a solution that repels gives no plausible derivative") {
   CHECK_FALSE(std::isfinite(lg::grad(f)(1.0, 2.0)));
 }
 
+using Floats = lg::Tensor<float, lg::dyn>;
+
+constexpr auto series = [](auto a, auto r) {
+  return lg::fixed_point([&](auto x) { return a + r * x; }, zeros_like(a));
+};
+
+TEST_CASE("each element settles on its own scale, beside one that cycles") {
+  auto value = lg::prepare(lg::compile(series), Floats{}, Floats{});
+  auto slope = lg::prepare(lg::vjp(series), Floats{}, Floats{}, Floats{});
+  for (const float ratio : {0.9F, 0.99F, -0.99F})
+    for (int k = 1; k < 20; ++k) {
+      const Floats r{-0.9F, ratio};
+      const float large = 1.37e5F * static_cast<float>(k);
+      CHECK(double{value(Floats{large, 0.1F}, r)[1]} == near(0.1 / (1 - double{ratio}), 2e-4));
+      CHECK(double{slope(Floats{1, 1}, r, Floats{large, 1e-20F})[1]} * 1e20 == near(1 / (1 - double{ratio}), 2e-4));
+    }
+}
+
+TEST_CASE("a rounding cycle of any width ends the iteration, and a true one does not") {
+  auto value = lg::prepare(lg::compile(series), 0.0F, 0.0F);
+  for (const float ratio : {-0.9F, -0.995F})
+    for (int k = 1; k < 100; ++k)
+      CHECK(double{value(1.37F * static_cast<float>(k), ratio)} == near(1.37 * k / (1 - double{ratio}), 1e-4));
+  CHECK_THROWS_AS(value(1.0F, -1.0F), lg::LimitError);
+}
+
+TEST_CASE("noise that large elements pass to small ones ends it too") {
+  constexpr auto f = [](auto a, auto b) {
+    return lg::fixed_point([&](auto x) { return b + matmul(a, x); }, zeros_like(b), {.max_iterations = 400});
+  };
+  // 0.9 times an orthogonal matrix, that of the sine transform.
+  constexpr int n = 30;
+  lg::Tensor<float, lg::dyn, lg::dyn> a(n, n);
+  for (int i = 0; i < n; ++i)
+    for (int j = 0; j < n; ++j)
+      a(i, j) =
+          static_cast<float>(0.9 * std::sqrt(2.0 / (n + 1)) * std::sin(std::acos(-1.0) * (i + 1) * (j + 1) / (n + 1)));
+  const Floats b = wave(Floats(n), 1, 1e4);
+  const Floats x = lg::compile(f)(a, b);
+  for (int i = 0; i < n; ++i) {
+    double residual = double{b[i]} - double{x[i]};
+    for (int j = 0; j < n; ++j) residual += double{a(i, j)} * double{x[j]};
+    CHECK(std::abs(residual) < 0.1);
+  }
+}
+
+TEST_CASE("a subnormal gradient settles") {
+  auto slope = lg::prepare(lg::vjp(series), 0.0, 0.0, 0.0);
+  CHECK(slope(1.0, -0.6, 1e-310) / 1e-310 == near(1 / 1.6, 1e-10));
+  CHECK(slope(1.0, -0.6, 1e-320) / 1e-320 == near(1 / 1.6, 1e-2));
+}
+
 }  // namespace

@@ -1,5 +1,7 @@
 tests = [
+  'gates',
   'jacobian',
   'keeping',
+  'kept_checks',
   'transformations',
 ]

@@ -6,7 +6,7 @@
   check.py run FILE COMPILER...             checks one
 
 A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`, or
-`// found: late` for a mistake that shows only when code is generated.
+`// found: late` for a mistake that shows only when code is generated, or `// flags: FLAG...` for one in the build.
 """
 
 import os
@@ -42,6 +42,9 @@ def check(source, compiler):
     if not expected:
         sys.exit(f"{source} must start with `// expect: TEXT`")
     stage = ["-S", "-o", "-"] if directive(source, 1, "found") == "late" else ["-fsyntax-only"]
+    if flags := directive(source, 1, "flags"):
+        # The precompiled header, which is named last, does not suit other flags.
+        compiler = [*compiler[:-2], *flags.split()]
     result = subprocess.run(
         [*compiler, *stage, str(source)], capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=False
     )

@@ -7,5 +7,6 @@ tests = [
   'reduction_kinks',
   'reductions',
   'shape',
+  'singular_points',
   'typing',
 ]

@@ -118,4 +118,17 @@ TEST_CASE("a sparse result may be fed back") {
   CHECK(lg::to_dense(slices) == Vector{4, 0, 24});
 }
 
+TEST_CASE("a loop that does not run does none of its invariant work") {
+  constexpr auto f = [](auto x, auto k, auto n) {
+    auto body = [&](auto, auto s) {
+      return s * sum(lg::eye<double, lg::dyn>(k) * s) + sum(matmul(outer(x, x), x * s));
+    };
+    return lg::for_loop(0, 2, [&](auto, auto s) { return lg::for_loop(0, n, body, s); }, 1.0);
+  };
+  auto run = lg::prepare(lg::value_and_grad(f), Vector{}, std::int64_t{0}, 0);
+  CHECK(std::get<0>(run(Vector(400'000), std::int64_t{1} << 31, 0)) == 1);
+  // s becomes 2 s² + x³ s, twice.
+  CHECK(run(Vector{1}, 2, 1) == std::tuple{21.0, Vector{48}});
+}
+
 }  // namespace

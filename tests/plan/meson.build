@@ -2,6 +2,7 @@ tests = [
   'allocation',
   'blocks',
   'cores',
+  'elements',
   'extremes',
   'long_code',
   'masks',
@@ -22,6 +23,21 @@ linking = executable(
   dependencies: loopgrad_dep,
 )
 test('plan_linking', linking, suite: 'plan', timeout: test_timeout)
+
+builds = []
+foreach name, flags : {
+  'widest': cpp.get_supported_arguments('-march=native'),
+  'portable': ['-DLOOPGRAD_NO_XSIMD'],
+}
+  builds += static_library(
+    name,
+    'builds/recurrence.cpp',
+    cpp_args: flags + ['-DRECURRENCE=' + name],
+    dependencies: loopgrad_dep,
+  )
+endforeach
+program = executable('plan_builds', 'builds/main.cpp', 'builds/recurrence.cpp', link_with: builds, dependencies: loopgrad_dep)
+test('plan_builds', program, suite: 'plan', timeout: test_timeout)
 
 generator_files = files(
   '../random/generate.py',

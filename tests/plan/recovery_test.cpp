@@ -104,4 +104,14 @@ TEST_CASE("a hundred million trips") { CHECK(long_product(1.0, std::int64_t{100'
 TEST_CASE("a loop that never ends meets the default limit") { CHECK_THROWS_AS(until_large(0.0), lg::LimitError); }
 #endif
 
+TEST_CASE("temporaries do not count towards the limit") {
+  constexpr auto f = [](auto x, auto ids) {
+    return sum(gather(x, ids)) +
+           lg::for_loop(0, ids.size(), [&](auto i, auto s) { return s + exp(sin(x[ids[i]])); }, 0.0);
+  };
+  auto run = lg::prepare(lg::value_and_grad(f), Vector{}, Ids{});
+  run.set_memory_limit(0);
+  CHECK(std::get<1>(run(Vector(4), Ids(1000, 3)))[3] == near(2000));
+}
+
 }  // namespace

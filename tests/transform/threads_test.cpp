@@ -43,4 +43,29 @@ TEST_CASE("eight threads with their own executors get what one thread gets") {
   for (const int count : right) CHECK(count == rounds);
 }
 
+TEST_CASE("a state that an inner loop tests is no sum") {
+  constexpr auto f = [](auto x) {
+    auto body = [&](auto i, auto seen, auto total) {
+      auto y = lg::while_loop([&](auto) { return seen; }, [](auto z) { return z + 1; }, x[i], {.stop_after = 1});
+      return std::tuple{seen || i == 0, total + y};
+    };
+    return std::get<1>(lg::for_loop(0, x.size(), body, std::tuple{false, 0.0}));
+  };
+  CHECK(lg::compile(f)(Vector(100'000)) == 99'999);
+}
+
+TEST_CASE("the memory limit counts one trip of an independent loop, on any number of threads") {
+  constexpr auto f = [](auto x, auto steps) {
+    auto path = [&](auto i, auto s) {
+      return s + lg::for_loop(0, steps, [](auto, auto y) { return 0.5 * y * y + 0.5; }, x[i]);
+    };
+    return lg::for_loop(0, x.size(), path, 0.0);
+  };
+  auto run = lg::prepare(lg::grad(f), Vector{}, 0);
+  run.set_memory_limit(200 * sizeof(double));
+  run.set_threads(8);
+  CHECK(run(filled(Vector(2048), 1), 200) == filled(Vector(2048), 1));
+  CHECK_THROWS_AS(run(Vector(2048), 201), lg::LimitError);
+}
+
 }  // namespace

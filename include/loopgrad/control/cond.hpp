@@ -71,13 +71,25 @@ using BranchResult = std::remove_cvref_t<std::invoke_result_t<const F&>>;
 template <class F>
 concept TracedBranch = Branch<F> && TraceableGroup<BranchResult<F>>;
 
+/// The compiler prints both types with the error.
+template <class IfTrueReturns, class IfFalseReturns>
+constexpr bool check_branches() {
+  using Result = typename Joined<IfTrueReturns, IfFalseReturns>::type;
+  constexpr bool alike =
+      worst({Fit<Result, IfTrueReturns>::misfit, Fit<Result, IfFalseReturns>::misfit}) == Misfit::none;
+  static_assert(alike,
+                "loopgrad: both branches of cond must return the same form, shape and precision; use zeros_like or "
+                "cast in one of them");
+  return alike;
+}
+
 class BackwardCond {
  public:
   constexpr BackwardCond(Reverse& reverse, Id cond)
       : r_(reverse), g_(reverse.g), cond_(cond), merges_(reverse.results_of(cond)) {}
 
   constexpr void build() {
-    for (const Id outcome : merges_) seeds_.push(r_.cotangent(outcome));
+    for (const Id outcome : merges_) seeds_.push({r_.cotangent(outcome), r_.gate_of(outcome)});
     const Id source = r_.primal(cond_);
     const int reader = r_.reader_for(cond_);
     const Id backward = open_cond(g_, r_.fetch(reader, g_[source].first));
@@ -125,7 +137,8 @@ class BackwardCond {
   constexpr void undo_branch(int side, Id source, int reader) {
     r_.open_scope(region_of(g_, cond_) + side, region_of(g_, source) + side, 0, reader);
     r_.mirror();
-    for (int k = 0; k < merges_.size; ++k) r_.add(side == 0 ? g_[merges_[k]].second : g_[merges_[k]].third, seeds_[k]);
+    for (int k = 0; k < merges_.size; ++k)
+      r_.pass_on(side == 0 ? g_[merges_[k]].second : g_[merges_[k]].third, seeds_[k].value, seeds_[k].mask);
     r_.sweep(region_of(g_, cond_) + side);
     for (const Vector<Reverse::Carried> captures = r_.close_scope(); const Reverse::Carried& capture : captures) {
       int k = 0;
@@ -140,7 +153,7 @@ class BackwardCond {
   Graph& g_;
   Id cond_;
   Vector<Id> merges_;
-  Vector<Id> seeds_;
+  Vector<Term> seeds_;
   Vector<Change> changes_;
 };
 
@@ -160,12 +173,7 @@ constexpr auto cond(P p, IfTrue if_true, IfFalse if_false, detail::Caller caller
     using A = detail::BranchResult<IfTrue>;
     using B = detail::BranchResult<IfFalse>;
     using Result = typename detail::Joined<A, B>::type;
-    constexpr bool alike =
-        detail::worst({detail::Fit<Result, A>::misfit, detail::Fit<Result, B>::misfit}) == detail::Misfit::none;
-    static_assert(alike,
-                  "loopgrad: both branches of cond must return the same form, shape and precision; use zeros_like or "
-                  "cast in one of them");
-    if constexpr (alike && detail::check_condition<P>()) {
+    if constexpr (detail::check_branches<A, B>() && detail::check_condition<P>()) {
       const detail::Site site = caller.in("cond");
       const auto gather = [&](detail::Construct& construct) {
         const auto take_branch = [&](const auto& branch) {

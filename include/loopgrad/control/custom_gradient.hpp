@@ -4,6 +4,7 @@
 #include <array>
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/control/loop_gradient.hpp>
+#include <loopgrad/derive/kept_checks.hpp>
 #include <loopgrad/graph/stored.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <tuple>
@@ -27,7 +28,11 @@ constexpr Id expand_gradients(Replay& replay, const Entry& entry) {
   const Vector<Id> outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
   const Vector<Id> seeds = replay.operands(entry, inputs.size + outputs.size);
   conform_seeds(replay.g, seeds, outputs);
-  return replay.give(entry, reverse_sweep(replay.g, outputs, seeds, inputs));
+  Vector<Id> repeats;
+  --replay.g.open_derivatives;
+  const Vector<Id> gradients = reverse_sweep(replay.g, outputs, seeds, inputs, false, &repeats);
+  ++replay.g.open_derivatives;
+  return give_checked(replay, entry, outputs, gradients, repeats);
 }
 
 template <class V>
@@ -237,7 +242,7 @@ struct Gradient<op::Custom> {
         if (g[outcome].attribute == k) return r.cotangent(outcome);
       return detail::zeros_like(g, output);
     });
-    for (int k = 0; k < gradients.size; ++k) r.add(g.element(g[custom].first, k), gradients[k]);
+    for (int k = 0; k < gradients.size; ++k) r.add(g.element(g[custom].first, k), gradients[k], r.gate_of(reached));
   }
 
   static constexpr detail::Id forward(detail::Forward& /*f*/, detail::Id /*custom*/, int /*direction*/) { return 0; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <loopgrad/control/convergence.hpp>
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
@@ -18,32 +19,8 @@ struct FixedPointOptions {
 namespace detail {
 
 inline constexpr Int default_fixed_point_iterations = 10'000;
+inline constexpr Int least_derivative_iterations = 40'000;
 inline constexpr double coarsest_derivative_tolerance = 1e-6;
-
-/// The largest `size` on any trip so far of the loop that is being built.
-constexpr Id peak(Graph& g, Id size) {
-  const Id state = add_state(g, g.regions[g.current].owner, g.number(g[size].type, 0));
-  const Id highest = compute<op::Max>(g, state, size);
-  set_next(g, state, highest);
-  return highest;
-}
-
-/// Whether a step from `x` to `next` was more than the tolerance, and more than rounding. NaN ends the loop. A relative
-/// tolerance goes by the peak, since what dies away never settles relative to itself.
-constexpr Id still_moving(Graph& g, Id x, Id next, Id tolerance, bool relative) {
-  const Type type = g[x].type;
-  if (!is_real(type)) return any_of(g, compute<op::NotEqual>(g, x, next));
-  const auto largest = [&](Id value) {
-    return reduce(g, code<op::MaxInto>, compute<op::Abs>(g, value), every_axis, g.number(type, 0));
-  };
-  const double epsilon =
-      type == Type::float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-  const Id size = largest(next);
-  Id allowed = convert(g, tolerance, type);
-  if (relative) allowed = compute<op::Mul>(g, allowed, peak(g, size));
-  allowed = compute<op::Max>(g, allowed, compute<op::Mul>(g, size, g.number(type, 4 * epsilon)));
-  return compute<op::Less>(g, allowed, largest(compute<op::Sub>(g, next, x)));
-}
 
 /// Iterates `step(states)` and returns the loop's states. `settings` lists the tolerance and the most iterations.
 template <class Step>
@@ -55,12 +32,11 @@ constexpr Vector<Id> iterate(Graph& g, const Vector<Id>& initial, Id settings, b
   for (const Id value : initial) states.push(add_state(g, loop, value));
   const Vector<Id> next = step(states);
   g.site = site;
-  Id moving = g.boolean(false);
   for (int k = 0; k < states.size; ++k) {
-    const Id value = conform(g, next[k], g[states[k]].shape);
-    set_next(g, states[k], value);
-    moving = compute<op::Or>(g, moving, still_moving(g, states[k], value, g.element(settings, 0), relative));
+    next[k] = conform(g, next[k], g[states[k]].shape);
+    set_next(g, states[k], next[k]);
   }
+  const Id moving = Convergence(g, g.element(settings, 0), relative).is_moving(states, next);
   const Id wanted = select(g, moving, compute<op::Add>(g, counter_of(g, loop), g.integer(2)), g.zero);
   set_test(g, loop, g.boolean(true), compute<op::CheckLimit>(g, moving, wanted, g.element(settings, 1)));
   close_loop(g, loop);
@@ -71,7 +47,7 @@ constexpr Vector<Id> iterate(Graph& g, const Vector<Id>& initial, Id settings, b
 /// relative, so one that suits a large solution would be too coarse.
 constexpr Id derivative_settings(Graph& g, Id settings) {
   return g.list({compute<op::Min>(g, g.element(settings, 0), g.number(Type::float64, coarsest_derivative_tolerance)),
-                 compute<op::Max>(g, g.element(settings, 1), g.integer(default_fixed_point_iterations))});
+                 compute<op::Max>(g, g.element(settings, 1), g.integer(least_derivative_iterations))});
 }
 
 /// The operands are the tolerance, the most iterations, the step and the state.
@@ -126,7 +102,7 @@ constexpr void reverse_fixed_point(Reverse& r, Id loop) {
         return next;
       });
   step_from(solution);
-  for (int k = 0; k < states.size; ++k) r.add(g[states[k]].second, final_value(g, adjoints[k]));
+  for (int k = 0; k < states.size; ++k) r.add(g[states[k]].second, final_value(g, adjoints[k]), r.gate_of(reached));
   r.sweep(body);
 }
 

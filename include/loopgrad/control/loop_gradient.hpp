@@ -39,7 +39,8 @@ class BackwardLoop {
     close_loop(g_, backward);
 
     for (int k = 0; k < captures.size; ++k) finish_capture(captures[k], masks[k], count);
-    for (const Seed& seed : states_) r_.add(g_[seed.node].first, final_value(g_, seed.state));
+    for (const Seed& seed : states_)
+      r_.pass_on(g_[seed.node].first, final_value(g_, seed.state), seed.gate == 0 ? 0 : final_value(g_, seed.gate));
   }
 
  private:
@@ -49,19 +50,23 @@ class BackwardLoop {
     Id gradient;
     bool reached;
     Id state;  // for a state, its gradient's; for a stack, the value that was stacked when the loop ran
+    Id gate;   // of a gated gradient; for a state, it becomes state too
   };
 
   constexpr void gather_seeds() {
     const Vector<Id> reached = r_.results_of(loop_);
     for (const Id outcome : reached)
       if (g_.is<op::Stack>(outcome))
-        stacks_.push({outcome, r_.cotangent(outcome), true, r_.primal(g_[outcome].second)});
+        stacks_.push({outcome, r_.cotangent(outcome), true, r_.primal(g_[outcome].second), r_.gate_of(outcome)});
     for (const Vector<Id> all = r_.states(loop_); const Id state : all) {
       if (!r_.active[state]) continue;
-      Id gradient = 0;
-      for (const Id outcome : reached)
-        if (g_.is<op::Final>(outcome) && g_[outcome].second == state) gradient = r_.cotangent(outcome);
-      states_.push({state, gradient != 0 ? gradient : zeros(g_, g_[state].type, final_shape(state)), gradient != 0, 0});
+      Id outcome = 0;
+      for (const Id candidate : reached)
+        if (g_.is<op::Final>(candidate) && g_[candidate].second == state) outcome = candidate;
+      const Id gradient = outcome != 0 ? r_.cotangent(outcome) : zeros(g_, g_[state].type, final_shape(state));
+      Id gate = outcome != 0 ? r_.gate_of(outcome) : 0;
+      if (gate == 0 && r_.is_gated(state)) gate = g_.boolean(outcome != 0);
+      states_.push({state, gradient, outcome != 0, 0, gate});
     }
   }
 
@@ -80,21 +85,24 @@ class BackwardLoop {
     for (int axis = 0; axis < shape.rank; ++axis)
       if (varies_in(g_, forward[axis], loop_)) shape.extents[axis] = add_state(g_, backward, shape[axis]);
     seed.state = add_state(g_, backward, seed.gradient, g_.list(shape));
+    if (seed.gate != 0) seed.gate = add_state(g_, backward, seed.gate);
   }
 
   constexpr void seed_body(Id backward, Id trip) {
     for (const Seed& seed : states_) {
       // Nothing uses the last trip's result, so a singularity there must not show.
       const Id next = g_[seed.node].second;
-      const bool masked = !seed.reached && r_.takes_mask(next);
-      r_.add(next, seed.state, masked ? compute<op::Less>(g_, g_.zero, counter_of(g_, backward)) : 0);
+      const bool masked = seed.gate == 0 && !seed.reached && r_.takes_mask(next);
+      r_.pass_on(next, seed.state, masked ? compute<op::Less>(g_, g_.zero, counter_of(g_, backward)) : seed.gate);
     }
     for (const Seed& seed : stacks_)
-      r_.add(g_[seed.node].second, r_.read_stack(r_.scope, seed.gradient, g_[seed.node].attribute, seed.state, trip));
+      r_.pass_on(g_[seed.node].second,
+                 r_.read_stack(r_.scope, seed.gradient, g_[seed.node].attribute, seed.state, trip), seed.gate);
   }
 
   constexpr void finish_gradient_state(const Seed& seed) {
     set_next(g_, seed.state, r_.cotangent(seed.node));
+    if (seed.gate != 0) set_next(g_, seed.gate, any_of(g_, where_reached(g_, r_.adjoints[seed.node])));
     const Shape shape = g_.shape_of(seed.state);
     const Shape forward = g_.shape_of(seed.node);
     for (int axis = 0; axis < shape.rank; ++axis)

@@ -86,19 +86,21 @@ constexpr bool check_state() {
   return TraceableGroup<Init>;
 }
 
-template <Misfit Found>
+/// The compiler prints both types with the error.
+template <class State, class BodyReturns>
 constexpr bool check_next_state() {
-  static_assert(Found != Misfit::structure,
+  constexpr Misfit found = Fit<State, BodyReturns>::misfit;
+  static_assert(found != Misfit::structure,
                 "loopgrad: a body must return the state in the form of init: one value, or a std::tuple with as many "
                 "elements");
-  static_assert(Found != Misfit::element_type,
+  static_assert(found != Misfit::element_type,
                 "loopgrad: the body changes the element type of the state; start from a value of the type it returns, "
                 "such as 0.0 or 0.0f for 0, or use cast<T>(x)");
   static_assert(
-      Found != Misfit::shape,
+      found != Misfit::shape,
       "loopgrad: the body changes the static shape of the state; start from zeros of the shape it returns, or "
       "make the extent dyn");
-  return Found == Misfit::none;
+  return found == Misfit::none;
 }
 
 /// Whether `Body` takes `Before` and the state, and gives the state back.
@@ -109,7 +111,7 @@ constexpr bool check_body() {
                 "loopgrad: the body needs one parameter for each element of the state, after the index in a for_loop, "
                 "and must not be mutable");
   if constexpr (callable) {
-    return check_next_state<Fit<State, typename StateParts<State>::template Result<Body, Before...>>::misfit>();
+    return check_next_state<State, typename StateParts<State>::template Result<Body, Before...>>();
   } else {
     return false;
   }

@@ -114,7 +114,7 @@ constexpr bool check_scan_body() {
     static_assert(is_tuple, "loopgrad: scan's body must return std::tuple{state..., y}");
     if constexpr (is_tuple) {
       using Output = Lifted<std::tuple_element_t<StateParts<State>::count, Returned>>;
-      return check_next_state<Fit<typename StateParts<State>::template TupleWith<Output>, Returned>::misfit>();
+      return check_next_state<typename StateParts<State>::template TupleWith<Output>, Returned>();
     }
   }
   return false;

@@ -15,10 +15,11 @@ struct Dense {};
 struct Slices {};
 /// A value that counts only where a condition holds, and is exactly 0 elsewhere.
 struct Masked {};
+/// A masked value that is already 0 wherever its condition does not hold.
+struct Cleared {};
 
 namespace detail {
 
-/// `cleared` is masked, with a value that is already 0 wherever the mask does not hold.
 enum class AdjointKind : unsigned char { zero, dense, slices, masked, cleared };
 
 /// A gradient so far. Slices are a chain of `AddInto` nodes from `Zeros`, which the planner stores by rows.
@@ -42,6 +43,12 @@ constexpr Id dense_value(Graph& g, const Adjoint& adjoint) {
 /// Where anything has arrived: one bool, or one for each element.
 constexpr Id where_reached(Graph& g, const Adjoint& adjoint) {
   return adjoint.mask != 0 ? adjoint.mask : g.boolean(adjoint.kind != AdjointKind::zero);
+}
+
+/// The sum of a masked or cleared gradient and a term that is already 0 outside `mask`.
+constexpr Adjoint add_cleared(Graph& g, const Adjoint& old, Term term) {
+  const Id sum = compute<op::Add>(g, dense_value(g, old), term.value);
+  return {AdjointKind::cleared, sum, compute<op::Or>(g, old.mask, term.mask)};
 }
 
 constexpr Adjoint add_part(Graph& g, Id to, const Part& part, AdjointKind kind) {
@@ -77,8 +84,7 @@ struct Accumulate<Masked, Masked> {
   static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, detail::Term term) {
     if (old.mask == term.mask && old.kind == detail::AdjointKind::masked)
       return {old.kind, detail::compute<op::Add>(g, old.value, term.value), old.mask};
-    return {detail::AdjointKind::cleared, Accumulate<Dense, Dense>::sum(g, old, term).value,
-            detail::compute<op::Or>(g, old.mask, term.mask)};
+    return detail::add_cleared(g, old, {detail::materialise(g, term), term.mask});
   }
 };
 

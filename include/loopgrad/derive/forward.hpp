@@ -57,7 +57,7 @@ class Forward : public Cloner {
 
  private:
   constexpr Id propagate(Id node, const Vertex& v, int direction) {
-    RuleInputs in{{primal(v.first), primal(v.second), primal(v.third)}, primal(node), 0, v.attribute, v.type};
+    RuleInputs in{{primal(v.first), primal(v.second), primal(v.third)}, primal(node), 0, v.attribute, v.type, true};
     const Id operands[] = {v.first, v.second, v.third};
     Id sum = 0;
     for (int position = 0; position < 3; ++position)

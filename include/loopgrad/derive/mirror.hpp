@@ -121,7 +121,7 @@ class Mirror : public Cloner {
     const Id trip = scopes[scope].trip;
     const Id before = read(scope, next, compute<op::Max>(g, compute<op::Sub>(g, trip, g.one), g.zero));
     const Id initial = relabel(g, (*this)(g[state].first), g[before].shape);
-    return select(g, compute<op::Equal>(g, trip, g.zero), initial, before);
+    return select_ungated(g, compute<op::Equal>(g, trip, g.zero), initial, before);
   }
 
   [[nodiscard]] constexpr bool is_costly_next(Id node) const {
@@ -163,7 +163,17 @@ class Mirror : public Cloner {
     }
   }
 
-  [[nodiscard]] constexpr bool updates_itself(Id state) const { return buffer_behind(g[state].second) == state; }
+  /// Whether a state comes back as an updated version of itself, perhaps after changing places with others.
+  [[nodiscard]] constexpr bool updates_itself(Id state) const {
+    Vector<Id> passed;
+    for (Id at = buffer_behind(g[state].second); at != state; at = buffer_behind(g[at].second)) {
+      if (at == 0 || g[at].region != g[state].region) return false;
+      for (const Id earlier : passed)
+        if (earlier == at) return false;
+      passed.push(at);
+    }
+    return true;
+  }
 
   /// Whether `node` is changed in place by a loop being reversed: then only the parts that were read are kept.
   [[nodiscard]] constexpr bool is_buffer(Id node) const {

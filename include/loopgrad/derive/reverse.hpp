@@ -3,6 +3,7 @@
 
 #include <loopgrad/derive/accumulate.hpp>
 #include <loopgrad/derive/activity.hpp>
+#include <loopgrad/derive/gates.hpp>
 #include <loopgrad/derive/mirror.hpp>
 #include <loopgrad/derive/rule_table.hpp>
 #include <loopgrad/graph/products.hpp>
@@ -29,6 +30,7 @@ class Reverse : public Mirror {
       : Mirror(graph, outputs),
         active(active_nodes(graph, live, inputs, outputs)),
         adjoints(size),
+        gated_(gated_nodes(graph, active)),
         stops_(size),
         carried_to_(graph.regions.size == 1 ? 0 : size) {
     for (const Id input : inputs) stops_[input] = true;
@@ -46,33 +48,73 @@ class Reverse : public Mirror {
     return reached(node) ? dense_value(g, adjoints[node]) : zeros(g, g[node].type, primal_shape(node));
   }
 
+  /// A mask that is given must imply the gate of the node whose rule is running.
   constexpr void add(Id node, Id value, Id mask = 0) {
     if (!active.items[node] || (drops_zeros && g.is_number(value, 0))) return;
     if (g.nodes.items[node].op <= code<op::Sparse> || scope != Scope::none) node = prepare(node);
     if (g.nodes.items[node].shape != 0) value = relabel(g, value, primal_shape(node));
-    adjoints.items[node] = mask == 0 ? accumulate<Dense>(g, adjoints.items[node], Term{value, 0})
-                                     : accumulate<Masked>(g, adjoints.items[node], Term{value, mask});
+    adjoints.items[node] = mask == 0 && gate_ == 0
+                               ? accumulate<Dense>(g, adjoints.items[node], Term{value, 0})
+                               : accumulate<Masked>(g, adjoints.items[node], Term{value, mask != 0 ? mask : gate_});
   }
 
-  /// Adds `value` to the part of `node` that `map` names.
+  /// Adds a value that is already 0 outside `mask`, or else outside the gate: a gradient that has only been moved.
+  constexpr void pass_on(Id node, Id value, Id mask = 0) {
+    if (!active[node] || (drops_zeros && g.is_number(value, 0))) return;
+    node = prepare(node);
+    value = relabel(g, value, primal_shape(node));
+    mask = mask != 0 ? mask : gate_;
+    const Adjoint old = adjoints[node];
+    if (mask == 0 || !takes_mask(node) || (old.kind != AdjointKind::zero && old.mask == 0)) {
+      adjoints[node] = accumulate<Dense>(g, old, Term{value, 0});
+    } else {
+      adjoints[node] = old.mask == 0 ? Adjoint{AdjointKind::cleared, value, mask} : add_cleared(g, old, {value, mask});
+    }
+  }
+
+  /// Adds `value`, which is 0 outside the gate, to the part of `node` that `map` names.
   constexpr void add_part(Id node, const IndexMap& map, Id value) {
     if (!active[node]) return;
     node = prepare(node);
     const Adjoint sum = accumulate<Slices>(g, adjoints[node], Part{value, map, primal_shape(node)});
-    adjoints[node] = {map.gather ? sum.kind : AdjointKind::dense, sum.value, 0};
+    replace(node, map.gather ? sum.kind : AdjointKind::dense, sum.value);
   }
 
   constexpr void add_product(Id node, ProductSide left, ProductSide right) {
     if (!active[node]) return;
+    if (gate_ != 0) {
+      // Whichever is smaller is cleared: the vectors of an outer product, or else the result.
+      if (left.inner != ProductSide::absent) return add(node, product(g, left, right));
+      left.value = materialise(g, {left.value, gate_});
+      right.value = materialise(g, {right.value, gate_});
+    }
     node = prepare(node);
     const Id sum = product(g, left, right, reached(node) ? dense_value(g, adjoints[node]) : 0);
-    adjoints[node] = {AdjointKind::dense, relabel(g, sum, primal_shape(node)), 0};
+    replace(node, AdjointKind::dense, relabel(g, sum, primal_shape(node)));
   }
 
   /// Whether a mask on `node`'s gradient would be of any use.
   [[nodiscard]] constexpr bool takes_mask(Id node) const {
     node = resolve(node);
-    return !stops_[node] && has_trait(g[node].op, trait::elementwise);
+    return !stops_[node] && (has_trait(g[node].op, trait::elementwise) || is_gated(node));
+  }
+
+  [[nodiscard]] constexpr bool is_gated(Id node) const { return gated_.size != 0 && gated_[node]; }
+
+  /// The bool that says whether any of `node`'s gradient counts; 0 if that is not in doubt, or not tracked.
+  constexpr Id gate_of(Id node) {
+    return adjoints[node].mask != 0 && is_gated(node) ? any_of(g, adjoints[node].mask) : 0;
+  }
+
+  /// The same for all the results of a construct together.
+  constexpr Id gate_of(const Vector<Id>& results) {
+    Id any = g.boolean(false);
+    for (const Id node : results) {
+      const Id gate = gate_of(node);
+      if (gate == 0) return 0;
+      any = compute<op::Or>(g, any, gate);
+    }
+    return any;
   }
 
   constexpr void sweep(int region) {
@@ -157,9 +199,21 @@ class Reverse : public Mirror {
     carried_to_[node] = into + 1;
   }
 
+  /// Makes `sum`, to which nothing was added outside the gate, the gradient of `node`.
+  constexpr void replace(Id node, AdjointKind kind, Id sum) {
+    const Adjoint old = adjoints[node];
+    const bool keeps_gate = gate_ != 0 && takes_mask(node) && (old.kind == AdjointKind::zero || old.mask != 0);
+    adjoints[node] =
+        keeps_gate ? Adjoint{AdjointKind::cleared, sum, compute<op::Or>(g, any_of(g, where_reached(g, old)), gate_)}
+                   : Adjoint{kind, sum, 0};
+  }
+
   constexpr void apply_rule(Id node) {
-    if (const Rule& rule = g.rules[g[node].op]; rule.form == Rule::Form::structural && !stops_[node])
-      rule.reverse(*this, node);
+    const Rule& rule = g.rules[g[node].op];
+    if (rule.form != Rule::Form::structural || stops_[node]) return;
+    gate_ = gate_of(node);
+    rule.reverse(*this, node);
+    gate_ = 0;
   }
 
   constexpr void propagate(Id node) {
@@ -175,13 +229,18 @@ class Reverse : public Mirror {
   }
 
   constexpr void hand_on(Id node, Id operand, Term term) {
-    if (const Id mask = adjoints.items[node].mask)
+    if (const Id mask = adjoints.items[node].mask) {
+      const bool is_moved = term.mask == 0 && term.value == adjoints[node].value && g[operand].shape == g[node].shape;
+      if (is_moved && adjoints[node].kind == AdjointKind::cleared) return pass_on(operand, term.value, mask);
       term.mask = term.mask == 0 ? mask : compute<op::And>(g, mask, term.mask);
+    }
     if (g.nodes.items[operand].shape != 0 || g.nodes.items[node].shape == 0) return add(operand, term.value, term.mask);
     const Id sum = total(g, broadcast(g, materialise(g, term), primal_shape(node)));
     add(operand, sum, term.mask != 0 && takes_mask(operand) ? any_of(g, term.mask) : 0);
   }
 
+  Vector<bool> gated_;
+  Id gate_ = 0;  // of the node whose rule is running
   Vector<bool> stops_;
   Vector<int> carried_to_;  // the innermost scope that carries a node's gradient, plus 1
   Vector<Carried> carried_;
@@ -190,7 +249,7 @@ class Reverse : public Mirror {
 /// The gradients by `inputs` of the sum of `outputs` times `seeds`. Those that only gathers reach are marked sparse.
 /// Outputs beyond the seeds are computed in any case, and are not differentiated.
 constexpr Vector<Id> reverse_sweep(Graph& g, const Vector<Id>& outputs, const Vector<Id>& seeds,
-                                   const Vector<Id>& inputs, bool drops_zeros = false) {
+                                   const Vector<Id>& inputs, bool drops_zeros = false, Vector<Id>* repeats = nullptr) {
   const int site = g.site;
   Vector<Id> seeded;
   seeded.append(outputs.items, seeds.size);
@@ -211,6 +270,7 @@ constexpr Vector<Id> reverse_sweep(Graph& g, const Vector<Id>& outputs, const Ve
     const bool sparse = reverse.adjoints[input].kind == AdjointKind::slices;
     gradients.push(sparse ? g.make(code<op::Sparse>, g[gradient].type, g[gradient].shape, gradient) : gradient);
   }
+  if (repeats != nullptr && g.regions.size > 1) repeats->append(reverse.copies.items, reverse.copies.size);
   return gradients;
 }
 

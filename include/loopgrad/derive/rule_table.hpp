@@ -96,10 +96,10 @@ constexpr Term partial_from_rule(Graph& g, const RuleInputs& in, int position) {
 
 template <class Op>
 constexpr Rule rule_for() {
-  if constexpr (requires { Gradient<Op>::rule; }) {
-    return {Rule::Form::elementwise, partial_from_rule<Op>, nullptr, nullptr};
-  } else if constexpr (requires { Gradient<Op>::partial; }) {
+  if constexpr (requires { Gradient<Op>::partial; }) {
     return {Rule::Form::elementwise, Gradient<Op>::partial, nullptr, nullptr};
+  } else if constexpr (requires { Gradient<Op>::rule; }) {
+    return {Rule::Form::elementwise, partial_from_rule<Op>, nullptr, nullptr};
   } else if constexpr (requires { Gradient<Op>::reverse; }) {
     return {Rule::Form::structural, nullptr, Gradient<Op>::reverse, Gradient<Op>::forward};
   } else {

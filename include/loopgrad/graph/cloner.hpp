@@ -179,9 +179,10 @@ class Cloner {
       case code<op::MatMul>:
         return placed_product(g, left_side(v).of(to(v.first)), right_side(v).of(to(v.second)), to(v.third),
                               to(v.shape));
-      default:
-        if (has_trait(v.op, trait::update | trait::routine) && v.shape != 0) g[to(v.first)].overwritten = true;
-        return g.make(v.op, v.type, to(v.shape), to(v.first), to(v.second), to(v.third), v.attribute);
+      default: {
+        const Id made = g.make(v.op, v.type, to(v.shape), to(v.first), to(v.second), to(v.third), v.attribute);
+        return has_trait(v.op, trait::update | trait::routine) ? g.overwriting(to(v.first), made) : made;
+      }
     }
   }
 

@@ -76,8 +76,8 @@ constexpr Id fold_integers(Graph& g, int operation, Type type, Int a, Int b) {
       return g.boolean(a == 0);
     case code<op::Cast>:
       if (is_real(type)) return g.number(type, type == Type::float32 ? static_cast<float>(a) : static_cast<double>(a));
-      value = type == Type::boolean ? (a != 0 ? 1U : 0U) : left;
-      break;
+      if (type == Type::boolean) return g.boolean(a != 0);
+      return g.constant(type, type == Type::int32 ? saturated_int32(a) : a);
     case code<op::CheckIndex>:
       return a >= 0 && a < b ? g.integer(a) : 0;
     case code<op::CheckSize>:
@@ -174,14 +174,20 @@ constexpr Id simplify_power(Graph& g, Type type, Id base, Id exponent) {
   return g.is_number(exponent, 2) ? square : elementwise(g, code<op::Mul>, type, square, base);
 }
 
+constexpr Id scaled_power(Graph& g, Type type, Id factor, Id base, Id exponent) {
+  const Id zero = g.number(type, 0);
+  const Id power = elementwise(g, code<op::Pow>, type, base, exponent);
+  return elementwise(g, code<op::Where>, type, elementwise(g, code<op::NotEqual>, Type::boolean, factor, zero),
+                     elementwise(g, code<op::Mul>, type, factor, power), zero);
+}
+
 /// `whole + part`, where `part` is zeros but for one piece, as an addition to that piece alone; or 0.
 constexpr Id add_in_part(Graph& g, Id whole, Id part) {
   const Vertex v = g.nodes.items[part];
   if (v.op != code<op::AddInto> || !g.is<op::Zeros>(v.first) || g[whole].shape != v.shape ||
       (v.attribute & fresh_bit) != 0)
     return 0;
-  g[whole].overwritten = true;
-  return g.make(v.op, v.type, v.shape, whole, v.second, v.third, v.attribute);
+  return g.overwriting(whole, g.make(v.op, v.type, v.shape, whole, v.second, v.third, v.attribute));
 }
 
 /// A simpler node with the same value but for the sign of a zero, or 0.
@@ -227,6 +233,7 @@ constexpr Id simplify(Graph& g, int operation, Type type, Id shape, Id a, Id b, 
     return g.is<op::Constant>(b) ? (g[b].attribute == neutral ? a : b) : a == b ? a : 0;
   }
   if (operation == code<op::Cast> && g[a].type == type) return a;
+  if (operation == code<op::PowSlope> && g.optimising) return scaled_power(g, type, a, b, c);
   if (is_real(g[a].type)) return g.optimising ? simplify_reals(g, operation, type, a, b) : 0;
   return shape == 0 ? simplify_integers(g, operation, type, a, b, c) : 0;
 }
@@ -260,6 +267,13 @@ constexpr Id convert(Graph& g, Id value, Type type) {
 
 constexpr Id select(Graph& g, Id condition, Id a, Id b) {
   return elementwise(g, code<op::Where>, g[a].type, condition, a, b);
+}
+
+/// The attribute of a selection whose sides hide no singularity, so that a derivative need not gate them.
+inline constexpr Int ungated_where = 1;
+
+constexpr Id select_ungated(Graph& g, Id condition, Id a, Id b) {
+  return elementwise(g, code<op::Where>, g[a].type, condition, a, b, ungated_where);
 }
 
 constexpr Id materialise(Graph& g, Term term) {

@@ -62,7 +62,8 @@ constexpr Id index_operand(Replay& replay, const Entry& entry, int k) {
 constexpr Id checked_row(Graph& g, Id base, Id index, bool gather) {
   IndexMap map = row_map(g, g.shape_of(base).rank, compute<op::CheckIndex>(g, index, g.extent(base, 0)));
   map.gather = gather;
-  return view(g, base, map, g[g[base].shape].second);
+  const Id part = view(g, base, map, g[g[base].shape].second);
+  return gather ? part : without_reshape(g, part);
 }
 
 constexpr Id expand_row(Replay& replay, const Entry& entry) {

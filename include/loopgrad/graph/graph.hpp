@@ -35,15 +35,16 @@ class Graph {
   const Rule* rules = nullptr;
   int current = 0;  // the region that new nodes go to
   int site = 0;
-  Id insert_before = 0;     // if set, new nodes go before this closed loop
-  bool optimising = false;  // rewrites that would change a derivative are allowed
+  Id insert_before = 0;      // if set, new nodes go before this closed loop
+  bool optimising = false;   // rewrites that would change a derivative are allowed
+  int open_derivatives = 0;  // how many may yet be taken of what is being built
   Fault fault = Fault::none;
   Id zero = 0;
   Id one = 0;
 
   constexpr explicit Graph(int expected_size) {
     nodes.reserve(expected_size);
-    nodes.push({code<op::List>, Type::none, false, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0});
+    nodes.push({code<op::List>, Type::none, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0});
     regions.push({RegionKind::root, true, 0, 0, 0, 0, 0});
     zero = integer(0);
     one = integer(1);
@@ -84,7 +85,24 @@ class Graph {
   }
 
   [[nodiscard]] constexpr bool is_loop(int region) const {
-    return regions.items[region].kind == RegionKind::loop || regions.items[region].kind == RegionKind::fixed_point;
+    const RegionKind kind = regions.items[region].kind;
+    return kind == RegionKind::loop || kind == RegionKind::internal_loop || kind == RegionKind::fixed_point;
+  }
+
+  /// Whether two regions lie in different branches of one `cond`.
+  [[nodiscard]] constexpr bool are_alternatives(int a, int b) const {
+    while (a != b) {
+      if (regions[a].owner == regions[b].owner) return true;
+      int& inner = regions[a].depth > regions[b].depth ? a : b;
+      inner = regions[inner].parent;
+    }
+    return false;
+  }
+
+  /// Notes that `node` may work on `tensor` in place, and returns `node`.
+  constexpr Id overwriting(Id tensor, Id node) {
+    if (nodes.items[tensor].shape != 0) nodes.items[tensor].overwriter = node;
+    return node;
   }
 
   /// A region's nodes, last first.
@@ -96,7 +114,7 @@ class Graph {
 
   /// A node that equals no other, in no region's order yet.
   constexpr Id detached(int operation, Type type, Id shape, Id first, Id second, Id third, Int attribute) {
-    return nodes.push({operation, type, false, shape, first, second, third, attribute, current, site, 0, 0, 0});
+    return nodes.push({operation, type, 0, shape, first, second, third, attribute, current, site, 0, 0, 0});
   }
 
   /// Puts a node at the end of its region.
@@ -119,15 +137,15 @@ class Graph {
                                                v.type == type && reaches(v.region))
         return node;
     const int region = current == 0 ? 0 : home(operation, type, shape, first, second, third);
-    return nodes.items[key].users = link(nodes.push({operation, type, false, shape, first, second, third, attribute,
-                                                     region, site, 0, 0, nodes.items[key].users}));
+    return nodes.items[key].users = link(nodes.push({operation, type, 0, shape, first, second, third, attribute, region,
+                                                     site, 0, 0, nodes.items[key].users}));
   }
 
   constexpr Id constant(Type type, Int bits) {
     Id& bucket = constants_[static_cast<unsigned long long>(bits) % constant_buckets];
     for (Id node = bucket; node != 0; node = nodes.items[node].sibling)
       if (nodes.items[node].attribute == bits && nodes.items[node].type == type) return node;
-    return bucket = nodes.push({code<op::Constant>, type, false, 0, 0, 0, 0, bits, 0, 0, 0, 0, bucket});
+    return bucket = nodes.push({code<op::Constant>, type, 0, 0, 0, 0, 0, bits, 0, 0, 0, 0, bucket});
   }
   constexpr Id integer(Int value) { return constant(Type::int64, value); }
   constexpr Id boolean(bool value) { return constant(Type::boolean, value ? 1 : 0); }
@@ -150,7 +168,7 @@ class Graph {
     const int region = deeper(nodes.items[head].region, nodes.items[tail].region);
     const Int varies = nodes.items[head].op != code<op::Constant> || nodes.items[tail].attribute != 0 ? 1 : 0;
     return nodes.items[key].users = nodes.push(
-               {code<op::List>, Type::none, false, 0, head, tail, 0, varies, region, 0, 0, 0, nodes.items[key].users});
+               {code<op::List>, Type::none, 0, 0, head, tail, 0, varies, region, 0, 0, 0, nodes.items[key].users});
   }
 
   constexpr Id list(const Id* items, int count) {

@@ -1,6 +1,7 @@
 // The front of every elementwise operation: element types meet, and shapes broadcast.
 #pragma once
 
+#include <loopgrad/graph/element_access.hpp>
 #include <loopgrad/graph/lift.hpp>
 #include <loopgrad/tree/rule.hpp>
 
@@ -39,6 +40,18 @@ constexpr Id checked_divisor(Graph& g, Id divisor) {
   return compute<op::After>(g, divisor, elementwise(g, code<op::CheckDivisor>, Type::int64, has_zero));
 }
 
+/// Makes |x|², also as c |x| |x|, into x², whose second derivative at 0 is right.
+constexpr void drop_squared_abs(Graph& g, int operation, Id& a, Id& b) {
+  if (g.is<op::Abs>(a) && (operation == code<op::Square> || (operation == code<op::Pow> && g.is_number(b, 2)))) {
+    a = g[a].first;
+  } else if (operation == code<op::Mul> && g.is<op::Abs>(b)) {
+    const bool is_scaled = g.is<op::Mul>(a) && g[a].second == b;
+    if (a != b && !is_scaled) return;
+    b = g[b].first;
+    a = is_scaled ? compute<op::Mul>(g, g[a].first, b) : b;
+  }
+}
+
 /// The numbers are the operation, the operands' type, the result's rank and each operand's unit axes.
 constexpr Id build_elementwise(Replay& replay, const Entry& entry, Int attribute) {
   Graph& g = replay.g;
@@ -56,6 +69,9 @@ constexpr Id build_elementwise(Replay& replay, const Entry& entry, Int attribute
     if (g[operands[k]].shape != 0) operands[k] = stretch(g, operands[k], replay.number(entry, 3 + k), shape);
   if (!is_real(type) && (operation == code<op::Div> || operation == code<op::Mod>))
     operands[1] = checked_divisor(g, operands[1]);
+  if (operation == code<op::Where> && g[operands[0]].shape == 0)
+    if (const Id table = select_writes(g, operands[0], operands[1], operands[2])) return table;
+  if (g.open_derivatives > 1) drop_squared_abs(g, operation, operands[0], operands[1]);
   return elementwise(g, operation, entry.type, operands[0], operands[1], operands[2], attribute);
 }
 
@@ -64,8 +80,9 @@ constexpr Id expand_elementwise(Replay& replay, const Entry& entry) { return bui
 /// Floating operands that need neither converting nor stretching.
 template <class Op>
 constexpr Id expand_plain(Replay& replay, const Entry& entry) {
-  return elementwise(replay.g, code<Op>, entry.type, replay.operand(entry, 0),
-                     entry.operand_count > 1 ? replay.operand(entry, 1) : 0);
+  Id a = replay.operand(entry, 0), b = entry.operand_count > 1 ? replay.operand(entry, 1) : 0;
+  if (replay.g.open_derivatives > 1) drop_squared_abs(replay.g, code<Op>, a, b);
+  return elementwise(replay.g, code<Op>, entry.type, a, b);
 }
 
 /// The element types that an operation works in.

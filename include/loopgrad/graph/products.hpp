@@ -42,7 +42,7 @@ constexpr ProductSide without_transpose(const Graph& g, ProductSide side) {
   const IndexMap map = map_of(g, side.value);
   const Id base = g[side.value].first;
   const bool is_transpose = map.whole && map.rank == 2 && map.driver[0] == 1 && map.driver[1] == 0 && map.guard == 0 &&
-                            map.start[0] == g.zero && map.start[1] == g.zero && !g[base].overwritten;
+                            map.start[0] == g.zero && map.start[1] == g.zero && g[base].overwriter == 0;
   return is_transpose ? side.flipped().of(base) : side;
 }
 

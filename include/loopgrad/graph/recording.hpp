@@ -91,6 +91,7 @@ class Recording {
   Vector<Int> words;
   Fault fault = Fault::none;
   Slip slip = Slip::none;
+  int gradients_count = 0;  // of the calls of `gradients`, once it is finished
 
   /// A scratch recording stands in where no traced operand shows which is the real one.
   constexpr explicit Recording(bool is_scratch) : scratch_(is_scratch) {
@@ -154,9 +155,11 @@ class Recording {
       if (const Entry& entry = entries.items[index]; entry.live) {
         for (int k = 0; k < entry.operand_count; ++k)
           use(static_cast<int>(words.items[entry.words + k]), index, entry.site);
-        if (entry.kind == EntryKind::gradients)
+        if (entry.kind == EntryKind::gradients) {
+          ++gradients_count;
           for (int k = 0; k < words[entry.words + entry.operand_count]; ++k)
             entries[static_cast<int>(words[entry.words + k])].watched = true;
+        }
       }
   }
 

@@ -10,7 +10,8 @@ namespace loopgrad::detail {
 /// A state's attribute.
 enum StateRole : Int { ordinary_state, offset_state, checkpoint_state, test_state };
 
-inline constexpr Int ragged_stack = 1;
+/// A stack's attribute. In a block of trips, one axis of each row may run over the lanes.
+enum StackLayout : Int { stack_of_rows, ragged_stack, stack_with_lanes_first, stack_with_lanes_last };
 
 constexpr int open_region(Graph& g, RegionKind kind, Id owner) {
   const int parent = g[owner].region;
@@ -34,8 +35,7 @@ constexpr Id counter_of(const Graph& g, Id loop) { return g.regions[region_of(g,
 
 constexpr Id add_state(Graph& g, Id loop, Id initial, Id shape, Int role = ordinary_state) {
   const int before = g.enter(region_of(g, loop));
-  if (shape != 0) g[initial].overwritten = true;
-  const Id state = g.unique(code<op::State>, g[initial].type, shape, initial, 0, 0, role);
+  const Id state = g.overwriting(initial, g.unique(code<op::State>, g[initial].type, shape, initial, 0, 0, role));
   g.current = before;
   return state;
 }
@@ -43,11 +43,6 @@ constexpr Id add_state(Graph& g, Id loop, Id initial, Id shape, Int role = ordin
 constexpr Id add_state(Graph& g, Id loop, Id initial) { return add_state(g, loop, initial, g[initial].shape); }
 
 constexpr void set_next(Graph& g, Id state, Id next) { g[state].second = next; }
-
-constexpr Id through_identities(const Graph& g, Id node) {
-  while (g.is<op::Identity>(node)) node = g[node].first;
-  return node;
-}
 
 /// Leaves the body. State that comes back as it went in turns out to be a capture.
 constexpr void close_loop(Graph& g, Id loop) {
@@ -130,10 +125,10 @@ constexpr Id stack_with_shape(Graph& g, Id loop, Id value, Id shape, Int layout)
 }
 
 /// `value` from every trip: one row each if its shape is invariant, and otherwise flat, end to end.
-constexpr Id stack_of(Graph& g, Id loop, Id value) {
+constexpr Id stack_of(Graph& g, Id loop, Id value, StackLayout layout = stack_of_rows) {
   if (varies_in(g, g[value].shape, loop))
     return stack_with_shape(g, loop, value, g.list({final_value(g, stack_offset(g, loop, value))}), ragged_stack);
-  return stack_with_shape(g, loop, value, g.list(Shape{}.add(trips(g, loop)).add(g.shape_of(value))), 0);
+  return stack_with_shape(g, loop, value, g.list(Shape{}.add(trips(g, loop)).add(g.shape_of(value))), layout);
 }
 
 constexpr Id read_ragged(Graph& g, Id flat, Id offset, Id shape) {
@@ -194,7 +189,7 @@ constexpr Id export_from_branch(Graph& g, Id value) {
 /// A loop of `count` trips that stacks what `body(counter)` makes.
 template <class Body>
 constexpr Id stack_rows(Graph& g, Id count, Body body) {
-  const Id loop = open_loop(g, count);
+  const Id loop = open_loop(g, count, RegionKind::internal_loop);
   const Id value = body(counter_of(g, loop));
   close_loop(g, loop);
   return stack_of(g, loop, value);

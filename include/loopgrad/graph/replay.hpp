@@ -50,6 +50,9 @@ class Replay {
     return operands(end, 1);
   }
 
+  /// Whether anything reads a construct's result `k`.
+  [[nodiscard]] constexpr bool is_used(const Entry& construct, int k) const { return (&construct)[1 + k].live; }
+
   /// Hands a construct its results; the return value suits `Expand`.
   constexpr Id give(const Entry& construct, const Vector<Id>& results) {
     for (int k = 0; k < results.size; ++k) set(static_cast<int>(&construct - entries_) + 1 + k, results[k]);

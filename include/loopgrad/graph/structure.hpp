@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <loopgrad/data/group.hpp>
 #include <loopgrad/graph/expr.hpp>
+#include <loopgrad/graph/numeric_limits.hpp>
 #include <tuple>
 #include <type_traits>
 #include <utility>

@@ -30,6 +30,10 @@ using ElementOf = std::conditional_t<
 
 constexpr bool is_real(Type type) { return type >= Type::float32; }
 
+LOOPGRAD_INLINE constexpr std::int32_t saturated_int32(Int value) {
+  return value > INT32_MAX ? INT32_MAX : value < INT32_MIN ? INT32_MIN : static_cast<std::int32_t>(value);
+}
+
 /// Tables and template arguments hold every number as an integer.
 template <class T>
 constexpr Int to_bits(T value) {
@@ -68,7 +72,7 @@ inline constexpr int max_rank = 10;
 struct Vertex {
   int op;
   Type type;
-  bool overwritten;  // something may work on it in place, so a new read of it would force a copy
+  Id overwriter;  // the last node that may work on it in place, after which a read of it would force a copy
   Id shape;
   Id first;
   Id second;
@@ -81,7 +85,14 @@ struct Vertex {
   Id sibling;   // the one before, with the same newest operand
 };
 
-enum class RegionKind : unsigned char { root, loop, fixed_point, branch, rule };
+enum class RegionKind : unsigned char {
+  root,
+  loop,
+  internal_loop,  // a part of one operation, so what it collects is a temporary and is not limited
+  fixed_point,
+  branch,
+  rule,
+};
 
 /// A loop's body, a branch, or a custom gradient's rule.
 struct Region {
@@ -103,6 +114,7 @@ struct RuleInputs {
   Id cotangent;
   Int attribute;
   Type type;
+  bool is_forward = false;
 };
 
 /// The value `where(mask, value, 0)`, or `value` if there is no mask.

@@ -1,6 +1,7 @@
 // Builds the nodes that read or change a tensor through an index map.
 #pragma once
 
+#include <loopgrad/graph/early_reads.hpp>
 #include <loopgrad/graph/elementwise.hpp>
 #include <loopgrad/graph/graph.hpp>
 #include <loopgrad/graph/index_map.hpp>
@@ -43,22 +44,53 @@ constexpr Id table_element(Graph& g, Id table, const IndexMap& map) {
   return inside ? g.constant(g[table].type, g.words[static_cast<int>(g[table].attribute + position)]) : 0;
 }
 
+constexpr Id through_identities(const Graph& g, Id node) {
+  while (g.is<op::Identity>(node)) node = g[node].first;
+  return node;
+}
+
+/// Whether the base of `view` has been updated since the view was taken, on the way to the current place.
+constexpr bool is_outdated(const Graph& g, Id view) {
+  const Id update = g[g[view].first].overwriter;
+  const Id origin = through_identities(g, g[view].first);
+  return update > view && !g.is<op::Input>(origin) && !g.are_alternatives(g[update].region, g.current);
+}
+
+constexpr bool is_in_inner_loop(const Graph& g, int outer) {
+  for (int region = g.current; region > outer; region = g.regions[region].parent)
+    if (g.is_loop(region)) return true;
+  return false;
+}
+
+/// Whether a read through `map` should go past the view `inner` to its base. A part must, or its gradient would be
+/// as large as the view.
+constexpr bool reads_past(const Graph& g, Id inner, const IndexMap& map, Id shape) {
+  const Vertex& v = g[inner];
+  if (v.region == g.current || g[v.first].shape == 0) return true;
+  if (g.optimising || map.whole || map.stretches(g.unpack(shape).rank)) return false;
+  // A sparse gradient holds whole rows in any case, and finds each once.
+  return (v.attribute & gather_bit) == 0 || !is_in_inner_loop(g, v.region);
+}
+
 constexpr Id view(Graph& g, Id base, IndexMap map, Id shape) {
   map.fresh = false;
   if (const Id element = shape == 0 && g.is<op::Table>(base) ? table_element(g, base, map) : 0) return element;
   if (is_identity(g, map, g[base].shape, shape)) return base;
-  // Across a region, composing would lose the sharing; after an update, it would read the tensor too late.
-  if (const Vertex inner = g[base]; inner.op == code<op::View> &&
-                                    (inner.region == g.current || g[inner.first].shape == 0) &&
-                                    !g[inner.first].overwritten)
-    return view(g, inner.first, compose(g, map_of(g, base), map), shape);
+  if (g.is<op::View>(base) && reads_past(g, base, map, shape)) {
+    const IndexMap composed = compose(g, map_of(g, base), map);
+    const Id origin = g[base].first;
+    if (!is_outdated(g, base)) return view(g, origin, composed, shape);
+    if (const Id starts = shape == 0 ? map_operands(g, composed) : 0;
+        starts != 0 && can_read_early(g.nodes.items, origin, starts, g.current))
+      return view(g, origin, composed, shape);
+  }
   return g.make(code<op::View>, g[base].type, shape, base, map_operands(g, map), 0, map_attribute(map));
 }
 
 /// `base` with `value` written or combined into it; the index space is `value`'s shape.
 constexpr Id update(Graph& g, int operation, Id base, const IndexMap& map, Id value) {
-  if (g[base].shape != 0) g[base].overwritten = true;
-  return g.make(operation, g[base].type, g[base].shape, base, map_operands(g, map), value, map_attribute(map));
+  return g.overwriting(
+      base, g.make(operation, g[base].type, g[base].shape, base, map_operands(g, map), value, map_attribute(map)));
 }
 
 /// The same elements under extents that are equal at run time, or that `guard` checks to be.

@@ -5,6 +5,7 @@
 #include <limits>
 #include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/cone_tip.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/ops/saturating.hpp>
 #include <loopgrad/runtime/math.hpp>
@@ -88,9 +89,9 @@ struct Kernel<op::Sqrt> {
 
 template <>
 struct Gradient<op::Pow> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(where(arg<1> != 0 || arg<0> != 0, dy*(arg<1>* pow(arg<0>, arg<1> - 1)), 0),
-                             where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
+  static constexpr auto rule = hana::make_basic_tuple(
+      where(arg<1> != 0 || arg<0> != 0, dy* detail::rule_node<op::PowSlope>(arg<1>, arg<0>, arg<1> - 1), 0),
+      where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
 };
 
 template <>
@@ -101,10 +102,26 @@ struct Kernel<op::Pow> {
   }
 };
 
+/// c x^q, which is 0 wherever c is, even if the power overflows. Simplify writes it out.
+template <>
+struct Gradient<op::PowSlope> {
+  static constexpr auto rule = hana::make_basic_tuple(
+      dy * pow(arg<1>, arg<2>), dy* detail::rule_node<op::PowSlope>(arg<0>* arg<2>, arg<1>, arg<2> - 1),
+      where(!(arg<1> == 0 && arg<2> >= 0), dy*(result* log(arg<1>)), 0));
+};
+
 template <>
 struct Gradient<op::Hypot> {
   static constexpr auto rule =
       hana::make_basic_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
+
+  static constexpr detail::Term partial(detail::Graph& g, const detail::RuleInputs& in, int position) {
+    const detail::RuleBuilder<void> build{g, in};
+    const detail::Term slope = position == 0 ? build.term(hana::at_c<0>(rule)) : build.term(hana::at_c<1>(rule));
+    if (g.open_derivatives == 0) return slope;
+    const detail::Term tip = detail::cone_tip(g, in.operands[position], in.output, in.cotangent, in.is_forward);
+    return {detail::select(g, slope.mask, slope.value, tip.value), detail::compute<op::Or>(g, slope.mask, tip.mask)};
+  }
 };
 
 template <>

@@ -43,7 +43,9 @@ struct ExtremumGradient {
   static constexpr void reverse(Reverse& r, Id node) {
     const Term weights = extremum_weights(r, node);
     const Id share = compute<op::Mul>(r.g, r.cotangent(node), weights.value);
-    r.add(r.g[node].third, view(r.g, share, r.primal_map(node), r.g[weights.mask].shape), weights.mask);
+    const Id gate = r.gate_of(node);
+    const Id mask = gate == 0 ? weights.mask : compute<op::And>(r.g, gate, weights.mask);
+    r.add(r.g[node].third, view(r.g, share, r.primal_map(node), r.g[weights.mask].shape), mask);
   }
 
   static constexpr Id forward(Forward& f, Id node, int direction) {
@@ -70,8 +72,10 @@ struct Gradient<op::View> {
       const auto moved = [&](detail::Id value) {
         return g[value].shape == 0 ? value : detail::view(g, value, back, r.primal_shape(base));
       };
-      return keeps_mask ? r.add(base, moved(adjoint.value), moved(adjoint.mask))
-                        : r.add(base, moved(r.cotangent(node)));
+      if (!keeps_mask) return r.pass_on(base, moved(r.cotangent(node)));
+      if (adjoint.kind == detail::AdjointKind::cleared)
+        return r.pass_on(base, moved(adjoint.value), moved(adjoint.mask));
+      return r.add(base, moved(adjoint.value), moved(adjoint.mask));
     }
     r.add_part(base, map, r.cotangent(node));
   }
@@ -86,7 +90,7 @@ template <>
 struct Gradient<op::Reshape> {
   static constexpr void reverse(detail::Reverse& r, detail::Id node) {
     const detail::Id base = r.g[node].first;
-    r.add(base, detail::reshape(r.g, r.cotangent(node), r.primal_shape(base)));
+    r.pass_on(base, detail::reshape(r.g, r.cotangent(node), r.primal_shape(base)));
   }
 
   static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
@@ -104,8 +108,8 @@ struct Gradient<op::AddInto> {
     // The mask of a scalar, such as a sum, holds for all that went into it.
     const detail::Id mask = v.shape == 0 && r.takes_mask(v.third) ? adjoint.mask : 0;
     if (r.active[v.third])
-      r.add(v.third, detail::view(r.g, gradient, r.primal_map(node), r.primal_shape(v.third)), mask);
-    r.add(v.first, gradient);
+      r.pass_on(v.third, detail::view(r.g, gradient, r.primal_map(node), r.primal_shape(v.third)), mask);
+    r.pass_on(v.first, gradient);
   }
 
   static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
@@ -124,8 +128,8 @@ struct Gradient<op::Write> {
     const detail::Id gradient = r.cotangent(node);
     const detail::IndexMap map = r.primal_map(node);
     const detail::Id shape = r.primal_shape(v.third);
-    if (r.active[v.third]) r.add(v.third, detail::view(g, gradient, map, shape));
-    if (r.active[v.first]) r.add(v.first, detail::update(g, v.op, gradient, map, detail::zeros(g, v.type, shape)));
+    if (r.active[v.third]) r.pass_on(v.third, detail::view(g, gradient, map, shape));
+    if (r.active[v.first]) r.pass_on(v.first, detail::update(g, v.op, gradient, map, detail::zeros(g, v.type, shape)));
   }
 
   static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {

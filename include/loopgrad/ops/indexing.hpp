@@ -38,7 +38,7 @@ constexpr Id expand_update(Replay& replay, const Entry& entry) {
     axis < indices
         ? map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]))
         : map.add(axis - indices, g.zero);
-  return update(g, code<op::Write>, base, map, fitted_part(replay, entry, Shape{}.add(shape, indices)));
+  return write_part(g, base, map, fitted_part(replay, entry, Shape{}.add(shape, indices)));
 }
 
 constexpr Id expand_scatter_add(Replay& replay, const Entry& entry) {

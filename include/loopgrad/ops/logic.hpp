@@ -70,6 +70,8 @@ struct Kernel<op::Cast> {
       return x >= -lowest ? std::numeric_limits<To>::max()
              : x > lowest ? static_cast<To>(x)
                           : std::numeric_limits<To>::min();
+    } else if constexpr (std::same_as<To, std::int32_t> && std::same_as<From, std::int64_t>) {
+      return detail::saturated_int32(x);
     } else if constexpr (std::same_as<To, bool>) {
       return x != 0;
     } else if constexpr (std::is_arithmetic_v<To>) {

@@ -177,7 +177,7 @@ struct Gradient<op::MatMul> {
     const Side right = detail::right_side(v).of(r.primal(v.second));
     const int rows = left.outer == Side::absent ? Side::absent : 0;
     const Side gradient{r.cotangent(node), rows, right.outer == Side::absent ? Side::absent : rows + 1};
-    r.add(v.third, gradient.value);
+    r.pass_on(v.third, gradient.value);
     add_in_layout(r, v.first, left, gradient, right.flipped());
     add_in_layout(r, v.second, right, gradient.flipped(), left.flipped());
   }

@@ -6,6 +6,7 @@
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
 #include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ops/cone_tip.hpp>
 #include <loopgrad/ops/shape.hpp>
 
 namespace loopgrad {
@@ -107,9 +108,9 @@ constexpr Id shifted_down(Graph& g, Id x, int axis) {
 
 constexpr Id build_logsumexp(Graph& g, Id x, int axis) {
   const Id sum = total(g, compute<op::Exp>(g, shifted_down(g, x, axis)), axis);
-  return select(g, compute<op::NotEqual>(g, sum, g.number(g[x].type, 0)),
-                compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)),
-                extreme_value(g, g[x].type, false));
+  return select_ungated(g, compute<op::NotEqual>(g, sum, g.number(g[x].type, 0)),
+                        compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)),
+                        extreme_value(g, g[x].type, false));
 }
 
 constexpr Id build_softmax(Graph& g, Id x, int axis) {
@@ -129,7 +130,7 @@ constexpr Id fold_along(Graph& g, Id x, int axis) {
   const Shape shape = g.shape_of(x);
   const Id rest = reduced_shape(g, shape, axis);
   const Id start = broadcast(g, g.number(g[x].type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
-  const Id loop = open_loop(g, shape[axis]);
+  const Id loop = open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
   const Id state = add_state(g, loop, start);
   IndexMap map;
   for (int a = 0; a < shape.rank; ++a)
@@ -265,16 +266,27 @@ struct Gradient<op::Norm> {
     detail::Graph& g = r.g;
     const detail::Id mask = r.adjoints[node].mask;
     const detail::Term unit = direction_of(r, node);
-    const detail::Id gradient = detail::compute<op::Mul>(g, stretched(r, node, r.adjoints[node].value), unit.value);
-    r.add(g[node].third, gradient,
-          mask == 0 ? unit.mask : detail::compute<op::And>(g, unit.mask, stretched(r, node, mask)));
+    const auto add = [&](detail::Term term) {
+      r.add(g[node].third, term.value,
+            mask == 0 ? term.mask : detail::compute<op::And>(g, term.mask, stretched(r, node, mask)));
+    };
+    const detail::Id change = stretched(r, node, r.adjoints[node].value);
+    add({detail::compute<op::Mul>(g, change, unit.value), unit.mask});
+    if (g.open_derivatives > 0)
+      add(detail::cone_tip(g, r.primal(g[node].third), stretched(r, node, r.primal(node)), change, false));
   }
 
   static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
     detail::Graph& g = f.g;
     const detail::Term unit = direction_of(f, node);
-    const detail::Id change = detail::compute<op::Mul>(g, f.dense_tangent(g[node].third, direction), unit.value);
-    return detail::total(g, detail::materialise(g, {change, unit.mask}), static_cast<int>(g[node].attribute));
+    const detail::Id tangent = f.dense_tangent(g[node].third, direction);
+    detail::Id change = detail::materialise(g, {detail::compute<op::Mul>(g, tangent, unit.value), unit.mask});
+    if (g.open_derivatives > 0) {
+      const detail::Term tip =
+          detail::cone_tip(g, f.primal(g[node].third), stretched(f, node, f.primal(node)), tangent, true);
+      change = detail::select(g, tip.mask, tip.value, change);
+    }
+    return detail::total(g, change, static_cast<int>(g[node].attribute));
   }
 };
 

@@ -73,7 +73,7 @@ class Blocking : public LoopRewriter {
                                    const Vector<Id>& results, const Vector<Id>& rows) {
     const Vector<Id> all = states(analysis.loop);
     const Id blocks = g.regions[g.current].owner;
-    const Id inner = open_loop(g, lanes);
+    const Id inner = open_loop(g, lanes, RegionKind::internal_loop);
     const Id counter = counter_of(from(), analysis.loop);
     const Id lane = analysis.spread(counter) == Spread::falling
                         ? compute<op::Sub>(g, compute<op::Sub>(g, lanes, g.one), counter_of(g, inner))
@@ -113,7 +113,7 @@ class Blocking : public LoopRewriter {
     const Id length = block_length(analysis);
     const Id block_count = compute<op::Add>(g, compute<op::Div>(g, count, length),
                                             compute<op::Min>(g, compute<op::Mod>(g, count, length), g.one));
-    const Id blocks = open_loop(g, block_count);
+    const Id blocks = open_loop(g, block_count, from().regions[region_of(from(), loop)].kind);
     const Id first = compute<op::Mul>(g, counter_of(g, blocks), length);
     const bool divides = g.is<op::Constant>(block_count) && g[count].attribute % g[length].attribute == 0;
     const Id lanes = block_count == g.one ? count

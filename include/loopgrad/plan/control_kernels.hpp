@@ -65,12 +65,12 @@ struct Kernel<op::Assign> {
 
 template <>
 struct Kernel<op::OpenStack> {
-  template <class Index, class Where, class Stack, class Rows, class RowSize, class F>
+  template <class Index, class Where, class Stack, class Rows, class RowSize, class Lanes, class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {
     using detail::Evaluate;
     frame.accounts.budget.open(Evaluate<Where>::run(frame), Evaluate<Stack>::run(frame),
                                frame.accounts.granted.slots[Index::value], Evaluate<Rows>::run(frame),
-                               Evaluate<RowSize>::run(frame));
+                               Evaluate<RowSize>::run(frame), Evaluate<Lanes>::run(frame));
   }
 };
 

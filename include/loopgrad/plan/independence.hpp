@@ -30,8 +30,11 @@ class Independence {
       if (sum < 0) return false;
       if (sum > 0) sums_[node] = sum, marked_.push(node);
     }
-    for (const Id node : all)
-      if (g_[node].op == code<op::State> && sums_[node] != sums_[g_[node].second]) return false;
+    // A state's next value and a loop's test come after their readers, so they are looked at last.
+    for (const Id node : all) {
+      if (g_.is<op::State>(node) && sums_[node] != sums_[g_[node].second]) return false;
+      if (g_.is<op::While>(node) && is_sum(g_[node].second)) return false;
+    }
     for (Id node = g_.regions[g_[loop].region].last; node != loop; node = g_[node].previous)
       if (live_[node] && g_[node].op == code<op::Stack> && g_[node].first == loop && sums_[g_[node].second] != 0)
         return false;

@@ -165,7 +165,8 @@ class LaneCopier {
         const int outside = g_.enter(region_of(g_, to_(v.first)));
         const Id value = spread(v.second);
         g_.current = outside;
-        const Id stack = stack_of(g_, to_(v.first), value);
+        const Id stack =
+            stack_of(g_, to_(v.first), value, analysis_.lanes_last ? stack_with_lanes_last : stack_with_lanes_first);
         return analysis_.lanes_last ? stack : moved(stack, 1, 0);
       }
       default:
@@ -229,7 +230,7 @@ class LaneCopier {
     note(v.first), note(v.second), note(v.third);
     for (Id rest = v.second; rest != 0 && from_.is<op::List>(rest); rest = from_[rest].second) note(from_[rest].first);
 
-    const Id loop = open_loop(g_, lanes_);
+    const Id loop = open_loop(g_, lanes_, RegionKind::internal_loop);
     Vector<Id> before;
     Id total = 0;
     for (const Id value : operands) {

@@ -1,6 +1,7 @@
 // Lays the live nodes out in the order in which they run, as one flat list of steps.
 #pragma once
 
+#include <loopgrad/graph/early_reads.hpp>
 #include <loopgrad/graph/frozen.hpp>
 #include <loopgrad/graph/liveness.hpp>
 #include <loopgrad/graph/regions.hpp>
@@ -72,11 +73,50 @@ class Scheduler {
 
   constexpr void add_region(int region) {
     Vector<Id> members;
+    Vector<Id> early_reads;
     for (Id node = graph_.regions.items[region].last; node != 0; node = nodes_[node].previous)
-      if (live_.items[node]) members.push(node);
-    for (int k = members.size - 1; k >= 0; --k)
-      nodes_[members.items[k]].type == Type::none ? add_construct(members.items[k], region)
-                                                  : add_value(members.items[k], region);
+      if (live_.items[node]) {
+        members.push(node);
+        if (nodes_[node].op == code<op::View> && is_early_read(node)) early_reads.push(node);
+      }
+    if (early_reads.size > 0) return add_with_early_reads(members, early_reads, region);
+    for (int k = members.size - 1; k >= 0; --k) add_member(members.items[k], region);
+  }
+
+  constexpr void add_member(Id node, int region) {
+    nodes_[node].type == Type::none ? add_construct(node, region) : add_value(node, region);
+  }
+
+  [[nodiscard]] constexpr bool is_shape_older(Id shape, Id update) const {
+    for (; shape != 0; shape = nodes_[shape].second)
+      if (const Id extent = nodes_[shape].first; extent > update && nodes_[extent].op != code<op::Constant>)
+        return false;
+    return true;
+  }
+
+  [[nodiscard]] constexpr bool is_early_read(Id view) const {
+    const Vertex& v = nodes_[view];
+    const Id update = nodes_[v.first].overwriter;
+    return update != 0 && update < view && live_[update] && (v.attribute & whole_bit) == 0 &&
+           is_shape_older(v.shape, update) && can_read_early(nodes_, v.first, v.second, v.region);
+  }
+
+  constexpr void add_with_early_reads(const Vector<Id>& members, const Vector<Id>& reads, int region) {
+    Vector<bool> is_added(graph_.nodes.size);
+    for (int k = members.size - 1; k >= 0; --k) {
+      for (const Id read : reads)
+        if (nodes_[nodes_[read].first].overwriter == members[k]) add_before(members[k], read, is_added);
+      if (!is_added[members[k]]) add_member(members[k], region);
+    }
+  }
+
+  /// Adds `node`, and first those of its operands that were made after `update`.
+  constexpr void add_before(Id update, Id node, Vector<bool>& is_added) {
+    const Vertex& v = nodes_[node];
+    if (node < update || v.region != nodes_[update].region || is_added[node]) return;
+    is_added[node] = true;
+    for (const Id operand : {v.first, v.second, v.third}) add_before(update, operand, is_added);
+    if (v.op != code<op::List> && v.op != code<op::Constant>) add_value(node, v.region);
   }
 
   constexpr void add_value(Id node, int region) {

@@ -4,6 +4,7 @@
 #include <loopgrad/graph/cloner.hpp>
 #include <loopgrad/graph/frozen.hpp>
 #include <loopgrad/plan/cores.hpp>
+#include <loopgrad/plan/loop_inversion.hpp>
 
 namespace loopgrad::detail {
 
@@ -37,28 +38,38 @@ constexpr int stack_count(const Graph& g, const Vector<Id>& outputs) {
   return count;
 }
 
+constexpr FrozenGraph copied(const FrozenGraph& derived, Cloner& cloner) {
+  Graph& g = cloner.g;
+  cloner.copy_region(0);
+  const Vector<Id> outputs = derived.output_list();
+  for (Id& output : outputs) {
+    const Id value = cloner(output);
+    const bool sparse = derived.nodes.items[output].op == code<op::Sparse>;
+    output = sparse ? g.make(code<op::Sparse>, g[value].type, g[value].shape, value) : value;
+  }
+  FrozenGraph simple = freeze(g, outputs);
+  simple.stacks = stack_count(g, outputs);
+  return simple;
+}
+
 constexpr FrozenGraph simplified(const FrozenGraph& derived) {
   Vector<Vertex> nodes;
   nodes.append(derived.nodes.items, derived.nodes.size);
   bool is_used[code<op::Block>]{};
   for (int k = 0; k < nodes.size; ++k)
     if (is_used[nodes.items[k].op] = true; nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
-  const Vector<Id> outputs = derived.output_list();
   Vector<Id> roots = derived.output_list();
   for (const CoreFamily& family : core_families)
     if (is_used[family.slope]) CoreSharing(nodes, roots, family).run(derived.regions.size > 1);
 
   Graph g = derived.successor();
-  Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, roots);
-  cloner.copy_region(0);
-  for (int k = 0; k < outputs.size; ++k) {
-    const Id value = cloner(outputs[k]);
-    const bool sparse = derived.nodes.items[outputs[k]].op == code<op::Sparse>;
-    outputs[k] = sparse ? g.make(code<op::Sparse>, g[value].type, g[value].shape, value) : value;
+  if (derived.regions.size == 1) {
+    Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, roots);
+    return copied(derived, cloner);
   }
-  FrozenGraph simple = freeze(g, outputs);
-  simple.stacks = stack_count(g, outputs);
-  return simple;
+  const Graph from = derived.thawed();
+  LoopInversion inversion(g, from, nodes, roots);
+  return copied(derived, inversion);
 }
 
 }  // namespace loopgrad::detail

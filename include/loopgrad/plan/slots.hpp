@@ -118,7 +118,7 @@ class Slots {
     int count = 0;
     for (int k = uses_.of.items[node].newest_read; k != 0; k = uses_.reads.items[k].next) {
       const int other = uses_.reads.items[k].step;
-      if (other > step && !are_alternatives(region_at(step), region_at(other))) return 0;
+      if (other > step && !g_.are_alternatives(region_at(step), region_at(other))) return 0;
       count += other == step ? 1 : 0;
     }
     return count;
@@ -126,16 +126,6 @@ class Slots {
 
  private:
   [[nodiscard]] constexpr int region_at(int step) const { return schedule_.steps.items[step].region; }
-
-  /// Whether two regions lie in different branches of one `cond`.
-  [[nodiscard]] constexpr bool are_alternatives(int a, int b) const {
-    while (a != b) {
-      if (g_.regions[a].owner == g_.regions[b].owner) return true;
-      int& deeper = g_.regions[a].depth > g_.regions[b].depth ? a : b;
-      deeper = g_.regions[deeper].parent;
-    }
-    return false;
-  }
 
   const Graph& g_;
   const Schedule& schedule_;

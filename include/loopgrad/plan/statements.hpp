@@ -134,7 +134,7 @@ class ProgramWriter : ValueWriter {
   constexpr void start_state(Id state) {
     const Vertex v = g[state];
     const int close = links_[g.regions[v.region].owner].close;
-    const bool is_update = v.overwritten && steps_[step].region != 0 && !use(owner_of(g, v.first)).lazy;
+    const bool is_update = v.overwriter != 0 && steps_[step].region != 0 && !use(owner_of(g, v.first)).lazy;
     home(state) = v.shape == 0 ? name(v.type, scalar(v.first)) : slots.hold(take(v.first, state, is_update), close);
   }
 
@@ -152,13 +152,19 @@ class ProgramWriter : ValueWriter {
 
   constexpr void open_stack(Id stack) {
     const Vertex v = g[stack];
-    settle(stack, slots.acquire(slots.storage_for(stack), v.type, v.shape));
     const bool is_local = slots.storage_for(stack) == Storage::local;
     const bool grows = !is_local && (v.attribute == ragged_stack || g[v.first].second != 0);
     const int index = stacks_.push({stack, grows ? name(Type::int64, scalar(g.zero)) : 0});
-    if (!grows && !is_local)
-      emit(code<op::OpenStack>, {pieces.leaf(PieceKind::fixed, index), site(v.first), ref(stack),
-                                 scalar(g.extent(stack, 0)), scalar(element_count(g, g.shape_of(stack), 1))});
+    if (!grows && g.regions[region_of(g, v.first)].kind == RegionKind::internal_loop)
+      return settle(stack, fresh(stack, v.shape));
+    settle(stack, slots.acquire(slots.storage_for(stack), v.type, v.shape));
+    if (grows || is_local) return;
+    const Shape shape = g.shape_of(stack);
+    const Id lanes = v.attribute == stack_with_lanes_first  ? shape[1]
+                     : v.attribute == stack_with_lanes_last ? shape[shape.rank - 1]
+                                                            : g.one;
+    emit(code<op::OpenStack>, {pieces.leaf(PieceKind::fixed, index), site(v.first), ref(stack), scalar(shape[0]),
+                               scalar(element_count(g, shape, 1)), scalar(lanes)});
   }
 
   constexpr void push(Id stack) {

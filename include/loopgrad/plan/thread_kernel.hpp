@@ -78,7 +78,7 @@ class ThreadedLoop {
     const int threads = frame.memory.threads < chunks ? frame.memory.threads : static_cast<int>(chunks);
     Workspace<P>* const memories = frame.memory.workers.at_least(threads);
     // The caller's own frame changes as chunks finish.
-    const Start start{frame, frame.locals, {frame.accounts.budget.share(threads)}, trips, chunks};
+    const Start start{frame, frame.locals, {frame.accounts.budget}, trips, chunks};
     run_chunks(threads, chunks, [&](int thread) { return ThreadedLoop(frame, start, memories[thread]); });
   }
 

@@ -14,21 +14,16 @@ class StackBudget {
  public:
   constexpr StackBudget(Int limit, int stack_count) : limit_(limit), left_(limit), stack_count_(stack_count) {}
 
-  /// What is left, for one of `count` threads.
-  [[nodiscard]] constexpr StackBudget share(int count) const {
-    StackBudget part = *this;
-    part.left_ /= count;
-    return part;
-  }
-
-  /// Makes room for `rows` rows of `row_size`. `granted` counts the elements that this stack has been charged for.
+  /// Makes room for `rows` rows of `row_size`, which serve `lanes` independent trips at once and are charged as one.
+  /// `granted` counts the elements that this stack has been charged for.
   template <class T>
-  LOOPGRAD_INLINE constexpr void open(const Site* site, Buffer<T>& stack, Int& granted, Int rows, Int row_size) {
+  LOOPGRAD_INLINE constexpr void open(const Site* site, Buffer<T>& stack, Int& granted, Int rows, Int row_size,
+                                      Int lanes) {
     Int count = 0;
     if (__builtin_mul_overflow(rows, row_size, &count)) [[unlikely]]
       refuse(site);
-    if (count > granted) [[unlikely]]
-      charge(site, granted, count, sizeof(T));
+    if (count / lanes > granted) [[unlikely]]
+      charge(site, granted, count / lanes, sizeof(T));
     stack.reserve(count);
   }
 

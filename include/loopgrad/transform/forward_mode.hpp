@@ -29,7 +29,10 @@ constexpr Id expand_jvp(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
   const Vector<Id> seeds = replay.operands(entry, call.next_operand);
   conform_seeds(replay.g, seeds, call.inputs);
-  return replay.give(entry, forward_sweep(replay.g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; }));
+  const Vector<Id> results = forward_sweep(replay.g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
+  Vector<Id> values;
+  values.append(results.items, call.outputs.size);
+  return give_checked(replay, entry, values, results);
 }
 
 template <class F, class Chosen>

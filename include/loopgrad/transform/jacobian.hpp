@@ -143,7 +143,7 @@ class JacobianBuilder {
         for (const Id input : call_.inputs) blocks.push(zero_block(output, input));
         continue;
       }
-      const Id loop = open_loop(g_, size_of(output));
+      const Id loop = open_loop(g_, size_of(output), RegionKind::internal_loop);
       const Vector<Id> rows = pull_back(output, counter_of(g_, loop));
       close_loop(g_, loop);
       for (int k = 0; k < rows.size; ++k)
@@ -162,7 +162,7 @@ class JacobianBuilder {
         for (int o = 0; o < values.size; ++o) blocks[(o * call_.inputs.size) + k] = zero_block(values[o], input);
         continue;
       }
-      const Id loop = open_loop(g_, size_of(input));
+      const Id loop = open_loop(g_, size_of(input), RegionKind::internal_loop);
       const Vector<Id> columns = push_forward(k, unit(input, counter_of(g_, loop)));
       close_loop(g_, loop);
       for (int o = 0; o < values.size; ++o)
@@ -214,10 +214,12 @@ constexpr Id expand_jacobian(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
   JacobianBuilder builder(replay.g, call);
   const Vector<Id> blocks = builder.build();
+  Vector<Id> values;
+  values.append(builder.values.items, builder.values.size);
   for (int argument = 1, first = 0; argument < entry.number_count; first += replay.small_number(entry, argument++))
     for (int o = 0; o < call.outputs.size; ++o)
       builder.values.append(blocks.items + (o * call.inputs.size) + first, replay.small_number(entry, argument));
-  return replay.give(entry, builder.values);
+  return give_checked(replay, entry, values, builder.values);
 }
 
 /// For each output, the form of the argument, with the output's axes before its own.

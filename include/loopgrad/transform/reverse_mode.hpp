@@ -16,9 +16,10 @@ constexpr Id expand_reverse_mode(Replay& replay, const Entry& entry) {
   Vector<Id> wanted;
   wanted.append(call.outputs.items, WithValue ? call.outputs.size : seeds.size);
   conform_seeds(g, seeds, wanted);
-  const Vector<Id> gradients = reverse_sweep(g, wanted, seeds, call.inputs);
+  Vector<Id> repeats;
+  const Vector<Id> gradients = reverse_sweep(g, wanted, seeds, call.inputs, false, &repeats);
   call.outputs.append(gradients.items, gradients.size);
-  return replay.give(entry, call.outputs);
+  return give_checked(replay, entry, wanted, call.outputs, repeats);
 }
 
 template <class F, class... Args>
@@ -48,10 +49,10 @@ struct Grad : Stored<F> {
       using Chose = Selection<F, Chosen, Args...>;
       using All = typename Prepended<OutputOf<F, Args...>, typename Chose::Inputs>::type;
       const F& f = this->stored();
+      constexpr bool is_loss = check_loss<F, Args...>();
       const All all =
-          check_loss<F, Args...>()
-              ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
-              : placeholders<All>();
+          is_loss ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
+                  : placeholders<All>();
       if constexpr (WithValue) {
         return all;
       } else {

@@ -114,8 +114,16 @@ struct Replayed {
       : inputs(watch(replay.g, replay.operands(entry, 1, replay.small_number(entry, 0)))),
         region(replay.g.current),
         first_node(replay.g.nodes.size),
-        outputs(replay.call(entry, 0, inputs)),
+        outputs(call(replay, entry, inputs)),
         next_operand(1 + inputs.size) {}
+
+ private:
+  static constexpr Vector<Id> call(Replay& replay, const Entry& entry, const Vector<Id>& arguments) {
+    ++replay.g.open_derivatives;
+    Vector<Id> results = replay.call(entry, 0, arguments);
+    --replay.g.open_derivatives;
+    return results;
+  }
 };
 
 /// `std::tuple{value, derivatives...}` without the value: one derivative, or a tuple of several.

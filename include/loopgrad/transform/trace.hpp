@@ -58,12 +58,14 @@ constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>&
 
 struct Trace : FrozenRecording {
   Slip slip = Slip::none;
+  int gradients_count = 0;
 };
 
 constexpr Trace freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
   recording.finish(outputs);
   Trace frozen;
   frozen.slip = recording.slip;
+  frozen.gradients_count = recording.gradients_count;
   frozen.entries.fill(recording.entries);
   frozen.words.fill(recording.words);
   frozen.outputs.fill(outputs);
@@ -95,6 +97,8 @@ constexpr FrozenGraph derive_graph(const Trace& recording) {
   const RuleTable<List> table;
   Graph g(3 * recording.entries.size);
   g.rules = table.rules;
+  // `gradients` may be taken of anything that came before it.
+  g.open_derivatives = recording.gradients_count;
   g.fail(recording.fault);
   Vector<Id> outputs;
   if (recording.fault == Fault::none && recording.slip == Slip::none) {

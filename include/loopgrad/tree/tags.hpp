@@ -124,7 +124,9 @@ struct Floor : detail::Cheap {};
 struct Relu : detail::Cheap {};
 struct Sqrt : detail::Costly {};
 struct Pow : detail::Costly {};
+struct PowSlope : detail::Costly {};
 struct Hypot : detail::Costly {};
+struct ZeroOrNan : detail::Cheap {};
 struct Exp : detail::Costly {};
 struct Expm1 : detail::Costly {};
 struct Log : detail::Costly {};
@@ -195,13 +197,13 @@ using Operations = boost::hana::experimental::types<
     op::CheckLimit, op::CheckCheckpoints, op::After, op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Neg, op::Square,
     op::Less, op::LessEqual, op::Equal, op::NotEqual, op::And, op::Or, op::Not, op::IsFinite, op::IsNan, op::Where,
     op::Cast, op::Max, op::Min, op::Share, op::Clamp, op::OneOrNan, op::Abs, op::Sign, op::Floor, op::Relu, op::Sqrt,
-    op::Pow, op::Hypot, op::Exp, op::Expm1, op::Log, op::Log1p, op::LogAddExp, op::Sin, op::Cos, op::Tan, op::Asin,
-    op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid, op::SigmoidSlope,
-    op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random, op::Apply, op::TanhCore,
-    op::TanhOfCore, op::TanhSlopeOfCore, op::SigmoidCore, op::SigmoidOfCore, op::SigmoidSlopeOfCore, op::Block,
-    op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve, op::Move, op::OpenStack, op::GrowStack,
-    op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows, op::CopyRows, op::MakeRow, op::Compress,
-    op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned>;
+    op::Pow, op::PowSlope, op::Hypot, op::ZeroOrNan, op::Exp, op::Expm1, op::Log, op::Log1p, op::LogAddExp, op::Sin,
+    op::Cos, op::Tan, op::Asin, op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid,
+    op::SigmoidSlope, op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random,
+    op::Apply, op::TanhCore, op::TanhOfCore, op::TanhSlopeOfCore, op::SigmoidCore, op::SigmoidOfCore,
+    op::SigmoidSlopeOfCore, op::Block, op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve,
+    op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows,
+    op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned>;
 
 template <int Code, class Op>
 struct Numbered {

@@ -1,0 +1,3 @@
+// expect: -ffast-math
+// flags: -ffast-math
+#include <loopgrad/loopgrad.hpp>

@@ -1,0 +1,3 @@
+// expect: -std=c++20
+// flags: -std=c++17
+#include <loopgrad/loopgrad.hpp>
