@@ -48,9 +48,8 @@ void run(const support::Arguments& arguments) {
 
     // By Bessel's equation, the Laplacian of each mode is the mode times minus its wavenumber squared.
     double laplacian = 0;
-    for (std::size_t k = 0; k < amplitudes.size(); ++k) {
+    for (std::size_t k = 0; k < amplitudes.size(); ++k)
       laplacian -= amplitudes[k] * wavenumbers[k] * wavenumbers[k] * std::cyl_bessel_j(0, wavenumbers[k] * r);
-    }
     support::expect_near("the Laplacian", curvature + (slope / r), laplacian, 1e-11);
   }
 }

@@ -103,9 +103,8 @@ void run(const support::Arguments& arguments) {
   const Forces forces = optimise();
   const auto [last, states] = lg::compile(roll_out)(forces);
   std::puts("time (s)  position (m)  angle (rad)  force (N)");
-  for (int k = 0; k < steps; k += 5) {
+  for (int k = 0; k < steps; k += 5)
     std::printf("%8.2f %13.3f %12.3f %10.3f\n", k * time_step, states(k, 0), states(k, 1), forces[k]);
-  }
   std::printf("%8.2f %13.3f %12.3f\n", steps * time_step, last[0], last[1]);
   for (const double element : last) support::expect_near("an element of the final state", element, 0, 0.02);
 }

@@ -65,9 +65,8 @@ void check_nile(const Pair& variances, const Pair& errors, const std::vector<dou
 }
 
 void run(const support::Arguments& arguments) {
-  if (arguments.size() == 2 || arguments.size() > 3 || (!arguments.empty() && arguments[0].starts_with('-'))) {
+  if (arguments.size() == 2 || arguments.size() > 3 || (!arguments.empty() && arguments[0].starts_with('-')))
     support::fail("usage: kalman [FILE.csv [TIME_COLUMN VALUE_COLUMN]]");
-  }
   const auto series = support::read_series(
       arguments.empty() ? LOOPGRAD_SOURCE_DIR "/examples/data/nile.csv" : arguments[0],
       arguments.size() == 3 ? support::Arguments{arguments[1], arguments[2]} : support::Arguments{"year", "volume"}, 4);
@@ -84,9 +83,8 @@ void run(const support::Arguments& arguments) {
               -best.value * static_cast<double>(values.size()));
   std::printf("observation variance H  %10.6g   standard error %.5g\n", variances[0], errors[0]);
   std::printf("level variance Q        %10.6g   standard error %.5g\n", variances[1], errors[1]);
-  if (!(errors[0] < 100 * variances[0] && errors[1] < 100 * variances[1])) {
+  if (!(errors[0] < 100 * variances[0] && errors[1] < 100 * variances[1]))
     std::puts("A variance is as good as 0, where standard errors do not apply.");
-  }
   if (arguments.empty()) check_nile(variances, errors, times, values);
 }
 

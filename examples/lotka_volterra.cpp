@@ -105,9 +105,8 @@ void draw(const std::string& path, const Parameters& parameters, const std::vect
   for (int k = 0; k <= 400; ++k) fine_times.push_back(std::lerp(times.front(), times.back(), k / 400.0));
   const Populations curves = lg::compile(simulate)(parameters, fine_times);
   std::vector<support::FittedSeries> lines{{"hares", "#c2570c", series[1], {}}, {"lynx", "#1d5fb8", series[2], {}}};
-  for (std::size_t k = 0; k < fine_times.size(); ++k) {
+  for (std::size_t k = 0; k < fine_times.size(); ++k)
     for (std::size_t species = 0; species < 2; ++species) lines[species].fitted.push_back(curves(k, species));
-  }
   support::write_file(path, support::plot("Counts by year (dots) and the Lotka-Volterra fit (lines)", times, lines));
   std::printf("wrote %s\n", path.c_str());
 }
@@ -138,9 +137,8 @@ void run(const support::Arguments& arguments) {
   if (arguments.empty()) {
     constexpr std::array by_scipy{0.54016, 0.027165, 0.79639, 0.023695, 34.602, 5.8445};
     support::expect_near("the sum of squares", best.value, 2.018661, 1e-6);
-    for (std::size_t k = 0; k < names.size(); ++k) {
+    for (std::size_t k = 0; k < names.size(); ++k)
       support::expect_near(names[k], std::exp(best.point[k]), by_scipy[k], 1e-4 * by_scipy[k]);
-    }
   }
 }
 

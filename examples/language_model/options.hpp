@@ -39,25 +39,24 @@ inline Options parse_options(const support::Arguments& arguments) {
       if (++k == arguments.size()) support::fail(word, " needs a value");
       return arguments[k];
     };
-    if (word == "--help" || word == "-h") {
+    if (word == "--help" || word == "-h")
       options.help = true;
-    } else if (word == "--steps") {
+    else if (word == "--steps")
       options.steps = support::parse_count(word, value(), 0, 1'000'000'000);
-    } else if (word == "--rows") {
+    else if (word == "--rows")
       options.rows = support::parse_count(word, value(), 1, 1 << 24);
-    } else if (word == "--sample") {
+    else if (word == "--sample")
       options.sample = support::parse_count(word, value(), 0, 1'000'000'000);
-    } else if (word == "--save") {
+    else if (word == "--save")
       options.save = value();
-    } else if (word == "--resume") {
+    else if (word == "--resume")
       options.resume = value();
-    } else if (word.starts_with('-')) {
+    else if (word.starts_with('-'))
       support::fail("there is no option ", word, "; --help lists them");
-    } else if (options.file) {
+    else if (options.file)
       support::fail("name one file to train on, not both ", *options.file, " and ", word);
-    } else {
+    else
       options.file = word;
-    }
   }
   // Found now, a mistyped path costs no training time.
   if (options.save) {
@@ -65,9 +64,8 @@ inline Options parse_options(const support::Arguments& arguments) {
     if (!is_directory(target.parent_path()))
       support::fail("--save: there is no folder ", target.parent_path().string());
     if (is_directory(target)) support::fail("--save: ", *options.save, " is a folder; name a file");
-    if (options.file && exists(target) && std::filesystem::exists(*options.file) && equivalent(target, *options.file)) {
+    if (options.file && exists(target) && std::filesystem::exists(*options.file) && equivalent(target, *options.file))
       support::fail("--save would replace ", *options.file, ", which is the text to train on");
-    }
   }
   return options;
 }

@@ -25,9 +25,8 @@ inline std::string own_text() {
   std::vector<std::filesystem::path> paths;
   for (const char* folder : {LOOPGRAD_SOURCE_DIR "/docs", LOOPGRAD_SOURCE_DIR "/include"}) {
     if (!std::filesystem::is_directory(folder)) support::fail("there is no ", folder, "; name a file to train on");
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
       if (entry.path().extension() == ".md" || entry.path().extension() == ".hpp") paths.push_back(entry.path());
-    }
   }
   std::sort(paths.begin(), paths.end());
   std::shuffle(paths.begin(), paths.end(), std::mt19937(1));
@@ -39,9 +38,8 @@ inline std::string own_text() {
 /// The table's row for the `order` bytes before `position`. Bytes before the start count as 0.
 inline std::int32_t row_for(std::string_view text, std::size_t position, std::size_t order, std::int64_t table_rows) {
   std::uint64_t key = 1;
-  for (std::size_t back = 1; back <= order; ++back) {
+  for (std::size_t back = 1; back <= order; ++back)
     key = (key << 8) | (back <= position ? static_cast<unsigned char>(text[position - back]) : 0U);
-  }
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15U;
   return static_cast<std::int32_t>((((key * golden_ratio) >> 32) * static_cast<std::uint64_t>(table_rows)) >> 32);
 }

@@ -21,9 +21,8 @@ struct FittedSeries {
 /// 1, 2 or 5 times a power of ten, which cuts `range` into at most eight parts.
 inline double tick_spacing(double range) {
   const double power = std::pow(10, std::floor(std::log10(range / 8)));
-  for (const double factor : {1, 2, 5}) {
+  for (const double factor : {1, 2, 5})
     if (range <= 8 * factor * power) return factor * power;
-  }
   return 10 * power;
 }
 
@@ -58,9 +57,8 @@ inline std::string plot(const char* title, const std::vector<double>& times, con
     svg << "<g fill='" << s.colour << "'>\n<text x='" << legend << "' y='32' font-weight='bold'>" << s.name
         << "</text>\n";
     legend += 65;
-    for (std::size_t k = 0; k < times.size(); ++k) {
+    for (std::size_t k = 0; k < times.size(); ++k)
       svg << "<circle r='4' cx='" << x(times[k]) << "' cy='" << y(s.observed[k]) << "'/>\n";
-    }
     svg << "<polyline fill='none' stroke-width='2' stroke='" << s.colour << "' points='";
     for (std::size_t k = 0; k < s.fitted.size(); ++k) {
       const double share = static_cast<double>(k) / static_cast<double>(s.fitted.size() - 1);

@@ -38,16 +38,14 @@ inline std::int64_t parse_count(const std::string& name, const std::string& text
                                 std::int64_t most) {
   std::int64_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc{} || end != text.data() + text.size() || count < least || count > most) {
+  if (error != std::errc{} || end != text.data() + text.size() || count < least || count > most)
     fail(name, " must be a whole number from ", least, " to ", most, ", not '", text, "'");
-  }
   return count;
 }
 
 inline void expect_near(const char* name, double value, double expected, double tolerance) {
-  if (!(std::abs(value - expected) <= tolerance)) {
+  if (!(std::abs(value - expected) <= tolerance))
     fail(name, " is ", value, ", but should be within ", tolerance, " of ", expected);
-  }
 }
 
 }  // namespace support

@@ -70,14 +70,12 @@ inline double number_in(const Row& row, std::size_t column, const std::string& n
   const char* last = cell.data() + cell.size();
   double value = 0;
   const auto [end, error] = std::from_chars(cell.data() + (cell.starts_with('+') ? 1 : 0), last, value);
-  if (error != std::errc{} || end != last || !std::isfinite(value)) {
+  if (error != std::errc{} || end != last || !std::isfinite(value))
     fail("line ", row.line, ": ", name, " is '", cell, "'; write a number such as 1234.5, or leave the row out");
-  }
   // Where spreadsheets separate cells by semicolons, a point marks thousands.
   const bool three_decimals = cell.size() > 4 && cell[cell.size() - 4] == '.' && cell.find_first_of("eE") == cell.npos;
-  if (separator == ';' && three_decimals && std::abs(value) >= 1 && std::abs(value) < 1000) {
+  if (separator == ';' && three_decimals && std::abs(value) >= 1 && std::abs(value) < 1000)
     fail("line ", row.line, ": the point in '", cell, "' may mark thousands; remove it, or separate cells by commas");
-  }
   return value;
 }
 
@@ -96,9 +94,8 @@ inline std::vector<std::vector<double>> parse_series(std::string_view text, cons
       if (row->cells.size() > header->cells.size()) fail("line ", row->line, " has more cells than the header");
       for (std::size_t k = 0; k < names.size(); ++k)
         series[k].push_back(number_in(*row, columns[k], names[k], separator));
-      if (series[0].size() > 1 && series[0].back() <= series[0][series[0].size() - 2]) {
+      if (series[0].size() > 1 && series[0].back() <= series[0][series[0].size() - 2])
         fail("line ", row->line, ": ", names[0], " must be greater than in the row before");
-      }
     }
     return series;
   }

@@ -43,11 +43,10 @@ void check_argument(const E& value, Read how, const Expected& expected) {
   lg::detail::Buffer<T> scratch;
   const T* elements = lg::detail::Argument<E>::data(value, scratch);
   const auto shape = lg::detail::Argument<E>::extents(value);
-  if constexpr (Expected::rank == 1) {
+  if constexpr (Expected::rank == 1)
     CHECK(lg::TensorView<const T, dyn>(elements, shape) == expected);
-  } else {
+  else
     CHECK(lg::TensorView<const T, dyn, dyn>(elements, shape) == expected);
-  }
   CHECK((scratch.capacity() == 0 ? Read::in_place : Read::copied) == how);
 }
 

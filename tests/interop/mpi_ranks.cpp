@@ -41,11 +41,8 @@ struct Model {
 /// Compares with one process that adds up the same rows.
 void check_sparse_sum(Ids (*ids_of)(int rank)) {
   std::map<std::int64_t, double> totals;
-  for (int rank = 0; rank < rank_count; ++rank) {
-    for (const std::int64_t id : ids_of(rank)) {
-      totals[id] += rank + 1;
-    }
-  }
+  for (int rank = 0; rank < rank_count; ++rank)
+    for (const std::int64_t id : ids_of(rank)) totals[id] += rank + 1;
   const Ids own_ids = ids_of(own_rank);
   Tensor<double, dyn, 2> rows(own_ids.size());
   for (std::size_t i = 0; i < own_ids.size(); ++i) {
@@ -101,9 +98,8 @@ TEST_CASE("the ranks' gradients add up to one process's, when the first has no e
   const Tensor<double, 2> w{2, -3};
   const Ids ids{4, 0, 4, 1, 3, 0, 4};
   Ids own;
-  for (std::size_t t = 0; t < ids.size(); ++t) {
+  for (std::size_t t = 0; t < ids.size(); ++t)
     if (own_rank == 1 + (static_cast<int>(t) % (rank_count - 1))) own.push_back(ids[t]);
-  }
   const auto sum = lg::sum_over_ranks(gradients(table, w, own), MPI_COMM_WORLD);
   static_assert(lg::is_sparse<std::tuple_element_t<1, decltype(sum)>>);
   CHECK((sum == gradients(table, w, ids)));
@@ -131,9 +127,8 @@ std::int64_t bytes_received() {
   for (int descriptor = 0; descriptor < 1024; ++descriptor) {
     tcp_info counters{};
     socklen_t size = sizeof(counters);
-    if (::getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &counters, &size) == 0) {
+    if (::getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &counters, &size) == 0)
       total += static_cast<std::int64_t>(counters.tcpi_bytes_received);
-    }
   }
   return total;
 }
@@ -152,9 +147,7 @@ TEST_CASE("a sparse sum sends a small part of what a dense one does") {
   constexpr std::int64_t touched = 512;
   const auto touching_from = [](std::int64_t first) {
     Ids ids(touched);
-    for (std::int64_t& id : ids) {
-      id = first++ % rows;
-    }
+    for (std::int64_t& id : ids) id = first++ % rows;
     return lg::IndexedSlices<float, rows, 64>(ids, Tensor<float, dyn, 64>(touched));
   };
   const std::int64_t dense = bytes_sent_to_sum(Tensor<float, rows, 64>());

@@ -36,9 +36,8 @@ std::string with_shape(const std::string& shape, const std::string& data = "") {
 }
 
 TEST_CASE("every header version and byte order that NumPy writes is read") {
-  for (const char* name : {"version_1.npy", "version_2.npy", "version_3.npy", "big_endian.npy"}) {
+  for (const char* name : {"version_1.npy", "version_2.npy", "version_3.npy", "big_endian.npy"})
     CHECK(load_npy<Matrix>(fixture(name)) == matrix);
-  }
   CHECK(load_npy<Tensor<float, 2, 3>>(fixture("version_1.npy")) == matrix);
   CHECK(load_npy<Matrix>(fixture("empty.npy")) == Matrix(0, 3));
   CHECK(load_npy<double>(fixture("scalar.npy")) == 2.5);
@@ -103,9 +102,7 @@ TEST_CASE_FIXTURE(Scratch, "a malformed file gets an error that names the cause"
   const auto check = [this](const std::string& bytes, const char* cause) {
     CHECK_THROWS_WITH_AS(void(load_npy<Matrix>(holding(bytes))), Contains(cause), lg::FileError);
   };
-  for (std::size_t length = 0; length < good.size(); ++length) {
-    check(good.substr(0, length), "truncated");
-  }
+  for (std::size_t length = 0; length < good.size(); ++length) check(good.substr(0, length), "truncated");
   check(good + "more", "4 bytes after the end");
   check("1.5, 2.5, 3.5\n", "not a .npy file");
   check("PK\3\4 and the rest", ".npz");

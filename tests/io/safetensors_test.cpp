@@ -36,9 +36,7 @@ const Matrix matrix{{1.5, -2, 3}, {4, 5, -6.25}};
 
 std::string with_header(const std::string& json, std::size_t data_bytes = 0) {
   std::string length(8, '\0');
-  for (std::size_t i = 0; i < 4; ++i) {
-    length[i] = static_cast<char>(json.size() >> (8 * i));
-  }
+  for (std::size_t i = 0; i < 4; ++i) length[i] = static_cast<char>(json.size() >> (8 * i));
   return length + json + std::string(data_bytes, '\0');
 }
 
@@ -146,9 +144,7 @@ TEST_CASE_FIXTURE(Scratch, "a malformed file gets an error that names the cause"
     check(with_header('{' + entries + '}', data_bytes), cause);
   };
   const std::string good = contents(fixture("sequential.safetensors"));
-  for (std::size_t length = 0; length < good.size(); ++length) {
-    check(good.substr(0, length), "truncated");
-  }
+  for (std::size_t length = 0; length < good.size(); ++length) check(good.substr(0, length), "truncated");
   check(good + "more", "4 bytes after the end");
   check(contents(fixture("version_1.npy")), "not a safetensors file");
   check(with_header("{\"a\":"), "not valid JSON");

@@ -55,9 +55,7 @@ using Gradients = Model<lg::IndexedSlices<T, dyn, 3>, Tensor<T, dyn>, T>;
 template <class Array>
 Array wave(Array array, int phase) {
   int i = 0;
-  for (auto& element : array) {
-    element = static_cast<typename Array::value_type>(std::sin(phase + (1.7 * i++)));
-  }
+  for (auto& element : array) element = static_cast<typename Array::value_type>(std::sin(phase + (1.7 * i++)));
   return array;
 }
 
@@ -80,9 +78,7 @@ void check_values(const Parameters<T>& model, const pytorch::Values& expected, d
   std::vector<T> found(model.table.begin(), model.table.end());
   found.insert(found.end(), model.weights.begin(), model.weights.end());
   found.push_back(model.bias);
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    CHECK(found.at(i) == Approx(expected[i]).epsilon(tolerance));
-  }
+  for (std::size_t i = 0; i < expected.size(); ++i) CHECK(found.at(i) == Approx(expected[i]).epsilon(tolerance));
 }
 
 template <class T, class Optimiser>
@@ -175,9 +171,7 @@ TEST_CASE("an average with no gradient reaches zero instead of staying subnormal
   Column table(1);
   lg::Momentum momentum(table);
   momentum.step(table, Column{1e-307});
-  for (int step = 0; step < 20; ++step) {
-    momentum.step(table, Column{0});
-  }
+  for (int step = 0; step < 20; ++step) momentum.step(table, Column{0});
   CHECK(momentum.state().velocity == Column{0});
 }
 

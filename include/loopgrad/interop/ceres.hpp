@@ -29,9 +29,8 @@ concept DoublesInOrder = leaf_access::Contiguous<A> && std::same_as<leaf_access:
 template <class A>
 int count_of(const A& leaf, const char* what) {
   const std::int64_t count = leaf_access::size_of(leaf);
-  if (count < 1 || count > INT_MAX) {
+  if (count < 1 || count > INT_MAX)
     raise<ShapeError>({what, nullptr, 0}, "Ceres takes 1 to {} numbers, not {}", INT_MAX, count);
-  }
   return static_cast<int>(count);
 }
 
@@ -44,11 +43,10 @@ class Block<A, Index, std::index_sequence<Axes...>> {
   explicit Block(const A& example) : shape_(leaf_access::shape_of(example)) {}
 
   auto read(const double* const* blocks) const {
-    if constexpr (sizeof...(Axes) == 0) {
+    if constexpr (sizeof...(Axes) == 0)
       return *blocks[Index];
-    } else {
+    else
       return TensorView<const double, Argument<A>::static_extents[Axes]...>(blocks[Index], shape_);
-    }
   }
 
  private:
@@ -80,11 +78,10 @@ struct Arguments<std::index_sequence<Positions...>, Is...> {
 
   template <class A, std::size_t Index>
   static auto hold(const A& argument) {
-    if constexpr (Index < sizeof...(Is)) {
+    if constexpr (Index < sizeof...(Is))
       return Block<A, Index>(argument);
-    } else {
+    else
       return Fixed<A>(argument);
-    }
   }
 
   template <class... Args>
@@ -101,11 +98,10 @@ auto call(const F& f, const Held& held, const double* const* blocks) {
 template <class A>
 void copy_out(const A& leaf, double* target) {
   if (target == nullptr) return;
-  if constexpr (is_sparse<A>) {
+  if constexpr (is_sparse<A>)
     solver::copy_out(loopgrad::to_dense(leaf), target);
-  } else {
+  else
     std::copy_n(leaf_access::elements(leaf), leaf_access::size_of(leaf), target);
-  }
 }
 
 /// Each evaluation has memory of its own, so Ceres may share one of these between threads.
@@ -216,11 +212,10 @@ template <std::size_t... Is, Transformable F, Data... Args>
     return nullptr;
   } else {
     auto held = solver::Arguments<std::index_sequence_for<Args...>, Is...>::hold_all(args...);
-    if constexpr (solver::check_residuals<decltype(solver::call(loopgrad::compile(f), held, nullptr))>()) {
+    if constexpr (solver::check_residuals<decltype(solver::call(loopgrad::compile(f), held, nullptr))>())
       return std::make_unique<solver::Residuals<F, decltype(held), Is...>>(f, std::move(held), args...);
-    } else {
+    else
       return nullptr;
-    }
   }
 }
 

@@ -69,26 +69,22 @@ struct Argument<E> : eigen::ShapeOf<E> {
   static constexpr bool is_contiguous = eigen::AlwaysRowMajor<E>;
 
   static std::array<std::int64_t, eigen::ShapeOf<E>::rank> extents(const E& value) noexcept {
-    if constexpr (eigen::ShapeOf<E>::rank == 1) {
+    if constexpr (eigen::ShapeOf<E>::rank == 1)
       return {value.size()};
-    } else {
+    else
       return {value.rows(), value.cols()};
-    }
   }
 
   static const T* data(const E& value, Buffer<T>& scratch) {
     if constexpr (eigen::InMemory<E>) {
-      if (eigen::is_row_major(value)) {
-        return value.data();
-      }
+      if (eigen::is_row_major(value)) return value.data();
     }
     using Rows = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
     Eigen::Map<Rows> copy(scratch.reserve(value.size()), value.rows(), value.cols());
-    if constexpr (Element<typename E::Scalar>) {
+    if constexpr (Element<typename E::Scalar>)
       copy.noalias() = value.matrix();
-    } else {
+    else
       copy = value.matrix().unaryExpr([](typename E::Scalar number) { return detail::to_element(number); });
-    }
     return scratch.data();
   }
 };

@@ -27,11 +27,10 @@ struct IsSummable : std::bool_constant<SummableLeaf<A>> {};
 
 template <class T>
 MPI_Datatype datatype() noexcept {
-  if constexpr (std::floating_point<T>) {
+  if constexpr (std::floating_point<T>)
     return sizeof(T) == 4 ? MPI_FLOAT : MPI_DOUBLE;
-  } else {
+  else
     return sizeof(T) == 4 ? MPI_INT32_T : MPI_INT64_T;
-  }
 }
 
 /// The collective calls that a sum needs, with 64-bit counts.
@@ -42,12 +41,9 @@ class Ranks {
     int finished = 0;
     MPI_Initialized(&started);
     MPI_Finalized(&finished);
-    if (started == 0 || finished != 0) {
+    if (started == 0 || finished != 0)
       raise<Error>(site, "MPI is not running; call it between MPI_Init and MPI_Finalize");
-    }
-    if (communicator == MPI_COMM_NULL) {
-      raise<Error>(site, "the communicator is MPI_COMM_NULL");
-    }
+    if (communicator == MPI_COMM_NULL) raise<Error>(site, "the communicator is MPI_COMM_NULL");
     check(MPI_Comm_size(communicator, &count_));
   }
 
@@ -83,9 +79,8 @@ class Ranks {
       lengths.push_back(static_cast<int>(rows * width));
       total += rows * width;
     }
-    if (total > INT_MAX) {
+    if (total > INT_MAX)
       raise<LimitError>(site_, "the ranks hold {} sparse rows between them, and MPI can gather {}", total, INT_MAX);
-    }
     auto gathered = TensorAccess::uninitialised<Tensor<T, dyn>>({total}, site_);
     int rank = 0;
     check(MPI_Comm_rank(communicator_, &rank));

@@ -31,9 +31,7 @@ namespace detail::io {
 inline std::string quoted(std::string_view text) {
   constexpr std::size_t longest = 120;
   std::string result = "'";
-  for (const char c : text.substr(0, longest)) {
-    result.push_back(c >= ' ' && c <= '~' ? c : '?');
-  }
+  for (const char c : text.substr(0, longest)) result.push_back(c >= ' ' && c <= '~' ? c : '?');
   return result.append(text.size() > longest ? "...'" : "'");
 }
 
@@ -81,12 +79,8 @@ class InputFile : public Request {
   explicit InputFile(Request request)
       : Request(std::move(request)), descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     struct stat status{};
-    if (descriptor_.get() < 0 || ::fstat(descriptor_.get(), &status) != 0) {
-      fail_with_errno("cannot open it");
-    }
-    if (!S_ISREG(status.st_mode)) {
-      fail("it is not a regular file");
-    }
+    if (descriptor_.get() < 0 || ::fstat(descriptor_.get(), &status) != 0) fail_with_errno("cannot open it");
+    if (!S_ISREG(status.st_mode)) fail("it is not a regular file");
     size_ = status.st_size;
   }
 
@@ -104,13 +98,12 @@ class InputFile : public Request {
     for (std::int64_t done = 0; done < count;) {
       const auto wanted = static_cast<std::size_t>(std::min(count - done, max_transfer_bytes));
       const ssize_t got = ::pread(descriptor_.get(), static_cast<char*>(into) + done, wanted, offset + done);
-      if (got > 0) {
+      if (got > 0)
         done += got;
-      } else if (got == 0) {
+      else if (got == 0)
         fail("it was truncated while being read");
-      } else if (errno != EINTR) {
+      else if (errno != EINTR)
         fail_with_errno("cannot read it");
-      }
     }
   }
 
@@ -132,13 +125,9 @@ class AtomicFile : public Request {
   explicit AtomicFile(Request request) : Request(std::move(request)), target_(follow_links()) {
     struct stat old{};
     const bool replaces = ::stat(target_.c_str(), &old) == 0;
-    if (replaces && !S_ISREG(old.st_mode)) {
-      fail("it is not a regular file");
-    }
+    if (replaces && !S_ISREG(old.st_mode)) fail("it is not a regular file");
     // Renaming would get round the file's own permissions.
-    if (replaces && ::access(target_.c_str(), W_OK) != 0) {
-      fail_with_errno("cannot replace it");
-    }
+    if (replaces && ::access(target_.c_str(), W_OK) != 0) fail_with_errno("cannot replace it");
     const mode_t mode = replaces ? old.st_mode & 0777U : 0666U;
     create_temporary(mode);
     if (replaces) {
@@ -149,32 +138,25 @@ class AtomicFile : public Request {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() {
-    if (!temporary_.empty()) {
-      ::unlink(temporary_.c_str());
-    }
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
   void write(const void* bytes, std::int64_t count) {
     for (std::int64_t done = 0; done < count;) {
       const auto wanted = static_cast<std::size_t>(std::min(count - done, max_transfer_bytes));
       const ssize_t written = ::write(descriptor_.get(), static_cast<const char*>(bytes) + done, wanted);
-      if (written >= 0) {
+      if (written >= 0)
         done += written;
-      } else if (errno != EINTR) {
+      else if (errno != EINTR)
         fail_with_errno("cannot write it");
-      }
     }
   }
 
   void write(std::string_view text) { write(text.data(), static_cast<std::int64_t>(text.size())); }
 
   void commit() {
-    if (::fsync(descriptor_.get()) != 0 || !descriptor_.reset()) {
-      fail_with_errno("cannot write it");
-    }
-    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) {
-      fail_with_errno("cannot replace it");
-    }
+    if (::fsync(descriptor_.get()) != 0 || !descriptor_.reset()) fail_with_errno("cannot write it");
+    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("cannot replace it");
     temporary_.clear();
     // Makes the rename durable. Where that fails, a crash still leaves one whole file or the other.
     const Descriptor folder(::open((target_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
@@ -189,9 +171,7 @@ class AtomicFile : public Request {
     for (int links = 0; links < max_links; ++links) {
       std::error_code not_a_link;
       const std::filesystem::path next = std::filesystem::read_symlink(current, not_a_link);
-      if (not_a_link) {
-        return current;
-      }
+      if (not_a_link) return current;
       current = current.parent_path() / next;
     }
     fail("it leads through too many symbolic links");
@@ -202,9 +182,7 @@ class AtomicFile : public Request {
     for (int attempt = 0; descriptor_.get() < 0; ++attempt) {
       temporary_ = target_.parent_path() / (stem + std::to_string(attempt) + ".tmp");
       descriptor_.reset(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-      if (descriptor_.get() < 0 && errno != EEXIST) {
-        fail_with_errno("cannot create a file in its folder");
-      }
+      if (descriptor_.get() < 0 && errno != EEXIST) fail_with_errno("cannot create a file in its folder");
     }
   }
 

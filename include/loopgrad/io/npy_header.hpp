@@ -32,12 +32,9 @@ class NpyDictionary {
       }
     }
     skip_spaces();
-    if (!rest_.empty()) {
-      fail_expecting("the end");
-    }
-    if (!descr_ || !fortran_order_ || !shape_) {
+    if (!rest_.empty()) fail_expecting("the end");
+    if (!descr_ || !fortran_order_ || !shape_)
       request_.fail("its header is malformed: it needs 'descr', 'fortran_order' and 'shape'");
-    }
     return {"the array", element_type(*descr_), *shape_, data_offset, descr_->starts_with('>'), *fortran_order_};
   }
 
@@ -46,15 +43,11 @@ class NpyDictionary {
     const std::string_view key = parse_string();
     expect(":");
     if (key == "descr" && !descr_) {
-      if (accept("[")) {
-        request_.fail("it holds a structured array, which is not supported");
-      }
+      if (accept("[")) request_.fail("it holds a structured array, which is not supported");
       descr_ = parse_string();
     } else if (key == "fortran_order" && !fortran_order_) {
       fortran_order_ = accept("True");
-      if (!*fortran_order_) {
-        expect("False");
-      }
+      if (!*fortran_order_) expect("False");
     } else if (key == "shape" && !shape_) {
       shape_ = parse_shape();
     } else {
@@ -66,9 +59,7 @@ class NpyDictionary {
     skip_spaces();
     const bool opens = rest_.starts_with('\'') || rest_.starts_with('"');
     const std::size_t close = opens ? rest_.find(rest_.front(), 1) : std::string_view::npos;
-    if (close == std::string_view::npos) {
-      fail_expecting("a string");
-    }
+    if (close == std::string_view::npos) fail_expecting("a string");
     const std::string_view text = rest_.substr(1, close - 1);
     rest_.remove_prefix(close + 1);
     return text;
@@ -78,9 +69,7 @@ class NpyDictionary {
     Shape shape;
     expect("(");
     while (!accept(")")) {
-      if (shape.size() == max_rank) {
-        request_.fail("its shape has more than " + std::to_string(max_rank) + " axes");
-      }
+      if (shape.size() == max_rank) request_.fail("its shape has more than " + std::to_string(max_rank) + " axes");
       shape.push_back(parse_extent());
       if (!accept(",")) {
         expect(")");
@@ -93,9 +82,7 @@ class NpyDictionary {
   std::int64_t parse_extent() {
     std::int64_t extent = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-    if (error != std::errc{} || extent < 0) {
-      fail_expecting("an extent in [0, 2^63)");
-    }
+    if (error != std::errc{} || extent < 0) fail_expecting("an extent in [0, 2^63)");
     rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
     accept("L");  // Python 2 marked long integers.
     return extent;
@@ -104,9 +91,8 @@ class NpyDictionary {
   [[nodiscard]] const StoredType* element_type(std::string_view descr) const {
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     const StoredType* type = find_type(&StoredType::npy_code, code);
-    if (type == nullptr) {
+    if (type == nullptr)
       request_.fail("it holds " + unsupported_kind(code) + " (" + io::quoted(descr) + "), which are not supported");
-    }
     return type;
   }
 
@@ -139,9 +125,7 @@ class NpyDictionary {
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) {
-      fail_expecting(io::quoted(token));
-    }
+    if (!accept(token)) fail_expecting(io::quoted(token));
   }
 
   [[noreturn]] void fail_expecting(const std::string& wanted) const {
@@ -173,26 +157,21 @@ inline StoredArray read_npy_header(const InputFile& file) {
   const int length_bytes = major_version == 1 ? 2 : 4;
   const std::string length_field = file.read_text(length_offset, length_bytes, "the header's length");
   const auto length = static_cast<std::int64_t>(read_bits(length_field.data(), length_bytes));
-  if (length > max_npy_header_bytes) {
-    file.fail("its header is too large: " + std::to_string(length) + " bytes");
-  }
+  if (length > max_npy_header_bytes) file.fail("its header is too large: " + std::to_string(length) + " bytes");
   const std::string text = file.read_text(length_offset + length_bytes, length, "the header");
   StoredArray array = NpyDictionary(file, text).parse(length_offset + length_bytes + length);
 
   const std::int64_t bytes = stored_bytes(file, array);
   file.require(array.offset, bytes, "an array of shape " + shape_text(array.shape));
-  if (const std::int64_t extra = file.size() - array.offset - bytes; extra != 0) {
+  if (const std::int64_t extra = file.size() - array.offset - bytes; extra != 0)
     file.fail("it has " + std::to_string(extra) + " bytes after the end of its array");
-  }
   return array;
 }
 
 /// Version 1.0, padded so that the data starts on a multiple of 64 bytes.
 inline std::string npy_header(const StoredType& type, const Shape& shape) {
   std::string extents = shape_text(shape);
-  if (shape.size() == 1) {
-    extents.insert(extents.size() - 1, 1, ',');
-  }
+  if (shape.size() == 1) extents.insert(extents.size() - 1, 1, ',');
   std::string text = type.bytes == 1 ? "{'descr': '|" : "{'descr': '<";
   text.append(type.npy_code).append("', 'fortran_order': False, 'shape': ").append(extents).append(", }");
 

@@ -66,21 +66,13 @@ template <class V>
 std::vector<std::string> leaf_names(const Request& request, const V& value, const std::vector<std::string>& given,
                                     const std::string& prefix) {
   std::vector<std::string> names;
-  if (given.empty()) {
-    io::append_leaf_names(value, prefix, names);
-  }
-  for (const std::string& name : given) {
-    names.push_back(joined(prefix, name));
-  }
-  if (names.size() != leaf_count<V>) {
+  if (given.empty()) io::append_leaf_names(value, prefix, names);
+  for (const std::string& name : given) names.push_back(joined(prefix, name));
+  if (names.size() != leaf_count<V>)
     request.fail(std::to_string(names.size()) + " names were given for " + std::to_string(leaf_count<V>) + " leaves");
-  }
   std::set<std::string> seen{std::string(metadata_key)};
-  for (const std::string& name : names) {
-    if (!seen.insert(name).second) {
-      request.fail("the name " + io::quoted(name) + " is repeated or reserved");
-    }
-  }
+  for (const std::string& name : names)
+    if (!seen.insert(name).second) request.fail("the name " + io::quoted(name) + " is repeated or reserved");
   return names;
 }
 
@@ -89,9 +81,7 @@ inline std::string names_text(const SafetensorsHeader& header) {
   std::string text;
   int shown = 0;
   for (const auto& tensor : header.tensors) {
-    if (shown++ == most_shown) {
-      return text.append(", ...");
-    }
+    if (shown++ == most_shown) return text.append(", ...");
     text.append(text.empty() ? "" : ", ").append(io::quoted(tensor.first));
   }
   return text.empty() ? "none" : text;
@@ -103,20 +93,17 @@ inline std::vector<StoredArray> find_arrays(const InputFile& file, const Safeten
   std::vector<StoredArray> arrays;
   for (const std::string& name : names) {
     const auto found = header.tensors.find(name);
-    if (found == header.tensors.end()) {
+    if (found == header.tensors.end())
       file.fail("it has no tensor " + io::quoted(name) + "; it has " + names_text(header));
-    }
     arrays.push_back(stored_array(header, name, found->second));
-    if (arrays.back().type == nullptr) {
+    if (arrays.back().type == nullptr)
       file.fail(arrays.back().label + " holds " + io::quoted(*found->second.dtype) + ", which is not supported");
-    }
   }
   const std::set<std::string> used(names.begin(), names.end());
   for (const auto& tensor : header.tensors) {
     const std::string& name = tensor.first;
-    if (!options.allow_unused && name.starts_with(joined(options.prefix, "")) && !used.contains(name)) {
+    if (!options.allow_unused && name.starts_with(joined(options.prefix, "")) && !used.contains(name))
       file.fail("the group has no leaf for the tensor " + io::quoted(name) + "; set allow_unused to skip it");
-    }
   }
   return arrays;
 }
@@ -124,15 +111,12 @@ inline std::vector<StoredArray> find_arrays(const InputFile& file, const Safeten
 /// Reads what `commit_leaf` will put in `leaf`, doing now all that can fail.
 template <class A>
 auto stage_leaf(const InputFile& file, const StoredArray& array, const A& leaf) {
-  if constexpr (!is_tensor<A> && !is_vector<A>) {
-    io::check_shape(file, array, leaf_access::shape_of(leaf));
-  }
+  if constexpr (!is_tensor<A> && !is_vector<A>) io::check_shape(file, array, leaf_access::shape_of(leaf));
   auto loaded = io::read_array<leaf_access::DenseType<A>>(file, array);
-  if constexpr (is_vector<A>) {
+  if constexpr (is_vector<A>)
     return A(loaded.begin(), loaded.end(), leaf.get_allocator());
-  } else {
+  else
     return loaded;
-  }
 }
 
 template <class A, class Staged>
@@ -174,20 +158,15 @@ void save_safetensors(const std::filesystem::path& path, const V& group, const S
   constexpr std::array<int, 3> widths{8, 4, 1};
   std::int64_t offset = 0;
   for (const int width : widths) {
-    for (io::StoredArray& array : arrays) {
-      if (array.type->bytes == width) {
-        array.offset = std::exchange(offset, offset + io::stored_bytes(request, array));
-      }
-    }
+    for (io::StoredArray& array : arrays)
+      if (array.type->bytes == width) array.offset = std::exchange(offset, offset + io::stored_bytes(request, array));
   }
 
   io::AtomicFile file(request);
   file.write(io::safetensors_header(request, arrays, options.metadata));
   for (const int width : widths) {
     detail::for_each_leaf(group, [&]<class A>(const A& leaf) {
-      if (int{sizeof(detail::leaf_access::ElementType<A>)} == width) {
-        io::write_array(file, leaf);
-      }
+      if (int{sizeof(detail::leaf_access::ElementType<A>)} == width) io::write_array(file, leaf);
     });
   }
   file.commit();

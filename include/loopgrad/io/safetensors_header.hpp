@@ -67,9 +67,8 @@ class HeaderEvents {
   }
 
   bool string(std::string& text) {
-    if (place_ == Place::metadata) {
+    if (place_ == Place::metadata)
       return refuse_unless(header_.metadata.try_emplace(field_, std::move(text)).second, "a repeated key");
-    }
     refuse_unless(place_ == Place::tensor && field_ == "dtype" && !entry_->dtype, "a string");
     entry_->dtype = std::move(text);
     return true;
@@ -119,9 +118,7 @@ class HeaderEvents {
   }
 
   bool refuse_unless(bool allowed, const char* found) const {
-    if (!allowed) {
-      refuse(found);
-    }
+    if (!allowed) refuse(found);
     return true;
   }
 
@@ -168,9 +165,8 @@ inline void check_entry(const InputFile& file, const SafetensorsHeader& header, 
 inline SafetensorsHeader read_safetensors_header(const InputFile& file) {
   const std::string length_field = file.read_text(0, safetensors_length_bytes, "the header's length");
   const std::uint64_t length = read_bits(length_field.data(), safetensors_length_bytes);
-  if (length > max_safetensors_header_bytes) {
+  if (length > max_safetensors_header_bytes)
     file.fail("it is not a safetensors file, or its header is too large: " + std::to_string(length) + " bytes");
-  }
   SafetensorsHeader header = parse_safetensors_header(
       file, file.read_text(safetensors_length_bytes, static_cast<std::int64_t>(length), "the header"));
 
@@ -181,35 +177,29 @@ inline SafetensorsHeader read_safetensors_header(const InputFile& file) {
   }
   std::int64_t covered = 0;
   for (const auto& [range, name] : names_by_range) {
-    if (range.first != covered) {
+    if (range.first != covered)
       file.fail("the tensor " + io::quoted(name) + (range.first < covered ? " overlaps another" : " follows a gap"));
-    }
     covered = range.second;
   }
-  if (const std::int64_t extra = file.size() - header.data_offset - covered; extra != 0) {
+  if (const std::int64_t extra = file.size() - header.data_offset - covered; extra != 0)
     file.fail("it has " + std::to_string(extra) + " bytes after the end of its tensors");
-  }
   return header;
 }
 
 inline std::string json_string(std::string_view text) {
   constexpr std::string_view hex_digits = "0123456789abcdef";
   std::string result = "\"";
-  for (const char c : text) {
-    if (const auto byte = static_cast<unsigned char>(c); byte < ' ' || c == '"' || c == '\\') {
+  for (const char c : text)
+    if (const auto byte = static_cast<unsigned char>(c); byte < ' ' || c == '"' || c == '\\')
       result.append("\\u00").append({hex_digits[byte / 16], hex_digits[byte % 16]});
-    } else {
+    else
       result.push_back(c);
-    }
-  }
   return result.append("\"");
 }
 
 inline std::string json_list(const Shape& numbers) {
   std::string text = "[";
-  for (const std::int64_t number : numbers) {
-    text.append(text.size() == 1 ? "" : ",").append(std::to_string(number));
-  }
+  for (const std::int64_t number : numbers) text.append(text.size() == 1 ? "" : ",").append(std::to_string(number));
   return text.append("]");
 }
 
@@ -222,9 +212,7 @@ inline std::string safetensors_header(const Request& request, const std::vector<
   };
   if (!metadata.empty()) {
     add_key(metadata_key).append("{");
-    for (const auto& [key, value] : metadata) {
-      add_key(key).append(json_string(value));
-    }
+    for (const auto& [key, value] : metadata) add_key(key).append(json_string(value));
     text.append("}");
   }
   for (const StoredArray& array : arrays) {
@@ -237,9 +225,8 @@ inline std::string safetensors_header(const Request& request, const std::vector<
   text.append((8 - (text.size() % 8)) % 8, ' ');
 
   // Text that is not UTF-8, or too much of it, must not replace a good file with one that cannot be loaded.
-  if (text.size() > max_safetensors_header_bytes) {
+  if (text.size() > max_safetensors_header_bytes)
     request.fail("its header would be too large: " + std::to_string(text.size()) + " bytes");
-  }
   parse_safetensors_header(request, text);
   return little_endian_bytes(text.size(), safetensors_length_bytes) + text;
 }

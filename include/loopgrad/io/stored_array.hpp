@@ -36,9 +36,8 @@ inline std::int64_t stored_bytes(const Request& request, const StoredArray& arra
   bool empty = false;
   for (const std::int64_t extent : array.shape) {
     empty = empty || extent == 0;
-    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) {
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes))
       request.fail(array.label + " has the shape " + shape_text(array.shape) + ", which is too large to count");
-    }
   }
   return empty ? 0 : bytes;
 }
@@ -47,18 +46,14 @@ inline std::int64_t stored_bytes(const Request& request, const StoredArray& arra
 class ColumnMajorWalk {
  public:
   explicit ColumnMajorWalk(const Shape& shape) : shape_(shape), index_(shape.size()), strides_(shape.size(), 1) {
-    for (std::size_t axis = shape.size(); axis > 1; --axis) {
-      strides_[axis - 2] = strides_[axis - 1] * shape[axis - 1];
-    }
+    for (std::size_t axis = shape.size(); axis > 1; --axis) strides_[axis - 2] = strides_[axis - 1] * shape[axis - 1];
   }
 
   std::int64_t next() noexcept {
     const std::int64_t current = position_;
     for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
       position_ += strides_[axis];
-      if (++index_[axis] < shape_[axis]) {
-        break;
-      }
+      if (++index_[axis] < shape_[axis]) break;
       position_ -= strides_[axis] * std::exchange(index_[axis], 0);
     }
     return current;

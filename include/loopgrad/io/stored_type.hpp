@@ -49,23 +49,19 @@ inline constexpr std::array<StoredType, 13> stored_types{{
 
 /// The type whose `field` is `text`, or null.
 constexpr const StoredType* find_type(std::string_view StoredType::* field, std::string_view text) noexcept {
-  for (const StoredType& type : stored_types) {
-    if (type.*field == text && !text.empty()) {
-      return &type;
-    }
-  }
+  for (const StoredType& type : stored_types)
+    if (type.*field == text && !text.empty()) return &type;
   return nullptr;
 }
 
 template <Element T>
 const StoredType& stored_type_of() noexcept {
-  if constexpr (std::same_as<T, bool>) {
+  if constexpr (std::same_as<T, bool>)
     return *find_type(&StoredType::name, "bool");
-  } else if constexpr (std::integral<T>) {
+  else if constexpr (std::integral<T>)
     return *find_type(&StoredType::name, sizeof(T) == 4 ? "int32" : "int64");
-  } else {
+  else
     return *find_type(&StoredType::name, sizeof(T) == 4 ? "float32" : "float64");
-  }
 }
 
 /// Anything converts to floating point, integers and bools to integers, and only bools to bools.
@@ -76,17 +72,14 @@ constexpr bool converts_to(const StoredType& type) noexcept {
 
 inline std::uint64_t read_bits(const char* bytes, int count, bool big_endian = false) noexcept {
   std::uint64_t bits = 0;
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < count; ++i)
     bits = (bits << 8U) | static_cast<unsigned char>(bytes[big_endian ? i : count - 1 - i]);
-  }
   return bits;
 }
 
 inline std::string little_endian_bytes(std::uint64_t bits, int count) {
   std::string bytes;
-  for (; count > 0; --count, bits >>= 8U) {
-    bytes.push_back(static_cast<char>(bits & 0xFFU));
-  }
+  for (; count > 0; --count, bits >>= 8U) bytes.push_back(static_cast<char>(bits & 0xFFU));
   return bytes;
 }
 
@@ -94,21 +87,16 @@ inline double half_to_double(std::uint64_t bits) noexcept {
   const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
   const auto fraction = static_cast<double>(bits & 0x3FFU);
   double magnitude = 0;
-  if (exponent == 0x1F) {
+  if (exponent == 0x1F)
     magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
-  } else {
+  else
     magnitude = exponent == 0 ? fraction * 0x1p-24 : (fraction + 1024) * 0x1p-25 * static_cast<double>(1 << exponent);
-  }
   return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
 }
 
 inline double floating_value(const StoredType& type, std::uint64_t bits) noexcept {
-  if (type.kind == NumberKind::brain_float) {
-    return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16U));
-  }
-  if (type.bytes == 2) {
-    return half_to_double(bits);
-  }
+  if (type.kind == NumberKind::brain_float) return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16U));
+  if (type.bytes == 2) return half_to_double(bits);
   return type.bytes == 4 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits)) : std::bit_cast<double>(bits);
 }
 

@@ -15,13 +15,12 @@ namespace detail::optim {
 template <class Gradients, class F>
 void for_each_array(Gradients& gradients, const F& f) {
   detail::for_each_leaf(gradients, [&]<class A>(A& leaf) {
-    if constexpr (is_sparse<A> && std::is_const_v<A>) {
+    if constexpr (is_sparse<A> && std::is_const_v<A>)
       f(leaf.values().data(), leaf.values().size());
-    } else if constexpr (is_sparse<A>) {
+    else if constexpr (is_sparse<A>)
       f(SlicesAccess::rows(leaf), leaf.values().size());
-    } else {
+    else
       f(leaf_access::elements(leaf), leaf_access::size_of(leaf));
-    }
   });
 }
 
@@ -39,9 +38,7 @@ double sum_of_squares(const T* elements, std::int64_t count) {
     }
     total += simd::sum_lanes(sums);
   }
-  for (; i < count; ++i) {
-    total += static_cast<double>(elements[i]) * elements[i];
-  }
+  for (; i < count; ++i) total += static_cast<double>(elements[i]) * elements[i];
   return total;
 }
 
@@ -49,16 +46,10 @@ double sum_of_squares(const T* elements, std::int64_t count) {
 template <simd::Real T>
 double rescaled_norm(const T* elements, std::int64_t count) {
   double largest = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    largest = std::max<double>(largest, std::abs(elements[i]));
-  }
-  if (largest == 0 || std::isinf(largest)) {
-    return largest;
-  }
+  for (std::int64_t i = 0; i < count; ++i) largest = std::max<double>(largest, std::abs(elements[i]));
+  if (largest == 0 || std::isinf(largest)) return largest;
   double total = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    total += (elements[i] / largest) * (elements[i] / largest);
-  }
+  for (std::int64_t i = 0; i < count; ++i) total += (elements[i] / largest) * (elements[i] / largest);
   return largest * std::sqrt(total);
 }
 
@@ -70,12 +61,8 @@ double euclidean_norm(const T* elements, std::int64_t count) {
 }
 
 inline double scale_for(double norm, double max_norm, Site site) {
-  if (!(max_norm >= 0)) {
-    refuse_setting(site, "max_norm", "at least 0", max_norm);
-  }
-  if (!std::isfinite(norm)) {
-    refuse_setting(site, "the gradient's norm", "finite", norm);
-  }
+  if (!(max_norm >= 0)) refuse_setting(site, "max_norm", "at least 0", max_norm);
+  if (!std::isfinite(norm)) refuse_setting(site, "the gradient's norm", "finite", norm);
   return norm > max_norm ? max_norm / norm : 1;
 }
 
@@ -108,12 +95,9 @@ double clip_by_global_norm(Gradients&& gradients, double max_norm, detail::Calle
       namespace simd = detail::simd;
       const simd::Batch<T> factor = simd::splat(static_cast<T>(scale));
       std::int64_t i = 0;
-      for (; i + simd::width<T> <= count; i += simd::width<T>) {
+      for (; i + simd::width<T> <= count; i += simd::width<T>)
         simd::store(elements + i, simd::load(elements + i) * factor);
-      }
-      for (; i < count; ++i) {
-        elements[i] *= static_cast<T>(scale);
-      }
+      for (; i < count; ++i) elements[i] *= static_cast<T>(scale);
     });
   }
   return norm;

@@ -60,22 +60,16 @@ void check_shapes(const Parameters& parameters, const Others& others, const char
 }
 
 inline void check_not_negative(Site site, const char* name, double value) {
-  if (!(value >= 0) || __builtin_isinf(value)) {
-    refuse_setting(site, name, "finite and at least 0", value);
-  }
+  if (!(value >= 0) || __builtin_isinf(value)) refuse_setting(site, name, "finite and at least 0", value);
 }
 
 inline void check_decay_rate(Site site, const char* name, double value) {
-  if (!(value >= 0 && value < 1)) {
-    refuse_setting(site, name, "in [0, 1)", value);
-  }
+  if (!(value >= 0 && value < 1)) refuse_setting(site, name, "in [0, 1)", value);
 }
 
 /// A smaller epsilon would be 0 as a float, and an element that never had a gradient would become 0 / 0.
 inline void check_epsilon(Site site, double value) {
-  if (!(value >= 1e-37 && value <= 1e37)) {
-    refuse_setting(site, "epsilon", "in [1e-37, 1e37]", value);
-  }
+  if (!(value >= 1e-37 && value <= 1e37)) refuse_setting(site, "epsilon", "in [1e-37, 1e37]", value);
 }
 
 }  // namespace detail::optim

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <loopgrad/optim/groups.hpp>
-#include <loopgrad/optim/sweep.hpp>
+#include <loopgrad/optim/updater.hpp>
 #include <tuple>
 #include <utility>
 
@@ -52,9 +52,7 @@ class Optimiser {
     optim::check_shapes(parameters, gradients, "gradient", site);
     detail::unpack_group(state_, [&](std::int64_t& steps, auto&... kept) {
       (optim::check_shapes(parameters, kept, "optimiser state", site), ...);
-      if (steps < 0 || steps == INT64_MAX) {
-        raise<DomainError>(site, "the state's count of steps is {}", steps);
-      }
+      if (steps < 0 || steps == INT64_MAX) raise<DomainError>(site, "the state's count of steps is {}", steps);
       ++steps;
       optim::zip_leaves([&](auto&... leaves) { this->update_leaf(gradient_scale, leaves...); }, gradients, parameters,
                         kept...);
@@ -75,13 +73,12 @@ class Optimiser {
   void update_leaf(double gradient_scale, const GradientType& gradient, Arrays&... arrays) const {
     using T = ElementType<GradientType>;
     using Kernel = typename Rule::template Kernel<T>;
-    const Sweep<T, Kernel, sizeof...(Arrays)> sweep(Kernel(options, state_.steps), gradient_scale,
-                                                    {leaf_access::elements(arrays)...});
-    if constexpr (is_sparse<GradientType>) {
-      sweep.template sparse<Missing>(gradient);
-    } else {
-      sweep.dense(leaf_access::elements(gradient), leaf_access::size_of(gradient));
-    }
+    const Updater<T, Kernel, sizeof...(Arrays)> updater(Kernel(options, state_.steps), gradient_scale,
+                                                        {leaf_access::elements(arrays)...});
+    if constexpr (is_sparse<GradientType>)
+      updater.template sparse<Missing>(gradient);
+    else
+      updater.dense(leaf_access::elements(gradient), leaf_access::size_of(gradient));
   }
 
   State state_;

@@ -39,9 +39,9 @@ enum class MissingRows : std::uint8_t { skip, update };
 
 /// Applies `kernel(gradient, parameter, state...)` to `Count` arrays of one shape: the parameter, then its state.
 template <simd::Real T, class Kernel, std::size_t Count>
-class Sweep {
+class Updater {
  public:
-  Sweep(const Kernel& kernel, double gradient_scale, const std::array<T*, Count>& arrays)
+  Updater(const Kernel& kernel, double gradient_scale, const std::array<T*, Count>& arrays)
       : kernel_(kernel), scale_(setting<T>(gradient_scale)), arrays_(arrays) {}
 
   void dense(const T* gradient, std::int64_t size) const { run<true>(gradient, 0, size, every_array); }
@@ -62,9 +62,8 @@ class Sweep {
       }
       run<true>(row, begin, width, every_array);
     }
-    if constexpr (Missing == MissingRows::update) {
+    if constexpr (Missing == MissingRows::update)
       run<false>(nullptr, done, leaf_access::size_of(gradient) - done, every_array);
-    }
   }
 
  private:
@@ -72,9 +71,7 @@ class Sweep {
   static constexpr std::size_t rows_ahead = 4;
 
   [[gnu::always_inline]] void prefetch(std::int64_t begin, std::int64_t width) const {
-    for (const T* array : arrays_) {
-      prefetch_elements<true>(array + begin, width);
-    }
+    for (const T* array : arrays_) prefetch_elements<true>(array + begin, width);
   }
 
   template <bool HasGradient, std::size_t... Is>
