@@ -1,3 +1,4 @@
 tests = [
+  'extremes',
   'optimisers',
 ]

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <loopgrad/optim/optimiser.hpp>
 
@@ -32,13 +33,19 @@ struct AdagradRule {
     check_epsilon(site, options.epsilon);
   }
 
+  template <class T>
+  static SquareStorage<T> square_storage(const Options& options) {
+    return SquareStorage<T>(negligible_beside<T>(options.epsilon));
+  }
+
   template <class Dense, class Parameters>
   static State<Dense> start(const Parameters& parameters, const Options& options) {
     State<Dense> state{0, optim::zeros_shaped_as(parameters)};
     if (options.initial_accumulator != 0) {
       detail::for_each_leaf(state.accumulator, [&]<class A>(A& leaf) {
-        std::fill_n(leaf_access::elements(leaf), leaf_access::size_of(leaf),
-                    static_cast<ElementType<A>>(options.initial_accumulator));
+        using T = ElementType<A>;
+        const T initial = square_storage<T>(options).encode(widen(options.initial_accumulator));
+        std::fill_n(leaf_access::elements(leaf), leaf_access::size_of(leaf), initial);
       });
     }
     return state;
@@ -46,15 +53,27 @@ struct AdagradRule {
 
   template <class T>
   struct Kernel {
-    Batch<T> rate;
-    Batch<T> epsilon;
+    Options options;
+    SquareStorage<T> squares = square_storage<T>(options);
+    Batch<T> rate = setting<T>(options.learning_rate);
+    Batch<T> epsilon = setting<T>(options.epsilon);
 
-    Kernel(const Options& options, std::int64_t /*steps*/)
-        : rate(setting<T>(options.learning_rate)), epsilon(setting<T>(options.epsilon)) {}
+    Kernel(const Options& settings, std::int64_t /*steps*/) : options(settings) {}
 
-    [[gnu::always_inline]] void operator()(Batch<T> gradient, Batch<T>& parameter, Batch<T>& accumulator) const {
+    [[nodiscard, gnu::always_inline]] bool fits(Batch<T> gradient, Batch<T> /*parameter*/, Batch<T> accumulator) const {
+      return squares.fits(accumulator, gradient, simd::fma(gradient, gradient, accumulator));
+    }
+
+    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& accumulator) const {
       accumulator = simd::fma(gradient, gradient, accumulator);
       parameter -= rate * gradient / (optim::square_root(accumulator) + epsilon);
+    }
+
+    void update_wide(Wide gradient, T& parameter, T& accumulator) const {
+      const Wide total = squares.decode(accumulator) + (gradient * gradient);
+      const Wide spread = std::sqrt(total) + widen(options.epsilon);
+      parameter = static_cast<T>(widen(parameter) - (widen(options.learning_rate) * gradient / spread));
+      accumulator = squares.encode(total);
     }
   };
 };

@@ -46,29 +46,48 @@ struct AdamRule {
   /// The share of an average's weight that `steps` gradients have filled; the rest is its starting zero.
   static double filled_share(double beta, std::int64_t steps) { return 1 - std::pow(beta, static_cast<double>(steps)); }
 
+  static double retained_share(const Options& options) { return 1 - (options.learning_rate * options.weight_decay); }
+
   template <class T>
   struct Kernel {
-    Batch<T> first_weight;
-    Batch<T> second_weight;
-    Batch<T> corrected_rate;
-    Batch<T> root_correction;
-    Batch<T> epsilon;
-    Batch<T> retained;
+    Options options;
+    double rate;
+    double correction;
+    MovingAverage<T> first_average{options.beta1};
+    MovingAverage<T> second_average{options.beta2};
+    // The bias correction magnifies a root by up to 1 / sqrt(1 - beta2).
+    SquareStorage<T> squares{negligible_beside<T>(options.epsilon) * std::sqrt(1 - options.beta2)};
+    Batch<T> corrected_rate = setting<T>(rate);
+    Batch<T> root_correction = setting<T>(correction);
+    Batch<T> epsilon = setting<T>(options.epsilon);
+    Batch<T> retained = setting<T>(retained_share(options));
 
-    Kernel(const Options& options, std::int64_t steps)
-        : first_weight(setting<T>(1 - options.beta1)),
-          second_weight(setting<T>(1 - options.beta2)),
-          corrected_rate(setting<T>(options.learning_rate / filled_share(options.beta1, steps))),
-          root_correction(setting<T>(1 / std::sqrt(filled_share(options.beta2, steps)))),
-          epsilon(setting<T>(options.epsilon)),
-          retained(setting<T>(1 - (options.learning_rate * options.weight_decay))) {}
+    Kernel(const Options& settings, std::int64_t steps)
+        : options(settings),
+          rate(options.learning_rate / filled_share(options.beta1, steps)),
+          correction(1 / std::sqrt(filled_share(options.beta2, steps))) {}
 
-    [[gnu::always_inline]] void operator()(Batch<T> gradient, Batch<T>& parameter, Batch<T>& first,
-                                           Batch<T>& second) const {
-      first = flush_subnormal<T>(simd::fma(first_weight, gradient - first, first));
-      second = flush_subnormal<T>(simd::fma(second_weight, (gradient * gradient) - second, second));
+    [[nodiscard, gnu::always_inline]] bool fits(Batch<T> gradient, Batch<T> /*parameter*/, Batch<T> /*first*/,
+                                                Batch<T> second) const {
+      return squares.fits(second, gradient, second_average(second, gradient * gradient));
+    }
+
+    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& first,
+                                       Batch<T>& second) const {
+      first = flush_subnormal<T>(first_average(first, gradient));
+      second = flush_subnormal<T>(second_average(second, gradient * gradient));
       const Batch<T> spread = simd::fma(optim::square_root(second), root_correction, epsilon);
       parameter = (parameter * retained) - (corrected_rate * first / spread);
+    }
+
+    void update_wide(Wide gradient, T& parameter, T& first, T& second) const {
+      const Wide mean = (widen(options.beta1) * widen(first)) + (widen(1 - options.beta1) * gradient);
+      const Wide mean_square =
+          (widen(options.beta2) * squares.decode(second)) + (widen(1 - options.beta2) * gradient * gradient);
+      const Wide spread = (std::sqrt(mean_square) * widen(correction)) + widen(options.epsilon);
+      parameter = static_cast<T>((widen(parameter) * widen(retained_share(options))) - (widen(rate) * mean / spread));
+      first = static_cast<T>(mean);
+      second = squares.encode(mean_square);
     }
   };
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
+#include <loopgrad/optim/arithmetic.hpp>
 #include <loopgrad/optim/groups.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
@@ -26,19 +26,19 @@ void for_each_array(Gradients& gradients, const F& f) {
 
 template <simd::Real T>
 double sum_of_squares(const T* elements, std::int64_t count) {
-  // Short blocks keep float sums accurate, and let one block's additions overlap the next one's.
-  constexpr std::int64_t block = 32 * simd::width<T>;
+  // Short runs keep float sums accurate, and let one run's additions overlap the next one's.
+  constexpr std::int64_t run_length = 32 * simd::width<T>;
   double total = 0;
   std::int64_t i = 0;
-  for (; i + block <= count; i += block) {
+  for (; i + run_length <= count; i += run_length) {
     simd::Batch<T> sums = simd::splat(T{0});
-    for (std::int64_t j = 0; j < block; j += simd::width<T>) {
+    for (std::int64_t j = 0; j < run_length; j += simd::width<T>) {
       const simd::Batch<T> x = simd::load(elements + i + j);
       sums = simd::fma(x, x, sums);
     }
-    total += simd::sum_lanes(sums);
+    total += static_cast<double>(simd::sum_lanes(sums));
   }
-  for (; i < count; ++i) total += static_cast<double>(elements[i]) * elements[i];
+  for (; i < count; ++i) total += static_cast<double>(elements[i]) * static_cast<double>(elements[i]);
   return total;
 }
 
@@ -46,18 +46,30 @@ double sum_of_squares(const T* elements, std::int64_t count) {
 template <simd::Real T>
 double rescaled_norm(const T* elements, std::int64_t count) {
   double largest = 0;
-  for (std::int64_t i = 0; i < count; ++i) largest = std::max<double>(largest, std::abs(elements[i]));
+  for (std::int64_t i = 0; i < count; ++i) largest = std::max(largest, std::abs(static_cast<double>(elements[i])));
   if (largest == 0 || std::isinf(largest)) return largest;
   double total = 0;
-  for (std::int64_t i = 0; i < count; ++i) total += (elements[i] / largest) * (elements[i] / largest);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double share = static_cast<double>(elements[i]) / largest;
+    total += share * share;
+  }
   return largest * std::sqrt(total);
 }
 
 template <simd::Real T>
 double euclidean_norm(const T* elements, std::int64_t count) {
   const double squares = optim::sum_of_squares(elements, count);
-  const double smallest_trusted = static_cast<double>(count) * std::numeric_limits<T>::min();
+  const double smallest_trusted = static_cast<double>(count) * static_cast<double>(smallest_normal<T>);
   return std::isinf(squares) || squares < smallest_trusted ? optim::rescaled_norm(elements, count) : std::sqrt(squares);
+}
+
+template <simd::Real T>
+void scale_elements(T* elements, std::int64_t count, double factor) {
+  const Scale<T> scale(factor);
+  std::int64_t i = 0;
+  for (; i + simd::width<T> <= count; i += simd::width<T>) simd::store(elements + i, scale(simd::load(elements + i)));
+  if (const auto rest = static_cast<int>(count - i); rest > 0)
+    simd::store_first(elements + i, scale(simd::load_first(elements + i, rest, T{0})), rest);
 }
 
 inline double scale_for(double norm, double max_norm, Site site) {
@@ -91,13 +103,8 @@ double clip_by_global_norm(Gradients&& gradients, double max_norm, detail::Calle
   const double norm = loopgrad::global_norm(gradients);
   const double scale = detail::optim::scale_for(norm, max_norm, caller.in("clip_by_global_norm"));
   if (scale < 1) {
-    detail::optim::for_each_array(gradients, [scale]<class T>(T* elements, std::int64_t count) {
-      namespace simd = detail::simd;
-      const simd::Batch<T> factor = simd::splat(static_cast<T>(scale));
-      std::int64_t i = 0;
-      for (; i + simd::width<T> <= count; i += simd::width<T>)
-        simd::store(elements + i, simd::load(elements + i) * factor);
-      for (; i < count; ++i) elements[i] *= static_cast<T>(scale);
+    detail::optim::for_each_array(gradients, [scale](auto* elements, std::int64_t count) {
+      detail::optim::scale_elements(elements, count, scale);
     });
   }
   return norm;

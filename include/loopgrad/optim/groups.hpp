@@ -2,6 +2,8 @@
 
 // What an optimiser accepts as parameters and as gradients.
 
+#include <array>
+#include <charconv>
 #include <concepts>
 #include <cstddef>
 #include <loopgrad/data/leaf_access.hpp>
@@ -56,7 +58,9 @@ void check_shapes(const Parameters& parameters, const Others& others, const char
 }
 
 [[noreturn, gnu::cold]] inline void refuse_setting(Site site, const char* name, const char* range, double value) {
-  raise<DomainError>(site, (std::string(name) + " must be " + range + ", but is " + std::to_string(value)).c_str());
+  std::array<char, 32> digits{};
+  std::to_chars(digits.data(), digits.data() + digits.size() - 1, value);
+  raise<DomainError>(site, (std::string(name) + " must be " + range + ", but is " + digits.data()).c_str());
 }
 
 inline void check_not_negative(Site site, const char* name, double value) {

@@ -13,8 +13,8 @@ namespace loopgrad::detail::optim {
 template <class F, class First, class... Others>
 void zip_leaves(const F& f, First& first, Others&... others) {
   if constexpr (Group<First>) {
-    const auto visit_member = [&]<std::size_t I>() {
-      optim::zip_leaves(f, std::get<I>(detail::members(first)), std::get<I>(detail::members(others))...);
+    const auto visit_member = [&]<std::size_t Position>() {
+      optim::zip_leaves(f, std::get<Position>(detail::members(first)), std::get<Position>(detail::members(others))...);
     };
     [&]<std::size_t... Is>(std::index_sequence<Is...>) {
       (visit_member.template operator()<Is>(), ...);
@@ -27,7 +27,7 @@ void zip_leaves(const F& f, First& first, Others&... others) {
 /// What every optimiser does. A `Rule` supplies:
 ///   `Options`, and `check(options, site)`;
 ///   `State<Dense>`, a group of the step count and then one `Dense` for each value kept, and `start(...)` to make it;
-///   `Kernel<T>(options, steps)`, which updates one batch.
+///   `Kernel<T>(options, steps)`, whose `update` changes one batch, and which may be `Squaring`.
 template <class Rule, MissingRows Missing, class Dense>
 class Optimiser {
  public:

@@ -49,9 +49,7 @@ struct SgdRule {
 
     Kernel(const Options& options, std::int64_t /*steps*/) : rate(setting<T>(options.learning_rate)) {}
 
-    [[gnu::always_inline]] void operator()(Batch<T> gradient, Batch<T>& parameter) const {
-      parameter -= rate * gradient;
-    }
+    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter) const { parameter -= rate * gradient; }
   };
 };
 
@@ -80,7 +78,7 @@ struct MomentumRule {
     Kernel(const Options& options, std::int64_t /*steps*/)
         : rate(setting<T>(options.learning_rate)), momentum(setting<T>(options.momentum)), nesterov(options.nesterov) {}
 
-    [[gnu::always_inline]] void operator()(Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) const {
+    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) const {
       velocity = flush_subnormal<T>(simd::fma(momentum, velocity, gradient));
       parameter -= rate * (nesterov ? simd::fma(momentum, velocity, gradient) : velocity);
     }

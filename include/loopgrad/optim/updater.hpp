@@ -3,46 +3,31 @@
 // Runs an update rule over one parameter, a SIMD batch at a time.
 
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/optim/arithmetic.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <utility>
 
 namespace loopgrad::detail::optim {
 
-using simd::Batch;
-
-template <simd::Real T>
-[[gnu::always_inline]] inline Batch<T> setting(double value) {
-  return simd::splat(static_cast<T>(value));
-}
-
-template <class Lanes>
-[[gnu::always_inline]] inline Lanes square_root(Lanes x) {
-  using std::sqrt;
-  return sqrt(x);
-}
-
-/// An average that gets no gradient decays to a subnormal number and sticks there, making every later step slow.
-template <simd::Real T>
-[[gnu::always_inline]] inline Batch<T> flush_subnormal(Batch<T> x) {
-  using std::abs;
-  return simd::select(abs(x) < simd::splat(std::numeric_limits<T>::min()), simd::splat(T{0}), x);
-}
-
 /// What a sparse step does with the rows that its gradient leaves out.
 enum class MissingRows : std::uint8_t { skip, update };
 
-/// Applies `kernel(gradient, parameter, state...)` to `Count` arrays of one shape: the parameter, then its state.
+/// A kernel that squares gradients. Where `fits` says that they leave the range of their type, `update_wide` takes one
+/// element at a time.
+template <class Kernel>
+concept Squaring = requires { &Kernel::update_wide; };
+
+/// Applies `kernel.update(gradient, parameter, state...)` to `Count` arrays of one shape: the parameter, then its
+/// state.
 template <simd::Real T, class Kernel, std::size_t Count>
 class Updater {
  public:
   Updater(const Kernel& kernel, double gradient_scale, const std::array<T*, Count>& arrays)
-      : kernel_(kernel), scale_(setting<T>(gradient_scale)), arrays_(arrays) {}
+      : kernel_(kernel), scale_(gradient_scale), arrays_(arrays) {}
 
   void dense(const T* gradient, std::int64_t size) const { run<true>(gradient, 0, size, every_array); }
 
@@ -74,28 +59,67 @@ class Updater {
     for (const T* array : arrays_) prefetch_elements<true>(array + begin, width);
   }
 
+  template <class... Values>
+  [[gnu::always_inline]] static bool fits(const Kernel& kernel, Values... values) {
+    if constexpr (Squaring<Kernel>)
+      return kernel.fits(values...);
+    else
+      return true;
+  }
+
   template <bool HasGradient, std::size_t... Is>
   void run(const T* gradient, std::int64_t begin, std::int64_t size, std::index_sequence<Is...> /*arrays*/) const {
     // Copies stay in registers; the stores below might alias the members.
     const Kernel kernel = kernel_;
-    const Batch<T> scale = scale_;
+    const Scale<T> scale = scale_;
     const Batch<T> zero = simd::splat(T{0});
     const std::array<T*, Count> arrays{(arrays_[Is] + begin)...};
     std::int64_t i = 0;
     for (; i + simd::width<T> <= size; i += simd::width<T>) {
       std::array<Batch<T>, Count> values{simd::load(arrays[Is] + i)...};
-      kernel(HasGradient ? simd::load(gradient + i) * scale : zero, values[Is]...);
-      (simd::store(arrays[Is] + i, values[Is]), ...);
+      const Batch<T> scaled = HasGradient ? scale(simd::load(gradient + i)) : zero;
+      if (fits(kernel, scaled, values[Is]...)) [[likely]] {
+        kernel.update(scaled, values[Is]...);
+        (simd::store(arrays[Is] + i, values[Is]), ...);
+      } else {
+        run_singly(HasGradient ? gradient + i : nullptr, begin + i, simd::width<T>, every_array);
+      }
     }
     if (const auto rest = static_cast<int>(size - i); rest > 0) {
       std::array<Batch<T>, Count> values{simd::load_first(arrays[Is] + i, rest, T{0})...};
-      kernel(HasGradient ? simd::load_first(gradient + i, rest, T{0}) * scale : zero, values[Is]...);
-      (simd::store_first(arrays[Is] + i, values[Is], rest), ...);
+      const Batch<T> scaled = HasGradient ? scale(simd::load_first(gradient + i, rest, T{0})) : zero;
+      if (fits(kernel, scaled, values[Is]...)) [[likely]] {
+        kernel.update(scaled, values[Is]...);
+        (simd::store_first(arrays[Is] + i, values[Is], rest), ...);
+      } else {
+        run_singly(HasGradient ? gradient + i : nullptr, begin + i, rest, every_array);
+      }
+    }
+  }
+
+  /// An element that fits gets the same bits here as in a batch, so no result depends on its neighbours.
+  template <std::size_t... Is>
+  [[gnu::noinline, gnu::cold]] void run_singly(const T* gradient, std::int64_t begin, int size,
+                                               std::index_sequence<Is...> /*arrays*/) const {
+    if constexpr (Squaring<Kernel>) {
+      for (int i = 0; i < size; ++i) {
+        const std::array<T*, Count> elements{(arrays_[Is] + begin + i)...};
+        std::array<Batch<T>, Count> values{simd::splat(*elements[Is])...};
+        const Batch<T> scaled = scale_(simd::splat(gradient == nullptr ? T{0} : gradient[i]));
+        if (kernel_.fits(scaled, values[Is]...)) {
+          kernel_.update(scaled, values[Is]...);
+          (simd::store_first(elements[Is], values[Is], 1), ...);
+        } else {
+          T element{};
+          simd::store_first(&element, scaled, 1);
+          kernel_.update_wide(optim::widen(element), *elements[Is]...);
+        }
+      }
     }
   }
 
   Kernel kernel_;
-  Batch<T> scale_;
+  Scale<T> scale_;
   std::array<T*, Count> arrays_;
 };
 
