@@ -21,6 +21,10 @@ inline std::string contents(const std::filesystem::path& path) {
   return {std::istreambuf_iterator<char>(in), {}};
 }
 
+// How such files start.
+inline const std::string lfs_pointer = "version https://git-lfs.example/spec/v1\noid sha256:4d7a\nsize 12345\n";
+inline const std::string zip_archive("PK\3\4\0\0\10\10\0\0\0\0", 12);
+
 /// A folder that lasts for one test, and a path in it.
 struct Scratch {
   std::filesystem::path folder = make_folder();

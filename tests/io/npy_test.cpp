@@ -176,4 +176,16 @@ TEST_CASE_FIXTURE(Scratch, "a save that cannot finish leaves the old file") {
   CHECK(load_npy<Matrix>(file) == matrix);
 }
 
+TEST_CASE("files that loopgrad 0.1 wrote open") {
+  CHECK(load_npy<Tensor<float, 2, 3>>(fixture("v0_1_float32.npy")) == Tensor<float, 2, 3>{{1.5, -2, 3}, {4, 5, -6.25}});
+  CHECK(load_npy<std::int64_t>(fixture("v0_1_int64.npy")) == -7);
+  CHECK(load_npy<Tensor<bool, 3>>(fixture("v0_1_bool.npy")) == Tensor<bool, 3>{true, false, true});
+}
+
+TEST_CASE_FIXTURE(Scratch, "a file of another format is named") {
+  CHECK_THROWS_WITH(void(load_npy<Floats>(holding(lfs_pointer))), Contains("a Git LFS pointer"));
+  CHECK_THROWS_WITH(void(load_npy<Floats>(holding(zip_archive))), Contains("PyTorch's .pt or NumPy's .npz"));
+  CHECK_THROWS_WITH(void(load_npy<Floats>(fixture("tuple.safetensors"))), Contains("load_safetensors"));
+}
+
 }  // namespace

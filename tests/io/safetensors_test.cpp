@@ -3,10 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <loopgrad/io/safetensors.hpp>
-#include <loopgrad/optim/adam.hpp>
+#include <loopgrad/optim/optim.hpp>
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "files.hpp"
@@ -165,6 +166,63 @@ TEST_CASE_FIXTURE(Scratch, "a malformed file gets an error that names the cause"
 TEST_CASE_FIXTURE(Scratch, "randomly damaged files are read or refused") {
   std::tuple<Layer, Layer> network;
   fuzz(*this, contents(fixture("sequential.safetensors")), [&](const auto& path) { load_safetensors(path, network); });
+}
+
+TEST_CASE("a model and Adam's state that loopgrad 0.1 wrote open whole") {
+  // One step of 0.25 from {matrix, {0.5, -0.5}, 2.5}, with betas of 0.5 and 0.75 and gradients of 2, -4 and 8.
+  std::tuple<Layer, double> model;
+  lg::Adam adam(model);
+  CHECK(load_safetensors(fixture("v0_1_adam.safetensors"), lg::training_state(model, adam)) ==
+        Metadata{{"epoch", "3"}, {"note", "a \"café\"\\\n"}});
+  const auto check = [](const std::tuple<Layer, double>& found, const Layer& layer, double scalar) {
+    CHECK(std::get<0>(found).weight == layer.weight);
+    CHECK(std::get<0>(found).bias == layer.bias);
+    CHECK(std::get<1>(found) == scalar);
+  };
+  check(model, {{{1.25, -2.25, 2.75}, {4.25, 5.25, -6}}, {0.25, -0.25}}, 2.25);
+  check(adam.state().first_moment, {{{1, 1, 1}, {-2, -2, -2}}, {1, -2}}, 4);
+  check(adam.state().second_moment, {{{1, 1, 1}, {4, 4, 4}}, {1, 4}}, 16);
+  CHECK(adam.state().steps == 1);
+}
+
+TEST_CASE("the other optimisers' states that loopgrad 0.1 wrote open whole") {
+  // One step with the gradient {2, -4}.
+  lg::Sgd<Floats>::State sgd{};
+  lg::Momentum<Floats>::State momentum{};
+  lg::Adagrad<Floats>::State adagrad{};
+  std::pair<std::int32_t, bool> others;
+  load_safetensors(fixture("v0_1_states.safetensors"), std::tie(sgd, momentum, adagrad, others));
+  CHECK(std::array{sgd.steps, momentum.steps, adagrad.steps} == std::array<std::int64_t, 3>{1, 1, 1});
+  CHECK(momentum.velocity == Floats{2, -4});
+  CHECK(adagrad.accumulator == Floats{4, 16});
+  CHECK(others == std::pair{-3, true});
+}
+
+TEST_CASE_FIXTURE(Scratch, "names stay text in files and messages, but for bytes that are not printable") {
+  float value = 0;
+  save_safetensors(file, 2.0F, {.names = {"重み.é😀"}});
+  load_safetensors(file, value, {.names = {"重み.é😀"}});
+  CHECK(value == 2);
+  const auto check = [&](const std::string& name, const std::string& message) {
+    CHECK_THROWS_WITH(load_safetensors(file, value, {.names = {name}}), Contains(message.c_str()));
+  };
+  check("β", "no tensor 'β'; it has '重み.é😀'");
+  check("\x1B[\xC2\x9B\xFF\xE9", R"('\x1B[\xC2\x9B\xFF\xE9')");
+  check(std::string(119, 'a') + "重み", "a重...'");
+  CHECK_THROWS_WITH_AS(save_safetensors(file, value, {.names = {"caf\xE9"}}), Contains(R"('caf\xE9' is not)"),
+                       lg::FileError);
+}
+
+TEST_CASE_FIXTURE(Scratch, "a file of another format is named") {
+  Layer layer;
+  CHECK_THROWS_WITH_AS(load_safetensors(holding(lfs_pointer), layer), Contains("git lfs pull"), lg::FileError);
+  CHECK_THROWS_WITH(load_safetensors(holding(zip_archive), layer), Contains("PyTorch's .pt"));
+  CHECK_THROWS_WITH(load_safetensors(holding("\x80\x02\x8A\x0Al\xFC\x9C"
+                                             "F\xF9 j"),
+                                     layer),
+                    Contains("pickle"));
+  CHECK_THROWS_WITH(load_safetensors(fixture("version_1.npy"), layer), Contains("load_npy"));
+  CHECK_THROWS_WITH(load_safetensors(holding("Entry not found"), layer), Contains("starts with 'Entry not found'"));
 }
 
 }  // namespace

@@ -27,14 +27,6 @@ class FileError : public Error {
 
 namespace detail::io {
 
-/// Text from a file, made short and safe to print.
-inline std::string quoted(std::string_view text) {
-  constexpr std::size_t longest = 120;
-  std::string result = "'";
-  for (const char c : text.substr(0, longest)) result.push_back(c >= ' ' && c <= '~' ? c : '?');
-  return result.append(text.size() > longest ? "...'" : "'");
-}
-
 /// A call and the file that it was given, for error messages.
 struct Request {
   const char* operation;

@@ -2,6 +2,8 @@
 
 // NumPy's .npy format, for one tensor.
 
+#include <loopgrad/prologue.inc>
+
 #include <filesystem>
 #include <loopgrad/io/npy_header.hpp>
 #include <loopgrad/io/stored_array.hpp>
@@ -29,3 +31,5 @@ void save_npy(const std::filesystem::path& path, const Array& array) {
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

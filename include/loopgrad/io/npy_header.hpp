@@ -6,7 +6,9 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <loopgrad/io/quoted.hpp>
 #include <loopgrad/io/stored_array.hpp>
+#include <loopgrad/io/wrong_format.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +16,6 @@
 
 namespace loopgrad::detail::io {
 
-inline constexpr std::string_view npy_magic = "\x93NUMPY";
 inline constexpr std::int64_t max_npy_header_bytes = std::int64_t{1} << 20;
 
 /// Parses `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
@@ -144,10 +145,7 @@ class NpyDictionary {
 inline StoredArray read_npy_header(const InputFile& file) {
   constexpr std::int64_t length_offset = npy_magic.size() + 2;
   const std::string start = file.read_text(0, length_offset, "the signature");
-  if (!start.starts_with(npy_magic)) {
-    file.fail(start.starts_with("PK") ? "it is a zip archive, such as .npz; save the array with numpy.save"
-                                      : "it is not a .npy file: its signature is missing");
-  }
+  if (!start.starts_with(npy_magic)) fail_as_wrong_format(file, ".npy");
   const int major_version = static_cast<unsigned char>(start[npy_magic.size()]);
   const int minor_version = static_cast<unsigned char>(start.back());
   if (major_version < 1 || major_version > 3 || minor_version != 0) {

@@ -2,6 +2,8 @@
 
 // The safetensors format, for a group of parameters and its optimiser's state. Needs nlohmann-json.
 
+#include <loopgrad/prologue.inc>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -189,3 +191,5 @@ std::map<std::string, std::string> load_safetensors(const std::filesystem::path&
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

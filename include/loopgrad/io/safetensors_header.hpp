@@ -2,10 +2,11 @@
 
 // The header of a safetensors file: a length, then JSON that says where each tensor is.
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <loopgrad/io/quoted.hpp>
 #include <loopgrad/io/stored_array.hpp>
+#include <loopgrad/io/wrong_format.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -165,8 +166,10 @@ inline void check_entry(const InputFile& file, const SafetensorsHeader& header, 
 inline SafetensorsHeader read_safetensors_header(const InputFile& file) {
   const std::string length_field = file.read_text(0, safetensors_length_bytes, "the header's length");
   const std::uint64_t length = read_bits(length_field.data(), safetensors_length_bytes);
-  if (length > max_safetensors_header_bytes)
-    file.fail("it is not a safetensors file, or its header is too large: " + std::to_string(length) + " bytes");
+  if (length > max_safetensors_header_bytes) {
+    if (length > UINT32_MAX) fail_as_wrong_format(file, "safetensors");
+    file.fail("its header is too large: " + std::to_string(length) + " bytes");
+  }
   SafetensorsHeader header = parse_safetensors_header(
       file, file.read_text(safetensors_length_bytes, static_cast<std::int64_t>(length), "the header"));
 
@@ -186,48 +189,35 @@ inline SafetensorsHeader read_safetensors_header(const InputFile& file) {
   return header;
 }
 
-inline std::string json_string(std::string_view text) {
-  constexpr std::string_view hex_digits = "0123456789abcdef";
-  std::string result = "\"";
-  for (const char c : text)
-    if (const auto byte = static_cast<unsigned char>(c); byte < ' ' || c == '"' || c == '\\')
-      result.append("\\u00").append({hex_digits[byte / 16], hex_digits[byte % 16]});
-    else
-      result.push_back(c);
-  return result.append("\"");
-}
-
-inline std::string json_list(const Shape& numbers) {
-  std::string text = "[";
-  for (const std::int64_t number : numbers) text.append(text.size() == 1 ? "" : ",").append(std::to_string(number));
-  return text.append("]");
+inline void check_utf8(const Request& request, const std::string& text) {
+  // The two handlers differ only on bad bytes. The default one throws, which not every build can catch.
+  using Handler = nlohmann::ordered_json::error_handler_t;
+  const nlohmann::ordered_json value = text;
+  if (value.dump(-1, ' ', false, Handler::replace) != value.dump(-1, ' ', false, Handler::ignore))
+    request.fail("names and metadata must be UTF-8, and " + io::quoted(text) + " is not");
 }
 
 /// The length and the JSON for `arrays`, whose labels are their names and whose offsets count from the data's start.
 inline std::string safetensors_header(const Request& request, const std::vector<StoredArray>& arrays,
                                       const Metadata& metadata) {
-  std::string text = "{";
-  const auto add_key = [&text](std::string_view key) -> std::string& {
-    return text.append(text.back() == '{' ? "" : ",").append(json_string(key)).append(":");
-  };
-  if (!metadata.empty()) {
-    add_key(metadata_key).append("{");
-    for (const auto& [key, value] : metadata) add_key(key).append(json_string(value));
-    text.append("}");
+  auto header = nlohmann::ordered_json::object();
+  for (const auto& [key, value] : metadata) {
+    check_utf8(request, key);
+    check_utf8(request, value);
   }
+  if (!metadata.empty()) header[std::string(metadata_key)] = metadata;
   for (const StoredArray& array : arrays) {
-    add_key(array.label).append("{");
-    add_key("dtype").append(json_string(array.type->safetensors_code));
-    add_key("shape").append(json_list(array.shape));
-    add_key("data_offsets").append(json_list({array.offset, array.offset + stored_bytes(request, array)})).append("}");
+    check_utf8(request, array.label);
+    header[array.label] = {{"dtype", array.type->safetensors_code},
+                           {"shape", array.shape},
+                           {"data_offsets", {array.offset, array.offset + stored_bytes(request, array)}}};
   }
-  text.append("}");
+  std::string text = header.dump();
   text.append((8 - (text.size() % 8)) % 8, ' ');
 
-  // Text that is not UTF-8, or too much of it, must not replace a good file with one that cannot be loaded.
+  // A good file must not be replaced with one that cannot be loaded.
   if (text.size() > max_safetensors_header_bytes)
     request.fail("its header would be too large: " + std::to_string(text.size()) + " bytes");
-  parse_safetensors_header(request, text);
   return little_endian_bytes(text.size(), safetensors_length_bytes) + text;
 }
 

@@ -77,10 +77,8 @@ inline std::uint64_t read_bits(const char* bytes, int count, bool big_endian = f
   return bits;
 }
 
-inline std::string little_endian_bytes(std::uint64_t bits, int count) {
-  std::string bytes;
-  for (; count > 0; --count, bits >>= 8U) bytes.push_back(static_cast<char>(bits & 0xFFU));
-  return bytes;
+inline std::string little_endian_bytes(std::uint64_t bits, std::size_t count) {
+  return {std::bit_cast<std::array<char, 8>>(bits).data(), count};
 }
 
 inline double half_to_double(std::uint64_t bits) noexcept {
