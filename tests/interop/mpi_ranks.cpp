@@ -12,11 +12,27 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
+#include <limits>
 #include <loopgrad/interop/mpi.hpp>
 #include <loopgrad/loopgrad.hpp>
 #include <map>
+#include <new>
 #include <tuple>
 #include <vector>
+
+namespace {
+int allocations_left = -1;
+}
+
+// Every tensor comes from this form of new.
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
+  void* memory = nullptr;
+  if (allocations_left-- == 0 || posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0)
+    throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 namespace {
 
@@ -117,6 +133,58 @@ TEST_CASE("shapes that differ throw on every rank, and the communicator still wo
   CHECK_THROWS_WITH_AS(void(lg::sum_over_ranks(gradients, MPI_COMM_WORLD)),
                        doctest::Contains("gradient 1 has an extent of 4 on one rank and 5 on another"), lg::ShapeError);
   CHECK(lg::sum_over_ranks(1, MPI_COMM_WORLD) == rank_count);
+}
+
+TEST_CASE("slices that were never given a shape take the other ranks'") {
+  using Open = lg::IndexedSlices<float, dyn, dyn>;
+  const Open given({own_rank}, {{1, 2, 3}}, 9);
+  const Open sum = lg::sum_over_ranks(own_rank == 1 ? given : Open(), MPI_COMM_WORLD);
+  CHECK(sum == Open({1}, {{1, 2, 3}}, 9));
+  CHECK(lg::sum_over_ranks(Open(), MPI_COMM_WORLD) == Open());
+}
+
+TEST_CASE_TEMPLATE("a sum of integers is exact, or throws on every rank", T, std::int32_t, std::int64_t) {
+  const auto sum_of = [](T first, T second) {
+    std::vector<T> own(3000, -1);
+    own.back() = own_rank == 0 ? first : own_rank == 1 ? second : 0;
+    const auto sum = lg::sum_over_ranks(own, MPI_COMM_WORLD);
+    CHECK(sum[0] == -rank_count);
+    return sum[2999];
+  };
+  constexpr T least = std::numeric_limits<T>::min();
+  constexpr T most = std::numeric_limits<T>::max();
+  CHECK(sum_of(most - 1, 1) == most);
+  CHECK(sum_of(least + 1, -1) == least);
+  CHECK(sum_of(least, most) == -1);
+  CHECK_THROWS_WITH_AS(sum_of(most, 1), doctest::Contains("overflows"), lg::DomainError);
+  CHECK_THROWS_AS(sum_of(least, -1), lg::DomainError);
+  CHECK_THROWS_AS(sum_of(least, least), lg::DomainError);
+  const lg::IndexedSlices<T, dyn> slices({0, own_rank + 1}, {most, 1}, rank_count + 1);
+  CHECK_THROWS_AS(void(lg::sum_over_ranks(slices, MPI_COMM_WORLD)), lg::DomainError);
+}
+
+TEST_CASE("an argument that one rank cannot read throws on all") {
+  const std::tuple gradients{1.0, own_rank == 1 ? UINT64_MAX : 1};
+  CHECK_THROWS_WITH_AS(void(lg::sum_over_ranks(gradients, MPI_COMM_WORLD)), doctest::Contains("does not fit"),
+                       lg::DomainError);
+  CHECK(lg::sum_over_ranks(1, MPI_COMM_WORLD) == rank_count);
+}
+
+TEST_CASE("wherever one rank runs out of memory, all throw") {
+  const std::tuple gradients{Tensor<float, dyn>{1, 2}, Slices({own_rank}, {{1, 2}}, rank_count)};
+  int failures = 0;
+  for (bool failed = true; failed; failures += failed ? 1 : 0) {
+    allocations_left = own_rank == 1 ? failures : -1;
+    failed = false;
+    try {
+      void(lg::sum_over_ranks(gradients, MPI_COMM_WORLD));
+    } catch (const std::exception&) {
+      failed = true;
+    }
+    allocations_left = -1;
+    CHECK(lg::sum_over_ranks(failed ? 1 : 0, MPI_COMM_WORLD) == (failed ? rank_count : 0));
+  }
+  CHECK(failures >= 3);
 }
 
 #ifdef __linux__

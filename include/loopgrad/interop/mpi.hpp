@@ -2,15 +2,23 @@
 
 // Sums gradients over the ranks of an MPI communicator.
 
+#include <loopgrad/prologue.inc>
+
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <iterator>
 #include <loopgrad/data/leaf_access.hpp>
-#include <string>
+#include <loopgrad/interop/dense_copy.hpp>
+#include <loopgrad/interop/mpi_ranks.hpp>
+#include <numeric>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
@@ -25,117 +33,58 @@ concept SummableLeaf = LeafArgument<A> && !std::same_as<ElementType<A>, bool>;
 template <class A>
 struct IsSummable : std::bool_constant<SummableLeaf<A>> {};
 
-template <class T>
-MPI_Datatype datatype() noexcept {
-  if constexpr (std::floating_point<T>)
-    return sizeof(T) == 4 ? MPI_FLOAT : MPI_DOUBLE;
-  else
-    return sizeof(T) == 4 ? MPI_INT32_T : MPI_INT64_T;
-}
-
-/// The collective calls that a sum needs, with 64-bit counts.
-class Ranks {
+/// The shapes of a group's leaves, on which the ranks must agree.
+class Shapes {
  public:
-  Ranks(MPI_Comm communicator, Site site) : communicator_(communicator), site_(site) {
-    int started = 0;
-    int finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    if (started == 0 || finished != 0)
-      raise<Error>(site, "MPI is not running; call it between MPI_Init and MPI_Finalize");
-    if (communicator == MPI_COMM_NULL) raise<Error>(site, "the communicator is MPI_COMM_NULL");
-    check(MPI_Comm_size(communicator, &count_));
+  template <class Gradients>
+  void record(const Gradients& gradients) {
+    std::int64_t position = 0;
+    detail::for_each_leaf(gradients, [&]<class A>(const A& leaf) {
+      for (const std::int64_t extent : leaf_access::shape_of(leaf)) {
+        // Slices without rows, such as default-constructed ones, leave an extent of 0 to the other ranks.
+        bool is_open = false;
+        if constexpr (is_sparse<A>) is_open = extent == 0 && leaf.indices().empty();
+        bounds_.push_back(is_open ? -INT64_MAX : -extent);
+        bounds_.push_back(extent);
+        leaf_of_extent_.push_back(position);
+      }
+      ++position;
+    });
   }
 
-  [[nodiscard]] Site site() const noexcept { return site_; }
-
-  /// `own` may be `result`.
-  template <class T>
-  void reduce(const T* own, std::int64_t count, T* result, MPI_Op operation = MPI_SUM) const {
-    constexpr std::int64_t chunk = (std::int64_t{1} << 30) / std::int64_t{sizeof(T)};
-    for (std::int64_t done = 0; done < count; done += chunk) {
-      const void* source = own == result ? MPI_IN_PLACE : static_cast<const void*>(own + done);
-      check(MPI_Allreduce(source, result + done, static_cast<int>(std::min(chunk, count - done)), datatype<T>(),
-                          operation, communicator_));
-    }
+  /// Throws on every rank if any extent differs between them.
+  void agree(const Ranks& ranks) {
+    // The maximum of the negated extents gives their minimum in the same call.
+    ranks.reduce(bounds_.data(), std::ssize(bounds_), MPI_MAX);
+    for (std::size_t i = 0; i < leaf_of_extent_.size(); ++i)
+      if (const std::int64_t least = -bounds_[2 * i]; least < greatest(i))
+        raise<ShapeError>(ranks.site(), "gradient {} has an extent of {} on one rank and {} on another",
+                          leaf_of_extent_[i], least, greatest(i));
   }
 
-  /// Each rank's `own`, in order of rank.
-  [[nodiscard]] std::vector<std::int64_t> gather_counts(std::int64_t own) const {
-    std::vector<std::int64_t> counts(static_cast<std::size_t>(count_));
-    check(MPI_Allgather(&own, 1, MPI_INT64_T, counts.data(), 1, MPI_INT64_T, communicator_));
-    return counts;
-  }
-
-  /// Each rank's rows of `width` elements, in order of rank.
-  template <class T>
-  [[nodiscard]] Tensor<T, dyn> gather_rows(const T* own, const std::vector<std::int64_t>& row_counts,
-                                           std::int64_t width) const {
-    std::vector<int> lengths;
-    std::vector<int> offsets;
-    std::int64_t total = 0;
-    for (const std::int64_t rows : row_counts) {
-      offsets.push_back(static_cast<int>(total));
-      lengths.push_back(static_cast<int>(rows * width));
-      total += rows * width;
-    }
-    if (total > INT_MAX)
-      raise<LimitError>(site_, "the ranks hold {} sparse rows between them, and MPI can gather {}", total, INT_MAX);
-    auto gathered = TensorAccess::uninitialised<Tensor<T, dyn>>({total}, site_);
-    int rank = 0;
-    check(MPI_Comm_rank(communicator_, &rank));
-    if (total != 0) {
-      check(MPI_Allgatherv(own, lengths[static_cast<std::size_t>(rank)], datatype<T>(), gathered.data(), lengths.data(),
-                           offsets.data(), datatype<T>(), communicator_));
-    }
-    return gathered;
+  /// The agreed shape of the next leaf.
+  template <std::size_t Rank>
+  std::array<std::int64_t, Rank> take() {
+    std::array<std::int64_t, Rank> shape{};
+    for (std::int64_t& extent : shape) extent = greatest(taken_++);
+    return shape;
   }
 
  private:
-  void check(int status) const {
-    if (status != MPI_SUCCESS) {
-      std::string text(MPI_MAX_ERROR_STRING, '\0');
-      int length = 0;
-      MPI_Error_string(status, text.data(), &length);
-      raise<Error>(site_, text.c_str());
-    }
-  }
+  [[nodiscard]] std::int64_t greatest(std::size_t i) const { return bounds_[(2 * i) + 1]; }
 
-  MPI_Comm communicator_;
-  Site site_;
-  int count_ = 0;
+  std::vector<std::int64_t> bounds_;
+  std::vector<std::int64_t> leaf_of_extent_;
+  std::size_t taken_ = 0;
 };
 
-/// Throws on every rank if any shape differs between them, so that none is left waiting.
-template <class Gradients>
-void check_same_shapes(const Ranks& ranks, const Gradients& gradients) {
-  // The maximum of the negated extents gives their minimum in the same call.
-  std::vector<std::int64_t> bounds;
-  std::vector<std::int64_t> leaf_of_extent;
-  std::int64_t position = 0;
-  detail::for_each_leaf(gradients, [&](const auto& leaf) {
-    for (const std::int64_t extent : leaf_access::shape_of(leaf)) {
-      bounds.push_back(-extent);
-      bounds.push_back(extent);
-      leaf_of_extent.push_back(position);
-    }
-    ++position;
-  });
-  ranks.reduce(bounds.data(), static_cast<std::int64_t>(bounds.size()), bounds.data(), MPI_MAX);
-  for (std::size_t i = 0; i < leaf_of_extent.size(); ++i) {
-    if (const std::int64_t least = -bounds[2 * i], most = bounds[(2 * i) + 1]; least != most) {
-      raise<ShapeError>(ranks.site(), "gradient {} has an extent of {} on one rank and {} on another",
-                        leaf_of_extent[i], least, most);
-    }
-  }
-}
-
+/// What becomes the sum of `leaf`.
 template <class A>
-leaf_access::DenseType<A> sum_leaf(const Ranks& ranks, const A& leaf) {
-  auto total = leaf_access::zeros_shaped_as(leaf);
-  Buffer<ElementType<A>> scratch;
-  ranks.reduce(leaf_access::readable_elements(leaf, scratch), leaf_access::size_of(leaf), leaf_access::elements(total));
-  return total;
+auto start_total(const A& leaf) {
+  if constexpr (is_sparse<A>)
+    return A();
+  else
+    return detail::dense_copy(leaf);
 }
 
 /// Adds rows into `totals`, which has one row for each of `distinct`. Both lists of indices ascend.
@@ -149,20 +98,30 @@ void add_rows(const std::int64_t* indices, const T* rows, std::int64_t count, st
   }
 }
 
-template <class T, std::size_t... Extents>
-IndexedSlices<T, Extents...> sum_leaf(const Ranks& ranks, const IndexedSlices<T, Extents...>& slices) {
-  const std::int64_t width = slices.row_size();
-  const auto own_count = static_cast<std::int64_t>(slices.indices().size());
-  const std::vector<std::int64_t> counts = ranks.gather_counts(own_count);
+template <class Slices>
+Slices sum_slices(const Ranks& ranks, const Slices& slices, const typename Slices::shape_type& shape) {
+  using T = typename Slices::value_type;
+  const std::int64_t width = std::accumulate(shape.begin() + 1, shape.end(), std::int64_t{1}, std::multiplies());
+  const std::int64_t own_count = std::ssize(slices.indices());
+  std::vector<std::int64_t> counts;
+  ranks.together([&] { counts.resize(ranks.count()); });
+  ranks.gather_counts(own_count, counts);
   const Tensor<std::int64_t, dyn> indices = ranks.gather_rows(slices.indices().data(), counts, 1);
 
-  Tensor<std::int64_t, dyn> distinct = indices;
-  std::sort(distinct.begin(), distinct.end());
-  const std::int64_t distinct_count = std::unique(distinct.begin(), distinct.end()) - distinct.begin();
-  Tensor<T, dyn> totals(distinct_count * width);
+  Tensor<std::int64_t, dyn> distinct;
+  std::int64_t distinct_count = 0;
+  Tensor<T, dyn> totals;
+  ranks.together([&] {
+    distinct = indices;
+    std::sort(distinct.begin(), distinct.end());
+    distinct_count = std::unique(distinct.begin(), distinct.end()) - distinct.begin();
+    totals = Tensor<T, dyn>(distinct_count * width);
+  });
 
-  // Gathering sends every row to every other rank. An all-reduce sends each distinct row about twice a rank.
-  if (indices.size() <= 2 * distinct_count && width <= INT_MAX / std::max<std::int64_t>(indices.size(), 1)) {
+  // Gathering sends every row to every other rank. An all-reduce sends each distinct row about twice a rank, and is
+  // the route that checks integers for overflow.
+  const bool can_gather = std::floating_point<T> && width <= INT_MAX / std::max<std::int64_t>(indices.size(), 1);
+  if (can_gather && indices.size() <= 2 * distinct_count) {
     const Tensor<T, dyn> rows = ranks.gather_rows(slices.values().data(), counts, width);
     std::int64_t first = 0;
     for (const std::int64_t count : counts) {
@@ -173,13 +132,34 @@ IndexedSlices<T, Extents...> sum_leaf(const Ranks& ranks, const IndexedSlices<T,
   } else {
     mpi::add_rows(slices.indices().data(), slices.values().data(), own_count, width, distinct.data(), distinct_count,
                   totals.data());
-    ranks.reduce(totals.data(), totals.size(), totals.data());
+    ranks.sum(totals.data(), totals.size());
   }
 
-  IndexedSlices<T, Extents...> total;
-  SlicesAccess::adopt(total, TensorAccess::buffer(distinct), TensorAccess::buffer(totals), distinct_count,
-                      slices.dense_shape());
+  Slices total;
+  SlicesAccess::adopt(total, TensorAccess::buffer(distinct), TensorAccess::buffer(totals), distinct_count, shape);
   return total;
+}
+
+template <class Gradients>
+auto sum_group(const Ranks& ranks, const Gradients& gradients) {
+  const auto start = [&] {
+    return detail::map_leaves(gradients, [](const auto& leaf) { return mpi::start_total(leaf); });
+  };
+  std::optional<decltype(start())> totals;
+  Shapes shapes;
+  ranks.together([&] {
+    totals.emplace(start());
+    shapes.record(gradients);
+  });
+  shapes.agree(ranks);
+  detail::for_each_leaf_pair(gradients, *totals, [&]<class A>(const A& leaf, auto& total) {
+    [[maybe_unused]] const auto shape = shapes.take<Argument<A>::rank>();
+    if constexpr (is_sparse<A>)
+      total = mpi::sum_slices(ranks, leaf, shape);
+    else
+      ranks.sum(leaf_access::elements(total), leaf_access::size_of(total));
+  });
+  return *std::move(totals);
 }
 
 }  // namespace detail::mpi
@@ -189,13 +169,13 @@ template <class G>
 concept Summable = detail::leaf_access::every_leaf<G, detail::mpi::IsSummable>;
 
 /// The sum of every rank's `gradients`, as the same kind of group. Sparse members stay sparse, and only rows that some
-/// rank has are sent. Every rank must call it, with the same types.
+/// rank has are sent. Every rank must call it, with the same types. If it throws on one rank, it throws on all.
 template <Summable Gradients>
 [[nodiscard]] auto sum_over_ranks(const Gradients& gradients, MPI_Comm communicator,
                                   detail::Caller caller = detail::Caller::here()) {
-  const detail::mpi::Ranks ranks(communicator, caller.in("sum_over_ranks"));
-  detail::mpi::check_same_shapes(ranks, gradients);
-  return detail::map_leaves(gradients, [&](const auto& leaf) { return detail::mpi::sum_leaf(ranks, leaf); });
+  return detail::mpi::sum_group(detail::mpi::Ranks(communicator, caller.in("sum_over_ranks")), gradients);
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>
