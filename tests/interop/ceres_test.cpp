@@ -14,6 +14,8 @@
 
 #include <array>
 #include <loopgrad/interop/ceres.hpp>
+#include <loopgrad/interop/eigen.hpp>
+#include <span>
 
 #include "expect.hpp"
 
@@ -107,6 +109,25 @@ TEST_CASE("a line search minimises Rosenbrock's function through a loop with a s
   for (std::size_t i = 0; i < 6; ++i) CHECK(x[i] == near(1, 1e-5));
   CHECK(x[6] == 7);
   CHECK_THROWS_AS(void(lg::ceres_first_order_function<1>(rosenbrock, 8, x)), lg::IndexError);
+}
+
+TEST_CASE("data is copied whatever refers to it, unless a view or a span lends it") {
+  Eigen::Vector2d source(1, 2);
+  double array[2]{1, 2};
+  double point[2]{0, 0};
+  // Each argument has a decimal digit of the residuals to itself.
+  constexpr auto digits = [](auto x, auto block, auto scaled, auto map, auto c_array, auto tied, auto view, auto span) {
+    return x + block + 10 * scaled + 100 * map + 1e3 * c_array + 1e4 * std::get<0>(tied) + 1e5 * view + 1e6 * span;
+  };
+  const auto cost =
+      lg::ceres_cost_function(digits, point, source.head<2>(), 2 * source, Eigen::Map<Eigen::Vector2d>(array), array,
+                              std::tie(source), lg::TensorView<double, 2>(array), std::span(array));
+  source.setConstant(7);
+  array[0] = array[1] = 9;
+  const double* const block = point;
+  std::array<double, 2> residuals{};
+  REQUIRE(cost->Evaluate(&block, residuals.data(), nullptr));
+  CHECK(residuals == std::array<double, 2>{9'911'121, 9'922'242});
 }
 
 }  // namespace

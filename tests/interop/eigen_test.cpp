@@ -120,4 +120,27 @@ TEST_CASE("gradients are right for column-major matrices, blocks, maps and expre
   check(Eigen::Map<const RowMajor>(m.data(), 3, 4), 2 * m.col(2));
 }
 
+TEST_CASE("selections by seq or by a list are read, however they are wrapped") {
+  using Eigen::seq;
+  Eigen::VectorXd v{{1, 2, 3, 4, 5, 6}};
+  check_argument(v(seq(0, 5, 2)), Read::copied, Vector{1, 3, 5});
+  check_argument(v(seq(0, 5, 2)).array(), Read::copied, Vector{1, 3, 5});
+  check_argument(v(seq(5, 0, -2)).transpose(), Read::copied, Vector{6, 4, 2});
+  check_argument(v(std::array{4, 0}), Read::copied, Vector{5, 1});
+  check_argument(v(seq(1, 2)), Read::in_place, Vector{2, 3});
+  const RowMajor m{{1, 2, 3}, {4, 5, 6}};
+  check_argument(m(seq(0, 1), seq(0, 2, 2)), Read::copied, Matrix{{1, 3}, {4, 6}});
+  check_argument(m(1, seq(0, 2, 2)), Read::copied, Vector{4, 6});
+}
+
+TEST_CASE("a static tensor too large for Eigen's stack gets dynamic extents") {
+  Tensor<float, 256, 256> large;
+  large(1, 2) = 3;
+  const std::same_as<Eigen::MatrixXf> auto copy = lg::to_eigen(large);
+  CHECK(copy(1, 2) == 3);
+  CHECK((2 * lg::as_eigen(large)).eval()(1, 2) == 6);
+  const std::same_as<Eigen::VectorXd> auto column = lg::to_eigen(Tensor<double, 20'000>());
+  CHECK(column.size() == 20'000);
+}
+
 }  // namespace

@@ -2,6 +2,8 @@
 
 // Makes a traced function a cost function or an objective for the Ceres solver.
 
+#include <loopgrad/prologue.inc>
+
 #include <ceres/cost_function.h>
 #include <ceres/first_order_function.h>
 
@@ -12,8 +14,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/interop/dense_copy.hpp>
 #include <loopgrad/loopgrad.hpp>
 #include <memory>
+#include <span>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -36,11 +40,11 @@ int count_of(const A& leaf, const char* what) {
 
 /// An argument whose elements Ceres supplies, as its parameter block `Index`.
 template <class A, std::size_t Index, class Axes = std::make_index_sequence<Argument<A>::rank>>
-class Block;
+class ParameterBlock;
 template <class A, std::size_t Index, std::size_t... Axes>
-class Block<A, Index, std::index_sequence<Axes...>> {
+class ParameterBlock<A, Index, std::index_sequence<Axes...>> {
  public:
-  explicit Block(const A& example) : shape_(leaf_access::shape_of(example)) {}
+  explicit ParameterBlock(const A& example) : shape_(leaf_access::shape_of(example)) {}
 
   auto read(const double* const* blocks) const {
     if constexpr (sizeof...(Axes) == 0)
@@ -53,16 +57,29 @@ class Block<A, Index, std::index_sequence<Axes...>> {
   std::array<std::int64_t, sizeof...(Axes)> shape_;
 };
 
-/// An argument that stays as it was given.
+/// The types by which a user lends elements on purpose.
 template <class A>
-class Fixed {
- public:
-  explicit Fixed(const A& value) : value_(value) {}
+inline constexpr bool is_lent = false;
+template <class T, std::size_t... Extents>
+inline constexpr bool is_lent<TensorView<T, Extents...>> = true;
+template <class T, std::size_t Count>
+inline constexpr bool is_lent<std::span<T, Count>> = true;
 
-  const A& read(const double* const* /*blocks*/) const { return value_; }
+/// Copies the elements, because a copy of an Eigen block or expression would still refer to its source.
+template <class A>
+auto keep(const A& leaf) {
+  if constexpr (is_lent<A> || is_sparse<A>)
+    return leaf;
+  else
+    return detail::dense_copy(leaf);
+}
 
- private:
-  A value_;
+/// An argument that stays as it was given.
+template <class Kept>
+struct Fixed {
+  Kept value;
+
+  const Kept& read(const double* const* /*blocks*/) const { return value; }
 };
 
 /// The arguments of one function, of which those at `Is` are parameter blocks, in that order.
@@ -71,17 +88,18 @@ struct Arguments;
 template <std::size_t... Positions, std::size_t... Is>
 struct Arguments<std::index_sequence<Positions...>, Is...> {
   static constexpr std::size_t block_at(std::size_t position) {
-    std::size_t index = 0;
-    void(((Is == position || (++index, false)) || ...));
-    return index;
+    constexpr std::array blocks{Is...};
+    return static_cast<std::size_t>(std::find(blocks.begin(), blocks.end(), position) - blocks.begin());
   }
 
   template <class A, std::size_t Index>
   static auto hold(const A& argument) {
-    if constexpr (Index < sizeof...(Is))
-      return Block<A, Index>(argument);
-    else
-      return Fixed<A>(argument);
+    if constexpr (Index < sizeof...(Is)) {
+      return ParameterBlock<A, Index>(argument);
+    } else {
+      auto kept = detail::map_leaves(argument, [](const auto& leaf) { return solver::keep(leaf); });
+      return Fixed<decltype(kept)>{std::move(kept)};
+    }
   }
 
   template <class... Args>
@@ -104,6 +122,20 @@ void copy_out(const A& leaf, double* target) {
     std::copy_n(leaf_access::elements(leaf), leaf_access::size_of(leaf), target);
 }
 
+/// Ceres takes `false` for an infeasible point. Without exceptions an error aborts, as it does everywhere.
+template <class Evaluation>
+bool succeeds(const Evaluation& evaluate) {
+#ifdef __cpp_exceptions
+  try {
+    return evaluate();
+  } catch (const Error&) {
+    return false;
+  }
+#else
+  return evaluate();
+#endif
+}
+
 /// Each evaluation has memory of its own, so Ceres may share one of these between threads.
 template <class F, class Held, std::size_t... Is>
 class Residuals final : public ::ceres::CostFunction {
@@ -117,7 +149,7 @@ class Residuals final : public ::ceres::CostFunction {
   }
 
   bool Evaluate(const double* const* blocks, double* residuals, double** jacobians) const override {
-    try {
+    return solver::succeeds([&] {
       if (jacobians == nullptr) return store(solver::call(loopgrad::compile(f_), held_, blocks), residuals);
       const auto store_all = [&](const auto& value, const auto&... by_block) {
         if (!store(value, residuals)) return false;
@@ -125,9 +157,7 @@ class Residuals final : public ::ceres::CostFunction {
         return true;
       };
       return std::apply(store_all, solver::call(loopgrad::value_and_jacobian<Is...>(f_), held_, blocks));
-    } catch (const Error&) {
-      return false;
-    }
+    });
   }
 
  private:
@@ -155,7 +185,7 @@ class Objective final : public ::ceres::FirstOrderFunction {
   }
 
   bool Evaluate(const double* parameters, double* cost, double* gradient) const override {
-    try {
+    return solver::succeeds([&] {
       if (gradient == nullptr) {
         *cost = solver::call(loopgrad::compile(f_), held_, &parameters);
       } else {
@@ -164,9 +194,7 @@ class Objective final : public ::ceres::FirstOrderFunction {
         solver::copy_out(by_parameters, gradient);
       }
       return true;
-    } catch (const Error&) {
-      return false;
-    }
+    });
   }
 
   [[nodiscard]] int NumParameters() const override { return count_; }
@@ -201,7 +229,8 @@ constexpr bool check_residuals() {
 
 }  // namespace detail::solver
 
-/// The residuals `f(args...)`. The arguments at `Is` give the parameter blocks' shapes, and the others are copied.
+/// The residuals `f(args...)`. The arguments at `Is` give the parameter blocks' shapes, and the others are copied,
+/// but for a `TensorView` or `std::span`, which is borrowed.
 /// `f` is evaluated once here, and may throw; during a solve, an `Error` makes Ceres reject the step.
 template <std::size_t... Is, Transformable F, Data... Args>
 [[nodiscard]] std::unique_ptr<ceres::CostFunction> ceres_cost_function(const F& f, const Args&... args) {
@@ -233,3 +262,5 @@ template <std::size_t I = 0, Transformable F, Data... Args>
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

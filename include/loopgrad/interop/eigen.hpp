@@ -2,6 +2,8 @@
 
 // Makes Eigen's dense types arguments, and turns results into Eigen's types.
 
+#include <loopgrad/prologue.inc>
+
 #include <Eigen/Core>
 #include <array>
 #include <concepts>
@@ -27,7 +29,18 @@ constexpr std::size_t extent_from_eigen(int extent) {
   return extent == Eigen::Dynamic ? dyn : static_cast<std::size_t>(extent);
 }
 
-constexpr int extent_for_eigen(std::size_t extent) { return extent == dyn ? Eigen::Dynamic : static_cast<int>(extent); }
+/// Eigen keeps a matrix of fixed size on the stack, and refuses a large one.
+template <class Traits>
+constexpr bool exceeds_stack_limit() {
+  double bytes = sizeof(typename Traits::value_type);
+  for (const std::size_t extent : Traits::static_extents) bytes *= extent == dyn ? 0 : static_cast<double>(extent);
+  return EIGEN_STACK_ALLOCATION_LIMIT != 0 && bytes > EIGEN_STACK_ALLOCATION_LIMIT;
+}
+
+template <class Traits>
+constexpr int extent_for_eigen(std::size_t extent) {
+  return extent == dyn || (extent != 1 && exceeds_stack_limit<Traits>()) ? Eigen::Dynamic : static_cast<int>(extent);
+}
 
 template <class E, class T = ElementFor<typename E::Scalar>>
 using ShapeOf = std::conditional_t<
@@ -35,7 +48,21 @@ using ShapeOf = std::conditional_t<
     ArgumentShape<T, extent_from_eigen(E::RowsAtCompileTime), extent_from_eigen(E::ColsAtCompileTime)>>;
 
 template <class E>
-concept InMemory = Element<typename E::Scalar> && (E::Flags & Eigen::DirectAccessBit) != 0;
+inline constexpr bool claims_data = (E::Flags & Eigen::DirectAccessBit) != 0;
+
+/// Eigen 3.4 sets the flag on what `Eigen::seq` selects, and on whatever wraps that, though it has no `data()`.
+template <class E>
+constexpr bool has_data() {
+  if constexpr (!claims_data<E> || !requires(const E& value) { value.data(); })
+    return false;
+  else if constexpr (requires(const E& value) { value.nestedExpression(); })
+    return has_data<std::remove_cvref_t<decltype(std::declval<const E&>().nestedExpression())>>();
+  else
+    return true;
+}
+
+template <class E>
+concept InMemory = Element<typename E::Scalar> && has_data<E>();
 
 template <class E>
 concept AlwaysRowMajor =
@@ -48,8 +75,9 @@ bool is_row_major(const E& value) {
 }
 
 /// The matrix type with the layout of the leaf `A`. Eigen wants a single column marked column-major.
-template <class A, class Traits = leaf_access::Traits<A>, int Rows = extent_for_eigen(Traits::static_extents.front()),
-          int Columns = Traits::rank == 1 ? 1 : extent_for_eigen(Traits::static_extents.back())>
+template <class A, class Traits = leaf_access::Traits<A>,
+          int Rows = extent_for_eigen<Traits>(Traits::static_extents.front()),
+          int Columns = Traits::rank == 1 ? 1 : extent_for_eigen<Traits>(Traits::static_extents.back())>
 using MatrixLike = Eigen::Matrix<typename Traits::value_type, Rows, Columns,
                                  Columns == 1 && Rows != 1 ? Eigen::ColMajor : Eigen::RowMajor>;
 
@@ -81,7 +109,8 @@ struct Argument<E> : eigen::ShapeOf<E> {
     }
     using Rows = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
     Eigen::Map<Rows> copy(scratch.reserve(value.size()), value.rows(), value.cols());
-    if constexpr (Element<typename E::Scalar>)
+    // Eigen's own assignment trusts the flag, and would ask for the missing data().
+    if constexpr (Element<typename E::Scalar> && eigen::claims_data<E> == eigen::has_data<E>())
       copy.noalias() = value.matrix();
     else
       copy = value.matrix().unaryExpr([](typename E::Scalar number) { return detail::to_element(number); });
@@ -118,3 +147,5 @@ template <VectorOrMatrix Array>
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <loopgrad/prologue.inc>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -90,3 +92,5 @@ template <class Parameters>
 Adagrad(const Parameters&, const AdagradOptions& = {}) -> Adagrad<detail::optim::DenseGroup<Parameters>>;
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

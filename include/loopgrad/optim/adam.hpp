@@ -1,5 +1,7 @@
 #pragma once
 
+#include <loopgrad/prologue.inc>
+
 #include <cmath>
 #include <cstdint>
 #include <loopgrad/optim/optimiser.hpp>
@@ -113,3 +115,5 @@ template <class Parameters>
 LazyAdam(const Parameters&, const AdamOptions& = {}) -> LazyAdam<detail::optim::DenseGroup<Parameters>>;
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

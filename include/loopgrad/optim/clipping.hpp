@@ -1,5 +1,7 @@
 #pragma once
 
+#include <loopgrad/prologue.inc>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -111,3 +113,5 @@ double clip_by_global_norm(Gradients&& gradients, double max_norm, detail::Calle
 }
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <loopgrad/prologue.inc>
+
 #include <cstdint>
 #include <loopgrad/optim/optimiser.hpp>
 
@@ -117,3 +119,5 @@ template <class Parameters>
 LazyMomentum(const Parameters&, const MomentumOptions& = {}) -> LazyMomentum<detail::optim::DenseGroup<Parameters>>;
 
 }  // namespace loopgrad
+
+#include <loopgrad/epilogue.inc>
