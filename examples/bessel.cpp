@@ -1,7 +1,6 @@
-// Makes std::cyl_bessel_j an operation, and takes its second derivative through a loop.
+// Makes the C library's Bessel function, jn, an operation, and takes its second derivative through a loop.
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <loopgrad/loopgrad.hpp>
 #include <vector>
 
@@ -11,11 +10,7 @@ namespace lg = loopgrad;
 
 template <int Order>
 struct BesselJ {
-  /// The standard function takes no negative order or argument; each changes the sign for an odd order.
-  static double value(double x) {
-    const double magnitude = std::cyl_bessel_j(std::abs(Order), std::abs(x));
-    return Order % 2 != 0 && (Order < 0) != (x < 0) ? -magnitude : magnitude;
-  }
+  static double value(double x) { return ::jn(Order, x); }
 };
 
 /// The rule is written with operations that have rules themselves, which gives the higher derivatives.
@@ -49,7 +44,7 @@ void run(const support::Arguments& arguments) {
     // By Bessel's equation, the Laplacian of each mode is the mode times minus its wavenumber squared.
     double laplacian = 0;
     for (std::size_t k = 0; k < amplitudes.size(); ++k)
-      laplacian -= amplitudes[k] * wavenumbers[k] * wavenumbers[k] * std::cyl_bessel_j(0, wavenumbers[k] * r);
+      laplacian -= amplitudes[k] * wavenumbers[k] * wavenumbers[k] * ::j0(wavenumbers[k] * r);
     support::expect_near("the Laplacian", curvature + (slope / r), laplacian, 1e-11);
   }
 }

@@ -73,7 +73,8 @@ void train(Learner& learner, std::string_view text, std::optional<std::int64_t> 
                   static_cast<long long>(learner.steps_done()), static_cast<long long>(steps),
                   recent_loss / recent_steps, cpu_seconds() - start_time);
       std::fflush(stdout);
-      recent_loss = recent_steps = 0;
+      recent_loss = 0;
+      recent_steps = 0;
     }
   }
 }
@@ -107,7 +108,10 @@ std::string sample(const Learner& learner, std::int64_t length) {
 
 void run(const support::Arguments& arguments) {
   const Options options = parse_options(arguments);
-  if (options.help) return void(std::fputs(usage, stdout));
+  if (options.help) {
+    std::fputs(usage, stdout);
+    return;
+  }
   const std::string name = options.file.value_or("this project's own text");
   const std::string text = options.file ? support::read_file(name) : own_text();
   const std::size_t training_bytes = text.size() * 9 / 10;

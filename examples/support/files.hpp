@@ -19,9 +19,9 @@ inline std::string read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("cannot open ", path, ": ", std::strerror(errno));
   std::string contents;
-  std::array<char, 65'536> block;
-  while (file.read(block.data(), block.size()).gcount() > 0) {
-    contents.append(block.data(), static_cast<std::size_t>(file.gcount()));
+  std::array<char, 65'536> chunk;
+  while (file.read(chunk.data(), chunk.size()).gcount() > 0) {
+    contents.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
     if (contents.size() > largest) fail(path, " is larger than 1 GiB");
   }
   if (file.bad()) fail("cannot read ", path, ": ", std::strerror(errno));
