@@ -62,13 +62,12 @@ struct AdagradRule {
 
     Kernel(const Options& settings, std::int64_t /*steps*/) : options(settings) {}
 
-    [[nodiscard, gnu::always_inline]] bool fits(Batch<T> gradient, Batch<T> /*parameter*/, Batch<T> accumulator) const {
-      return squares.fits(accumulator, gradient, simd::fma(gradient, gradient, accumulator));
-    }
-
-    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& accumulator) const {
-      accumulator = simd::fma(gradient, gradient, accumulator);
-      parameter -= rate * gradient / (optim::square_root(accumulator) + epsilon);
+    [[nodiscard, gnu::always_inline]] bool update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& accumulator) const {
+      const Batch<T> total = simd::fma(gradient, gradient, accumulator);
+      if (!squares.fits(accumulator, gradient, total)) return false;
+      accumulator = total;
+      parameter -= rate * gradient / (optim::square_root(total) + epsilon);
+      return true;
     }
 
     void update_wide(Wide gradient, T& parameter, T& accumulator) const {

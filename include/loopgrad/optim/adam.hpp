@@ -69,17 +69,15 @@ struct AdamRule {
           rate(options.learning_rate / filled_share(options.beta1, steps)),
           correction(1 / std::sqrt(filled_share(options.beta2, steps))) {}
 
-    [[nodiscard, gnu::always_inline]] bool fits(Batch<T> gradient, Batch<T> /*parameter*/, Batch<T> /*first*/,
-                                                Batch<T> second) const {
-      return squares.fits(second, gradient, second_average(second, gradient * gradient));
-    }
-
-    [[gnu::always_inline]] void update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& first,
-                                       Batch<T>& second) const {
-      first = flush_subnormal<T>(first_average(first, gradient));
-      second = flush_subnormal<T>(second_average(second, gradient * gradient));
+    [[nodiscard, gnu::always_inline]] bool update(Batch<T> gradient, Batch<T>& parameter, Batch<T>& first,
+                                                  Batch<T>& second) const {
+      const Batch<T> mean_square = second_average.with_square(second, gradient);
+      if (!squares.fits(second, gradient, mean_square)) return false;
+      first = flush_subnormal<T>(first_average.with(first, gradient));
+      second = flush_positive_subnormal<T>(mean_square);
       const Batch<T> spread = simd::fma(optim::square_root(second), root_correction, epsilon);
       parameter = (parameter * retained) - (corrected_rate * first / spread);
+      return true;
     }
 
     void update_wide(Wide gradient, T& parameter, T& first, T& second) const {

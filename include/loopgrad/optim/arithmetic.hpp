@@ -48,6 +48,11 @@ template <simd::Real T>
   return simd::select(abs(x) < simd::splat(smallest_normal<T>), simd::splat(T{0}), x);
 }
 
+template <simd::Real T>
+[[gnu::always_inline]] inline Batch<T> flush_positive_subnormal(Batch<T> x) {
+  return simd::select(x < simd::splat(smallest_normal<T>), simd::splat(T{0}), x);
+}
+
 /// A factor that may lie outside the range of `T`, as the one that clips a huge gradient does.
 template <simd::Real T>
 class Scale {
@@ -71,15 +76,21 @@ template <simd::Real T>
 class MovingAverage {
  public:
   explicit MovingAverage(double beta)
-      : from_average_(beta >= 0.5), weight_(setting<T>(from_average_ ? 1 - beta : beta)) {}
+      : from_average_(beta >= 0.5), weight_(setting<T>(from_average_ ? 1 - beta : -beta)) {}
 
-  [[gnu::always_inline]] Batch<T> operator()(Batch<T> average, Batch<T> x) const {
-    if (from_average_) [[likely]]
-      return simd::fma(weight_, x - average, average);
-    return simd::fma(weight_, average - x, x);
+  [[nodiscard, gnu::always_inline]] Batch<T> with(Batch<T> average, Batch<T> x) const {
+    return blend(average, x, x - average);
+  }
+
+  [[nodiscard, gnu::always_inline]] Batch<T> with_square(Batch<T> average, Batch<T> x) const {
+    return blend(average, x * x, simd::fma(x, x, -average));
   }
 
  private:
+  [[nodiscard, gnu::always_inline]] Batch<T> blend(Batch<T> average, Batch<T> x, Batch<T> difference) const {
+    return simd::fma(weight_, difference, from_average_ ? average : x);
+  }
+
   bool from_average_;
   Batch<T> weight_;
 };
@@ -96,7 +107,8 @@ class SquareStorage {
   /// Whether `updated`, which arithmetic in `T` made from `stored` and `gradient`, is right in every lane.
   [[nodiscard, gnu::always_inline]] bool fits(Batch<T> stored, Batch<T> gradient, Batch<T> updated) const {
     const Batch<T> zero = simd::splat(T{0});
-    auto right = simd::both(stored >= zero, updated <= simd::splat(largest_finite<T>));
+    // One comparison finds both a stored root and an overflow, which times zero is NaN.
+    auto right = simd::fma(updated, zero, stored) >= zero;
     if (underflow_matters_) [[unlikely]] {
       const auto untouched = simd::both(stored == zero, gradient == zero);
       right = simd::both(right, simd::either(updated >= simd::splat(smallest_normal<T>), untouched));

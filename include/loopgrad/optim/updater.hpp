@@ -16,8 +16,8 @@ namespace loopgrad::detail::optim {
 /// What a sparse step does with the rows that its gradient leaves out.
 enum class MissingRows : std::uint8_t { skip, update };
 
-/// A kernel that squares gradients. Where `fits` says that they leave the range of their type, `update_wide` takes one
-/// element at a time.
+/// A kernel that squares gradients. Its `update` returns false when a square leaves the range of its type, and
+/// `update_wide` then takes that element.
 template <class Kernel>
 concept Squaring = requires { &Kernel::update_wide; };
 
@@ -60,11 +60,13 @@ class Updater {
   }
 
   template <class... Values>
-  [[gnu::always_inline]] static bool fits(const Kernel& kernel, Values... values) {
-    if constexpr (Squaring<Kernel>)
-      return kernel.fits(values...);
-    else
+  [[gnu::always_inline]] static bool try_update(const Kernel& kernel, Batch<T> gradient, Values&... values) {
+    if constexpr (Squaring<Kernel>) {
+      return kernel.update(gradient, values...);
+    } else {
+      kernel.update(gradient, values...);
       return true;
+    }
   }
 
   template <bool HasGradient, std::size_t... Is>
@@ -78,22 +80,18 @@ class Updater {
     for (; i + simd::width<T> <= size; i += simd::width<T>) {
       std::array<Batch<T>, Count> values{simd::load(arrays[Is] + i)...};
       const Batch<T> scaled = HasGradient ? scale(simd::load(gradient + i)) : zero;
-      if (fits(kernel, scaled, values[Is]...)) [[likely]] {
-        kernel.update(scaled, values[Is]...);
+      if (try_update(kernel, scaled, values[Is]...)) [[likely]]
         (simd::store(arrays[Is] + i, values[Is]), ...);
-      } else {
+      else
         run_singly(HasGradient ? gradient + i : nullptr, begin + i, simd::width<T>, every_array);
-      }
     }
     if (const auto rest = static_cast<int>(size - i); rest > 0) {
       std::array<Batch<T>, Count> values{simd::load_first(arrays[Is] + i, rest, T{0})...};
       const Batch<T> scaled = HasGradient ? scale(simd::load_first(gradient + i, rest, T{0})) : zero;
-      if (fits(kernel, scaled, values[Is]...)) [[likely]] {
-        kernel.update(scaled, values[Is]...);
+      if (try_update(kernel, scaled, values[Is]...)) [[likely]]
         (simd::store_first(arrays[Is] + i, values[Is], rest), ...);
-      } else {
+      else
         run_singly(HasGradient ? gradient + i : nullptr, begin + i, rest, every_array);
-      }
     }
   }
 
@@ -106,8 +104,7 @@ class Updater {
         const std::array<T*, Count> elements{(arrays_[Is] + begin + i)...};
         std::array<Batch<T>, Count> values{simd::splat(*elements[Is])...};
         const Batch<T> scaled = scale_(simd::splat(gradient == nullptr ? T{0} : gradient[i]));
-        if (kernel_.fits(scaled, values[Is]...)) {
-          kernel_.update(scaled, values[Is]...);
+        if (kernel_.update(scaled, values[Is]...)) {
           (simd::store_first(elements[Is], values[Is], 1), ...);
         } else {
           T element{};
