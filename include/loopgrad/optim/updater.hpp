@@ -29,10 +29,17 @@ class Updater {
   Updater(const Kernel& kernel, double gradient_scale, const std::array<T*, Count>& arrays)
       : kernel_(kernel), scale_(gradient_scale), arrays_(arrays) {}
 
-  void dense(const T* gradient, std::int64_t size) const { run<true>(gradient, 0, size, every_array); }
+  void dense(const T* gradient, std::int64_t size) const {
+    // Copies stay in registers; the stores might alias the members.
+    const Kernel kernel = kernel_;
+    const Scale<T> scale = scale_;
+    run<true>(kernel, scale, gradient, 0, size, every_array);
+  }
 
   template <MissingRows Missing, class Slices>
   void sparse(const Slices& gradient) const {
+    const Kernel kernel = kernel_;
+    const Scale<T> scale = scale_;
     const std::int64_t width = gradient.row_size();
     const auto indices = gradient.indices();
     const T* row = gradient.values().data();
@@ -40,15 +47,15 @@ class Updater {
     for (std::size_t position = 0; position < indices.size(); ++position, row += width) {
       const std::int64_t begin = indices[position] * width;
       if constexpr (Missing == MissingRows::update) {
-        run<false>(nullptr, done, begin - done, every_array);
+        run<false>(kernel, scale, nullptr, done, begin - done, every_array);
         done = begin + width;
       } else if (position + rows_ahead < indices.size()) {
         prefetch(indices[position + rows_ahead] * width, width);
       }
-      run<true>(row, begin, width, every_array);
+      run<true>(kernel, scale, row, begin, width, every_array);
     }
     if constexpr (Missing == MissingRows::update)
-      run<false>(nullptr, done, leaf_access::size_of(gradient) - done, every_array);
+      run<false>(kernel, scale, nullptr, done, leaf_access::size_of(gradient) - done, every_array);
   }
 
  private:
@@ -70,10 +77,8 @@ class Updater {
   }
 
   template <bool HasGradient, std::size_t... Is>
-  void run(const T* gradient, std::int64_t begin, std::int64_t size, std::index_sequence<Is...> /*arrays*/) const {
-    // Copies stay in registers; the stores below might alias the members.
-    const Kernel kernel = kernel_;
-    const Scale<T> scale = scale_;
+  [[gnu::always_inline]] void run(const Kernel& kernel, const Scale<T>& scale, const T* gradient, std::int64_t begin,
+                                  std::int64_t size, std::index_sequence<Is...> /*arrays*/) const {
     const Batch<T> zero = simd::splat(T{0});
     const std::array<T*, Count> arrays{(arrays_[Is] + begin)...};
     std::int64_t i = 0;
