@@ -173,13 +173,14 @@ TEST_CASE("an argument that one rank cannot read throws on all") {
 TEST_CASE("wherever one rank runs out of memory, all throw") {
   const std::tuple gradients{Tensor<float, dyn>{1, 2}, Slices({own_rank}, {{1, 2}}, rank_count)};
   int failures = 0;
-  for (bool failed = true; failed; failures += failed ? 1 : 0) {
+  for (bool failed = true; failed;) {
     allocations_left = own_rank == 1 ? failures : -1;
     failed = false;
     try {
       void(lg::sum_over_ranks(gradients, MPI_COMM_WORLD));
     } catch (const std::exception&) {
       failed = true;
+      ++failures;
     }
     allocations_left = -1;
     CHECK(lg::sum_over_ranks(failed ? 1 : 0, MPI_COMM_WORLD) == (failed ? rank_count : 0));

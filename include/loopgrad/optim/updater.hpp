@@ -42,9 +42,9 @@ class Updater {
     const Scale<T> scale = scale_;
     const std::int64_t width = gradient.row_size();
     const auto indices = gradient.indices();
-    const T* row = gradient.values().data();
     [[maybe_unused]] std::int64_t done = 0;
-    for (std::size_t position = 0; position < indices.size(); ++position, row += width) {
+    for (std::size_t position = 0; position < indices.size(); ++position) {
+      const T* row = gradient.values().data() + (static_cast<std::int64_t>(position) * width);
       const std::int64_t begin = indices[position] * width;
       if constexpr (Missing == MissingRows::update) {
         run<false>(kernel, scale, nullptr, done, begin - done, every_array);
