@@ -3,12 +3,14 @@
 // The standard library undefines min and max when it is first included.
 #include <cstddef>
 
+// NOLINTBEGIN(readability-identifier-naming)
 #define I (1.0 / no_such_name)
 #define slots
 #define signals public
 #define emit
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
+// NOLINTEND(readability-identifier-naming)
 
 #include <loopgrad/interop/ceres.hpp>
 #include <loopgrad/interop/eigen.hpp>
