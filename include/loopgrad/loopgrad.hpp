@@ -10,7 +10,7 @@
 #include <loopgrad/runtime/build_info.hpp>
 
 // These come before what includes them, because compilers print the chain of includes with an error.
-#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/trace/structure.hpp>
 #include <loopgrad/transform/pipeline.hpp>
 #include <loopgrad/transform/selection.hpp>
 

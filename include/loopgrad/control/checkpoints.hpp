@@ -3,7 +3,7 @@
 #pragma once
 
 #include <loopgrad/derive/reverse.hpp>
-#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ir/regions.hpp>
 #include <loopgrad/runtime/checkpoint_schedule.hpp>
 
 namespace loopgrad {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <limits>
-#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad::detail {
 

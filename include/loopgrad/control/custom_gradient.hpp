@@ -5,8 +5,8 @@
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/control/loop_gradient.hpp>
 #include <loopgrad/derive/kept_checks.hpp>
-#include <loopgrad/graph/stored.hpp>
 #include <loopgrad/ops/reductions.hpp>
+#include <loopgrad/trace/stored.hpp>
 #include <tuple>
 
 namespace loopgrad {

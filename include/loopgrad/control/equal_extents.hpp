@@ -1,7 +1,7 @@
 // Finds extents that run-time checks have shown to be equal, so that loops and branches can keep a shape invariant.
 #pragma once
 
-#include <loopgrad/graph/graph.hpp>
+#include <loopgrad/ir/graph.hpp>
 
 namespace loopgrad::detail {
 

@@ -3,7 +3,7 @@
 
 #include <loopgrad/control/equal_extents.hpp>
 #include <loopgrad/control/loop_state.hpp>
-#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad {
 namespace detail {

@@ -1,7 +1,7 @@
 // What all loops share at the front: options, and state that a body takes apart and gives back.
 #pragma once
 
-#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/trace/structure.hpp>
 #include <tuple>
 #include <type_traits>
 

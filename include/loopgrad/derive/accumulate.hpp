@@ -2,8 +2,8 @@
 #pragma once
 
 #include <concepts>
-#include <loopgrad/graph/elementwise.hpp>
-#include <loopgrad/graph/views.hpp>
+#include <loopgrad/ir/elementwise.hpp>
+#include <loopgrad/ir/views.hpp>
 
 namespace loopgrad {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/graph/graph.hpp>
+#include <loopgrad/ir/graph.hpp>
 
 namespace loopgrad::detail {
 

@@ -3,7 +3,7 @@
 
 #include <loopgrad/derive/activity.hpp>
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/graph/cloner.hpp>
+#include <loopgrad/ir/cloner.hpp>
 
 namespace loopgrad::detail {
 

@@ -2,8 +2,8 @@
 // says whether anything chose it. A gate passes through every operation, which a mask of elements cannot.
 #pragma once
 
-#include <loopgrad/graph/elementwise.hpp>
-#include <loopgrad/graph/graph.hpp>
+#include <loopgrad/ir/elementwise.hpp>
+#include <loopgrad/ir/graph.hpp>
 
 namespace loopgrad::detail {
 

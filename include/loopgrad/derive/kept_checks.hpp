@@ -2,9 +2,9 @@
 // value's checks that would be lost become a guard on the derivative.
 #pragma once
 
-#include <loopgrad/graph/liveness.hpp>
-#include <loopgrad/graph/regions.hpp>
-#include <loopgrad/graph/replay.hpp>
+#include <loopgrad/ir/liveness.hpp>
+#include <loopgrad/ir/regions.hpp>
+#include <loopgrad/trace/replay.hpp>
 
 namespace loopgrad::detail {
 

@@ -4,9 +4,9 @@
 #include <loopgrad/derive/accumulate.hpp>
 #include <loopgrad/derive/activity.hpp>
 #include <loopgrad/derive/gates.hpp>
-#include <loopgrad/derive/mirror.hpp>
+#include <loopgrad/derive/residuals.hpp>
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/graph/products.hpp>
+#include <loopgrad/ir/products.hpp>
 
 namespace loopgrad::detail {
 

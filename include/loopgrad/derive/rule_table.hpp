@@ -2,8 +2,8 @@
 #pragma once
 
 #include <concepts>
-#include <loopgrad/graph/elementwise.hpp>
-#include <loopgrad/graph/graph.hpp>
+#include <loopgrad/ir/elementwise.hpp>
+#include <loopgrad/ir/graph.hpp>
 #include <loopgrad/tree/rule.hpp>
 
 namespace loopgrad::detail {

@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/graph/expr.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 namespace detail {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <concepts>
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 #include <type_traits>
 
 namespace loopgrad {

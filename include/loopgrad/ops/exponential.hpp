@@ -3,12 +3,12 @@
 #pragma once
 
 #include <limits>
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/cone_tip.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/ops/saturating.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 

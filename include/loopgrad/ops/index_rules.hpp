@@ -3,7 +3,7 @@
 
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
-#include <loopgrad/graph/views.hpp>
+#include <loopgrad/ir/views.hpp>
 
 namespace loopgrad {
 namespace detail {

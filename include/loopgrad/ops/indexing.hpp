@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ir/regions.hpp>
 #include <loopgrad/ops/joining.hpp>
 
 namespace loopgrad {

@@ -4,8 +4,8 @@
 #include <concepts>
 #include <limits>
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 

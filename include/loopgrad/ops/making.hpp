@@ -3,9 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <loopgrad/graph/structure.hpp>
 #include <loopgrad/runtime/math.hpp>
 #include <loopgrad/runtime/random.hpp>
+#include <loopgrad/trace/structure.hpp>
 
 namespace loopgrad {
 namespace detail {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
-#include <loopgrad/graph/products.hpp>
-#include <loopgrad/graph/regions.hpp>
-#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/ir/products.hpp>
+#include <loopgrad/ir/regions.hpp>
+#include <loopgrad/trace/structure.hpp>
 
 namespace loopgrad {
 namespace detail {

@@ -1,10 +1,10 @@
 // Functions with kinks or steps. A NaN passes through each, and through its derivative.
 #pragma once
 
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 

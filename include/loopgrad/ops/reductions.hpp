@@ -5,7 +5,7 @@
 #include <limits>
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
-#include <loopgrad/graph/regions.hpp>
+#include <loopgrad/ir/regions.hpp>
 #include <loopgrad/ops/cone_tip.hpp>
 #include <loopgrad/ops/shape.hpp>
 

@@ -1,9 +1,9 @@
 // tanh, sigmoid and softplus. A slope comes from the input, since the output may already have rounded.
 #pragma once
 
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 
@@ -87,7 +87,7 @@ struct Kernel<op::Softplus> {
   }
 };
 
-// plan/cores.hpp makes these once all derivatives have been taken.
+// passes/cores.hpp makes these once all derivatives have been taken.
 
 template <>
 struct Kernel<op::TanhCore> {

@@ -3,8 +3,8 @@
 
 #include <array>
 #include <cstddef>
-#include <loopgrad/graph/structure.hpp>
 #include <loopgrad/ops/making.hpp>
+#include <loopgrad/trace/structure.hpp>
 #include <utility>
 
 namespace loopgrad {

@@ -1,9 +1,9 @@
 // The error and gamma functions.
 #pragma once
 
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 #include <numbers>
 
 namespace loopgrad {

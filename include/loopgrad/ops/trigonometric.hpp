@@ -1,9 +1,9 @@
 // Trigonometric functions and their inverses.
 #pragma once
 
-#include <loopgrad/graph/expr.hpp>
 #include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/runtime/math.hpp>
+#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 

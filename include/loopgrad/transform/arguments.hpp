@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <loopgrad/data/argument.hpp>
 #include <loopgrad/data/group.hpp>
-#include <loopgrad/graph/structure.hpp>
-#include <loopgrad/plan/frame.hpp>
+#include <loopgrad/exec/frame.hpp>
+#include <loopgrad/trace/structure.hpp>
 #include <utility>
 
 namespace loopgrad {

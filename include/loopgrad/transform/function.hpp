@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bit>
-#include <loopgrad/graph/stored.hpp>
+#include <loopgrad/trace/stored.hpp>
 #include <loopgrad/transform/executor.hpp>
 
 namespace loopgrad {

@@ -1,11 +1,11 @@
 // The compile-time passes, in order. Each is a constant expression of its own, since compilers limit the steps of one.
 #pragma once
 
-#include <loopgrad/plan/accumulators.hpp>
-#include <loopgrad/plan/blocking.hpp>
-#include <loopgrad/plan/masking.hpp>
-#include <loopgrad/plan/patterns.hpp>
-#include <loopgrad/plan/simplify.hpp>
+#include <loopgrad/emit/patterns.hpp>
+#include <loopgrad/passes/accumulators.hpp>
+#include <loopgrad/passes/convert_ifs.hpp>
+#include <loopgrad/passes/simplify.hpp>
+#include <loopgrad/passes/vectorise.hpp>
 #include <loopgrad/transform/trace.hpp>
 #include <type_traits>
 

@@ -1,7 +1,7 @@
 // `Program`: a function as types, as a listing and as a picture.
 #pragma once
 
-#include <loopgrad/plan/describe_dot.hpp>
+#include <loopgrad/inspect/picture.hpp>
 #include <loopgrad/transform/function.hpp>
 #include <string>
 #include <type_traits>

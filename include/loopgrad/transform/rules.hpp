@@ -7,6 +7,9 @@
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/control/loop_gradient.hpp>
 #include <loopgrad/control/scan.hpp>
+#include <loopgrad/exec/control_kernels.hpp>
+#include <loopgrad/exec/product_kernels.hpp>
+#include <loopgrad/exec/tensor_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/checks.hpp>
@@ -22,6 +25,3 @@
 #include <loopgrad/ops/solve.hpp>
 #include <loopgrad/ops/special.hpp>
 #include <loopgrad/ops/trigonometric.hpp>
-#include <loopgrad/plan/control_kernels.hpp>
-#include <loopgrad/plan/product_kernels.hpp>
-#include <loopgrad/plan/tensor_kernels.hpp>

@@ -3,8 +3,8 @@
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
-#include <loopgrad/graph/frozen.hpp>
-#include <loopgrad/graph/stored.hpp>
+#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/trace/stored.hpp>
 #include <loopgrad/transform/rules.hpp>
 #include <loopgrad/transform/with_aux.hpp>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <loopgrad/graph/structure.hpp>
+#include <loopgrad/trace/structure.hpp>
 #include <tuple>
 #include <type_traits>
 

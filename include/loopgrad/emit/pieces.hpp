@@ -1,0 +1,133 @@
+// Trees as a table, which constexpr code can build, and the step from that table to types.
+#pragma once
+
+#include <initializer_list>
+#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/runtime/simd/walk.hpp>
+#include <loopgrad/tree/rule.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace loopgrad::detail {
+
+enum class PieceKind : unsigned char { node, tag, ref, constant, fixed, operand, site, function };
+
+struct Piece {
+  PieceKind kind;
+  Type type;
+  Storage storage;
+  int count;     // of a node's children
+  int children;  // where they start
+  Int value;     // an operation, an index or a number's bits
+};
+
+/// Piece 0 stands for none.
+class Pieces {
+ public:
+  Vector<Piece> pieces;
+  Vector<int> children;
+  Vector<int> outlined;
+
+  constexpr explicit Pieces(int expected_size) {
+    pieces.reserve(expected_size);
+    children.reserve(expected_size);
+    pieces.push({});
+  }
+
+  constexpr int leaf(PieceKind kind, Int value, Type type = Type::none, Storage storage = Storage::scalar) {
+    return pieces.push({kind, type, storage, 0, 0, value});
+  }
+
+  constexpr int node(int operation, const int* items, int count) {
+    return children.append(items, count),
+           pieces.push({PieceKind::node, Type::none, Storage::scalar, count, children.size - count, operation});
+  }
+  constexpr int node(int operation, std::initializer_list<int> items) {
+    return node(operation, items.begin(), static_cast<int>(items.size()));
+  }
+  constexpr int node(int operation, const Vector<int>& items) { return node(operation, items.items, items.size); }
+
+  /// A block of the statements from `begin` on, which leave the list. A long one is cut into nodes of `chunk`.
+  constexpr int block(Vector<int>& statements, int begin, int chunk = code<op::Block>) {
+    // clang expands no more than 256 terms of a fold.
+    constexpr int longest = 128;
+    for (; statements.size - begin > longest; chunk = code<op::Block>) {
+      int filled = begin;
+      for (int k = begin; k < statements.size; k += longest) {
+        statements[filled++] =
+            node(chunk, statements.items + k, statements.size - k < longest ? statements.size - k : longest);
+        if (chunk == code<op::Outline>) outlined.push(statements[filled - 1]);
+      }
+      statements.size = filled;
+    }
+    const int count = std::exchange(statements.size, begin) - begin;
+    return node(code<op::Block>, count == 0 ? nullptr : statements.items + begin, count);
+  }
+};
+
+/// The place in the user's source that an error names.
+template <int Index>
+struct SiteAt {};
+
+/// The type of a piece. `Source::table` has the members `pieces`, `children` and `functions`.
+template <class Source, int Index, PieceKind Kind = Source::table.pieces[Index].kind>
+struct TreeAt;
+
+template <class Source, int Operation, int Children, class Positions>
+struct NodeAt;
+template <class Source, int Operation, int Children, int... Positions>
+struct NodeAt<Source, Operation, Children, std::integer_sequence<int, Positions...>> {
+  using type =
+      Node<OperationAt<Operation>, typename TreeAt<Source, Source::table.children[Children + Positions]>::type...>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::node>
+    : NodeAt<Source, Source::table.pieces[Index].value, Source::table.pieces[Index].children,
+             std::make_integer_sequence<int, Source::table.pieces[Index].count>> {};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::tag> {
+  using type = OperationAt<Source::table.pieces[Index].value>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::ref> {
+  using type = Ref<Source::table.pieces[Index].value, ElementOf<Source::table.pieces[Index].type>,
+                   Source::table.pieces[Index].storage>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::constant> {
+  using type = Constant<ElementOf<Source::table.pieces[Index].type>, Source::table.pieces[Index].value>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::fixed> {
+  using type = Fixed<Source::table.pieces[Index].value>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::operand> {
+  using type = Operand<Source::table.pieces[Index].value>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::site> {
+  using type = SiteAt<Source::table.pieces[Index].value>;
+};
+
+template <class Source, int Index>
+struct TreeAt<Source, Index, PieceKind::function> {
+  using T = ElementOf<Source::table.pieces[Index].type>;
+  static constexpr auto pointer() {
+    if constexpr (std::is_same_v<T, float>) {
+      return Source::table.functions[Source::table.pieces[Index].value].single;
+    } else {
+      return Source::table.functions[Source::table.pieces[Index].value].twice;
+    }
+  }
+  using type = std::integral_constant<T (*)(T, T, T), pointer()>;
+};
+
+}  // namespace loopgrad::detail

@@ -1,0 +1,219 @@
+// The kernels that read, fill and move tensors and sparse accumulators.
+#pragma once
+
+#include <loopgrad/data/extents.hpp>
+#include <loopgrad/exec/evaluate.hpp>
+#include <loopgrad/runtime/simd/joint_sweep.hpp>
+#include <loopgrad/runtime/simd/sweep.hpp>
+#include <utility>
+
+namespace loopgrad {
+namespace detail {
+
+/// Buffers that change places get one capacity, so that no later call finds the smaller where it needs the larger.
+template <class T>
+[[gnu::noinline]] constexpr void equalise(Buffer<T>& a, Buffer<T>& b) {
+  Buffer<T>& smaller = a.capacity() < b.capacity() ? a : b;
+  Buffer<T> larger;
+  larger.reserve(a.capacity() < b.capacity() ? b.capacity() : a.capacity());
+  copy_elements(smaller.data(), smaller.capacity(), larger.data());
+  smaller.swap(larger);
+}
+
+template <class Extents>
+inline constexpr bool is_small_space = false;
+template <Int... Extents>
+inline constexpr bool is_small_space<Axes<Fixed<Extents>...>> = (1.0 * ... * Extents) <= 128;
+
+template <class Operand>
+LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
+  if constexpr (std::is_arithmetic_v<Operand>) {
+    return Uniform<Operand>{operand};
+  } else {
+    return operand;
+  }
+}
+
+template <class List>
+inline constexpr std::size_t child_count = 0;
+template <class Op, class... Children>
+inline constexpr std::size_t child_count<Node<Op, Children...>> = sizeof...(Children);
+
+template <class Zero, class Trees, class Extents, class... Operands>
+struct Evaluate<Node<op::JointSweep, Zero, Trees, Extents, Operands...>> {
+  template <class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using Joint = JointSweep<decltype(Evaluate<Zero>::run(frame)), Trees, std::make_index_sequence<child_count<Trees>>>;
+    if constexpr (is_small_space<decltype(Evaluate<Extents>::run(frame))>) {
+      Joint::run(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
+    } else {
+      Joint::call(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
+    }
+  }
+};
+
+template <class>
+using StandsStill = Fixed<0>;
+
+}  // namespace detail
+
+template <>
+struct Kernel<op::List> {
+  template <class... Numbers>
+  LOOPGRAD_INLINE static constexpr detail::Axes<Numbers...> value(Numbers... numbers) {
+    return detail::Axes<Numbers...>(numbers...);
+  }
+};
+
+template <>
+struct Kernel<op::Cursor> {
+  template <class Place, class... Strides>
+  LOOPGRAD_INLINE static constexpr auto value(Place&& place, detail::Int offset, Strides... strides) {
+    return detail::Walk<decltype(detail::elements(place)), detail::Axes<Strides...>>{
+        detail::elements(place), offset, detail::Axes<Strides...>(strides...)};
+  }
+};
+
+template <>
+struct Kernel<op::Load> {
+  template <class Place>
+  LOOPGRAD_INLINE static constexpr auto value(Place&& place, detail::Int offset) {
+    return detail::elements(place)[offset];
+  }
+};
+
+template <>
+struct Kernel<op::Prefetch> {
+  template <class Place>
+  LOOPGRAD_INLINE static constexpr void value(Place&& place, detail::Int offset, detail::Int count) {
+    if (!__builtin_is_constant_evaluated()) detail::prefetch_elements(detail::elements(place) + offset, count);
+  }
+
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(const detail::RowAccumulator<T>& rows, detail::Int index) {
+    rows.expect(index);
+  }
+};
+
+template <>
+struct Kernel<op::Sweep> {
+  template <class Combine, class Tree, class Extents, class Target, class... Sources, class F>
+  LOOPGRAD_INLINE static constexpr void run(F& frame) {
+    using detail::Evaluate;
+    start<detail::Sweep<Combine, Tree>>(Evaluate<Extents>::run(frame), Evaluate<Target>::run(frame),
+                                        detail::as_source(Evaluate<Sources>::run(frame))...);
+  }
+
+ private:
+  template <class Sweep, class Extents, class Base, class Strides, class... Sources>
+  LOOPGRAD_INLINE static constexpr void start(Extents extents, detail::Walk<Base, Strides> target, Sources... sources) {
+    if constexpr (detail::is_small_space<Extents>) {
+      Sweep::run(extents, target, sources...);
+    } else {
+      Sweep::call(extents, target, sources...);
+    }
+  }
+
+  /// A scalar is summed in a copy, so that its own address is never taken.
+  template <class Sweep, class... Extents, detail::simd::Arithmetic T, class... Sources>
+  LOOPGRAD_INLINE static constexpr void start(detail::Axes<Extents...> extents, T& target, Sources... sources) {
+    T total = target;
+    start<Sweep>(extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
+    target = total;
+  }
+};
+
+template <>
+struct Kernel<op::Iota> {
+  template <class Place>
+  static constexpr void value(Place&& place, detail::Int count) {
+    for (detail::Int i = 0; i < count; ++i) detail::elements(place)[i] = i;
+  }
+};
+
+template <>
+struct Kernel<op::Reserve> {
+  template <class T, class... Extents>
+  LOOPGRAD_INLINE static constexpr void value([[maybe_unused]] const detail::Site* site, detail::Buffer<T>& buffer,
+                                              detail::Int count, Extents... extents) {
+    ((count = detail::checked_product(count, extents, *site)), ...);
+    buffer.reserve(count);
+  }
+};
+
+template <>
+struct Kernel<op::Move> {
+  template <class T, detail::Int Count>
+  LOOPGRAD_INLINE static constexpr void value(T* to, const T* from, detail::Fixed<Count> /*count*/) {
+    if constexpr (Count > detail::unrolled_length && detail::simd::is_short_run<T, Count>) {
+      if (!__builtin_is_constant_evaluated()) {
+#pragma GCC unroll 16
+        for (int i = 0; i < static_cast<int>(Count); i += detail::simd::width<T>)
+          detail::simd::store(to + i, detail::simd::load(from + i));
+        return;
+      }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < static_cast<int>(Count); ++i) to[i] = from[i];
+  }
+};
+
+template <>
+struct Kernel<op::Exchange> {
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(T* a, T* b, detail::Int count) {
+    for (detail::Int i = 0; i < count; ++i) std::swap(a[i], b[i]);
+  }
+
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void value(detail::Buffer<T>& a, detail::Buffer<T>& b, detail::Int /*count*/) {
+    if (a.capacity() != b.capacity()) [[unlikely]]
+      detail::equalise(a, b);
+    a.swap(b);
+  }
+
+  template <class T>
+  static constexpr void value(detail::RowAccumulator<T>& a, detail::RowAccumulator<T>& b, detail::Int /*count*/) {
+    a.swap(b);
+  }
+};
+
+template <>
+struct Kernel<op::ClearRows> {
+  template <class T>
+  static constexpr void value(detail::RowAccumulator<T>& rows, detail::Int row_size) {
+    rows.reset(row_size);
+  }
+};
+
+template <>
+struct Kernel<op::CopyRows> {
+  template <class T>
+  static constexpr void value(detail::RowAccumulator<T>& to, const detail::RowAccumulator<T>& from) {
+    to.assign(from);
+  }
+};
+
+template <>
+struct Kernel<op::MakeRow> {
+  template <class T, class Size>
+  LOOPGRAD_INLINE static constexpr T* value(detail::RowAccumulator<T>& rows, detail::Int index, Size /*size*/) {
+    return rows.template row<detail::fixed_value<Size>>(index);
+  }
+};
+
+template <>
+struct Kernel<op::Compress> {
+  template <class T, class Place>
+  static constexpr void value(detail::RowAccumulator<T>& rows, Place&& place, detail::Int count, detail::Int row_size) {
+    rows.reset(row_size);
+    const T* const dense = detail::elements(place);
+    for (detail::Int index = 0; index < count; ++index) {
+      bool is_zero = true;
+      for (detail::Int i = 0; i < row_size && is_zero; ++i) is_zero = dense[(index * row_size) + i] == 0;
+      if (!is_zero) detail::copy_elements(dense + (index * row_size), row_size, rows.row(index));
+    }
+  }
+};
+
+}  // namespace loopgrad

@@ -1,0 +1,244 @@
+// What tracing writes: a flat list of the calls that the user's function made.
+#pragma once
+
+#include <initializer_list>
+#include <loopgrad/data/errors.hpp>
+#include <loopgrad/ir/vector.hpp>
+#include <loopgrad/ir/vertex.hpp>
+#include <type_traits>
+
+namespace loopgrad::detail {
+
+class Recording;
+class Replay;
+struct Entry;
+
+/// Builds an entry's nodes, and returns its value.
+using Expand = Id (*)(Replay&, const Entry&);
+
+enum class EntryKind : unsigned char {
+  value,
+  literal,    // its one number is its bits, and it has no `expand`
+  construct,  // its values go to the `filled` entries that follow
+  gradients,  // a construct whose first operands are the values to differentiate by
+  block,      // opens a lambda; its parameters follow
+  filled,     // a parameter or a construct's result
+  end,        // closes a lambda: its operands are the block and the results
+};
+
+struct Entry {
+  Expand expand;
+  EntryKind kind;
+  Type type;
+  bool live;
+  bool watched;  // a derivative is taken by it
+  int words;     // where its operands start, and then its numbers
+  int operand_count;
+  int number_count;
+  int block;  // the one that it is in
+  int end;    // of a block
+  Site site;
+};
+
+/// The entries behind a value that has met no argument, and so has no recording to point to.
+struct Fragment {
+  static constexpr int max_entries = 256;
+  static constexpr int max_words = 9000;
+
+  int entry_count;  // 0 if they did not fit
+  Entry entries[max_entries];
+  Int words[max_words];
+};
+
+/// A mistake that tracing finds, and carries to its end.
+enum class Slip : unsigned char {
+  none,
+  reported,  // by a `static_assert` already
+  no_such_axis,
+};
+
+/// Trivially copyable: g++ 12 miscounts destructors in constant evaluation.
+struct Handle {
+  enum class Form : unsigned char { literal, recorded, closed, failed };
+
+  Form form;
+  Type type;
+  int entry;
+  Recording* recording;
+  union {
+    Int bits;
+    Fragment fragment;
+  };
+
+  constexpr Handle(Type literal_type, Int literal_bits)
+      : form(Form::literal), type(literal_type), entry(0), recording(nullptr), bits(literal_bits) {}
+  constexpr Handle(Recording& owner, int index)
+      : form(Form::recorded), type(Type::none), entry(index), recording(&owner), bits(0) {}
+  constexpr explicit Handle(Slip slip)
+      : form(Form::failed), type(Type::none), entry(static_cast<int>(slip)), recording(nullptr), bits(0) {}
+  constexpr explicit Handle(int index)
+      : form(Form::closed), type(Type::none), entry(index), recording(nullptr), fragment{} {}
+};
+
+[[gnu::error(
+    "loopgrad: a traced operation runs outside a traced function. A function given to compile, grad or their "
+    "kin captures nothing: pass run-time values as arguments")]] void
+traced_at_run_time() noexcept;  // clang reports no call that could throw
+
+class Recording {
+ public:
+  Vector<Entry> entries;
+  Vector<Int> words;
+  Fault fault = Fault::none;
+  Slip slip = Slip::none;
+  int gradients_count = 0;  // of the calls of `gradients`, once it is finished
+
+  /// A scratch recording stands in where no traced operand shows which is the real one.
+  constexpr explicit Recording(bool is_scratch) : scratch_(is_scratch) {
+    if (!std::is_constant_evaluated()) traced_at_run_time();
+    entries.reserve(is_scratch ? 16 : 256);
+    words.reserve(is_scratch ? 32 : 1024);
+    entries.push({nullptr, EntryKind::filled, Type::none, false, false, 0, 0, 0, 0, 0, {"call", nullptr, 0}});
+  }
+
+  constexpr int add(EntryKind kind, Expand expand, Type type, Site site, const Int* operands, int operand_count,
+                    const Int* numbers = nullptr, int number_count = 0) {
+    // Closed values are copied in at every use, so without this `h = h * h` would double them each time.
+    if (scratch_ && (kind == EntryKind::value || kind == EntryKind::literal))
+      if (const int same = find(kind, expand, type, operands, operand_count, numbers, number_count)) return same;
+    const int start = words.size;
+    words.append(operands, operand_count), words.append(numbers, number_count);
+    if (kind == EntryKind::end) entries[block_].end = entries.size, block_ = entries[block_].block;
+    entries.push({expand, kind, type, false, false, start, operand_count, number_count, block_, 0, site});
+    return block_ = kind == EntryKind::block ? entries.size - 1 : block_, entries.size - 1;
+  }
+
+  /// Entries for a block's parameters or a construct's results; returns the first.
+  constexpr int add_filled(Int owner, int count) {
+    for (int k = 0; k < count; ++k) add(EntryKind::filled, nullptr, Type::none, {"call", nullptr, 0}, &owner, 1);
+    return static_cast<int>(owner) + 1;
+  }
+
+  /// The entry for a value, copied in if it is not here yet.
+  constexpr int intern(const Handle& value) {
+    return value.form == Handle::Form::recorded ? (value.recording == this ? value.entry : meet(*value.recording))
+           : value.form == Handle::Form::literal
+               ? add(EntryKind::literal, nullptr, value.type, {"constant", nullptr, 0}, nullptr, 0, &value.bits, 1)
+           : value.form == Handle::Form::closed ? import(value.fragment, value.entry)
+                                                : (slip = static_cast<Slip>(value.entry), 0);
+  }
+
+  /// A value that carries all of this scratch recording.
+  [[nodiscard]] constexpr Handle closed(int entry) const {
+    if (slip != Slip::none) return Handle(slip);
+    Handle value(entry);
+    if (entries.size > Fragment::max_entries || words.size > Fragment::max_words || fault != Fault::none) return value;
+    value.fragment.entry_count = entries.size;
+    for (int k = 0; k < entries.size; ++k) value.fragment.entries[k] = entries.items[k];
+    for (int k = 0; k < words.size; ++k) value.fragment.words[k] = words.items[k];
+    return value;
+  }
+
+  /// Whether a value of another recording was used beside one of this.
+  [[nodiscard]] constexpr bool met_another() const { return met_.size > 0; }
+
+  /// One of those others, which now all forget this one.
+  constexpr Recording& leave() {
+    for (Recording* const other : met_) other->forget(*this);
+    return *met_[0];
+  }
+
+  /// Marks what `roots` need, and finds values used outside their block.
+  constexpr void finish(const Vector<Int>& roots) {
+    for (const Int root : roots) use(static_cast<int>(root), entries.size, entries[0].site);
+    for (int index = entries.size - 1; index > 0; --index)
+      if (const Entry& entry = entries.items[index]; entry.live) {
+        for (int k = 0; k < entry.operand_count; ++k)
+          use(static_cast<int>(words.items[entry.words + k]), index, entry.site);
+        if (entry.kind == EntryKind::gradients) {
+          ++gradients_count;
+          for (int k = 0; k < words[entry.words + entry.operand_count]; ++k)
+            entries[static_cast<int>(words[entry.words + k])].watched = true;
+        }
+      }
+  }
+
+ private:
+  /// An operator that cannot know its line borrows that of its user.
+  constexpr void use(int operand, int user, const Site& site) {
+    Entry& used = entries.items[operand];
+    used.live = true, fault = used.block != 0 && entries.items[used.block].end < user ? Fault::escaped_value : fault;
+    if (used.site.line == 0) used.site.file = site.file, used.site.line = site.line;
+  }
+
+  constexpr int find(EntryKind kind, Expand expand, Type type, const Int* operands, int operand_count,
+                     const Int* numbers, int number_count) const {
+    for (int index = entries.size - 1; index > 0; --index) {
+      const Entry& entry = entries.items[index];
+      if (entry.operand_count != operand_count || entry.number_count != number_count || entry.block != 0 ||
+          entry.kind != kind || entry.type != type)
+        continue;
+      int k = 0;
+      while (k < operand_count + number_count &&
+             words.items[entry.words + k] == (k < operand_count ? operands[k] : numbers[k - operand_count]))
+        ++k;
+      if (k == operand_count + number_count && (kind == EntryKind::literal || same_pointer(entry.expand, expand)))
+        return index;
+    }
+    return 0;
+  }
+
+  constexpr int import(const Fragment& fragment, int wanted) {
+    if (fragment.entry_count == 0) return fault = Fault::constant_too_large, 0;
+    Vector<int> moved(fragment.entry_count);
+    Vector<Int> operands;
+    for (int index = 1; index < fragment.entry_count; ++index) {
+      const Entry& entry = fragment.entries[index];
+      operands.size = 0;
+      for (int k = 0; k < entry.operand_count; ++k)
+        operands.push(moved[static_cast<int>(fragment.words[entry.words + k])]);
+      moved[index] = add(entry.kind, entry.expand, entry.type, entry.site, operands.items, entry.operand_count,
+                         fragment.words + entry.words + entry.operand_count, entry.number_count);
+    }
+    return moved[wanted];
+  }
+
+  /// One of the two is a scratch recording, whose construct will be traced again; what is written now is never used.
+  constexpr int meet(Recording& other) {
+    forget(other);
+    other.forget(*this);
+    met_.push(&other);
+    other.met_.push(this);
+    return 0;
+  }
+
+  constexpr void forget(const Recording& other) {
+    for (int k = 0; k < met_.size; ++k)
+      if (met_[k] == &other) met_[k] = met_[--met_.size];
+  }
+
+  bool scratch_;
+  int block_ = 0;
+  Vector<Recording*> met_;
+};
+
+constexpr int record_on(Recording& recording, Expand expand, Type type, const Site& site, const Handle* const* operands,
+                        int count, const Int* numbers, int number_count) {
+  const Int entries[] = {count > 0 ? recording.intern(*operands[0]) : 0, count > 1 ? recording.intern(*operands[1]) : 0,
+                         count > 2 ? recording.intern(*operands[2]) : 0,
+                         count > 3 ? recording.intern(*operands[3]) : 0};
+  return recording.add(EntryKind::value, expand, type, site, entries, count, numbers, number_count);
+}
+
+/// Records one call with up to four operands.
+constexpr Handle record(Expand expand, Type type, const Site& site, const Handle* const* operands, int count,
+                        const Int* numbers, int number_count) {
+  for (int k = 0; k < count; ++k)
+    if (operands[k]->form == Handle::Form::recorded)
+      return {*operands[k]->recording,
+              record_on(*operands[k]->recording, expand, type, site, operands, count, numbers, number_count)};
+  Recording scratch(true);
+  return scratch.closed(record_on(scratch, expand, type, site, operands, count, numbers, number_count));
+}
+
+}  // namespace loopgrad::detail
