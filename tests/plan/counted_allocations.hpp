@@ -11,12 +11,14 @@ struct Allocations {
 
   static inline std::int64_t made = 0;
   static inline std::int64_t live = 0;
+  static inline std::int64_t bytes_made = 0;
   static inline std::int64_t failing = never;  // the value of `made` at which one fails
 
   static void* allocate(std::size_t bytes, std::size_t alignment) {
     void* memory = nullptr;
     if (made++ == failing || posix_memalign(&memory, alignment, bytes == 0 ? 1 : bytes) != 0) throw std::bad_alloc();
     ++live;
+    bytes_made += static_cast<std::int64_t>(bytes);
     return memory;
   }
 

@@ -46,6 +46,9 @@ generator_files = files(
   '../random/dual.py',
   '../random/operations.py',
   '../random/scope.py',
+  '../random/singular.py',
+  '../random/tables.py',
+  '../random/threaded.py',
 )
 # Each compiler takes its own eighteen.
 first_seed = cpp.get_id() == 'gcc' ? '0' : '18'
@@ -56,3 +59,22 @@ programs = custom_target(
 )
 program = executable('plan_random', programs, link_with: doctest_main, dependencies: test_dep)
 test('plan_random', program, suite: 'plan', timeout: test_timeout)
+
+# cost.hpp explains these flags. A sanitizer would replace the functions that are counted.
+cost_counters = static_library('cost_counters', 'cost.cpp', cpp_args: '-fno-sanitize=all', dependencies: test_dep)
+cost_programs = custom_target(
+  output: 'plan_random_cost.cpp',
+  command: [python, '-B', generator_files[0], first_seed, '5', '@OUTPUT@', '--cost'],
+  depend_files: generator_files,
+)
+foreach name, source : {'plan_cost': 'cost_test.cpp', 'plan_random_cost': cost_programs}
+  program = executable(
+    name,
+    source,
+    cpp_args: ['-fno-sanitize=all', '-fsanitize-coverage=trace-pc'],
+    link_args: '-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset',
+    link_with: [doctest_main, cost_counters],
+    dependencies: test_dep,
+  )
+  test(name, program, suite: 'plan', timeout: test_timeout)
+endforeach

@@ -3,9 +3,9 @@
 import itertools
 import math
 
-from dual import plain
+from dual import inverse, plain
 
-MOST_ELEMENTS = 12_000  # that one evaluation may compute
+MOST_ELEMENTS = 12_000  # in one array, and as a rule in one evaluation
 
 
 class Unsuitable(Exception):
@@ -13,7 +13,7 @@ class Unsuitable(Exception):
 
 
 class Array:
-    elements_made = 0
+    elements_left = 0  # that the current evaluation may still compute
 
     def __init__(self, shape, items):
         self.shape, self.items = tuple(shape), list(items)
@@ -32,8 +32,8 @@ class Array:
 
 
 def spend(count):
-    Array.elements_made += count
-    if Array.elements_made > MOST_ELEMENTS:
+    Array.elements_left -= count
+    if Array.elements_left < 0:
         raise Unsuitable
 
 
@@ -118,6 +118,18 @@ def matmul(a, b):
     """`a` may have leading axes; `b` is a vector or a matrix."""
     rank = len(a.shape) - 1
     return tabulate(a.shape[:-1] + b.shape[1:], lambda i: inner(line(a, i[:rank], rank), line(b, i[rank:], 0)))
+
+
+def solve(a, b):
+    """Gauss-Jordan elimination without pivoting, for a dominant diagonal. `b` is a vector or a matrix."""
+    size = a.shape[0]
+    rows = [row(a, k).items + row(b, k).items for k in range(size)]
+    spend(size * (len(a.items) + len(b.items)))
+    for k in range(size):
+        scale = inverse(rows[k][k])
+        pivot = [item * scale for item in rows[k]]
+        rows = [pivot if j == k else [p - each[k] * q for p, q in zip(each, pivot)] for j, each in enumerate(rows)]
+    return Array(b.shape, (item for each in rows for item in each[size:]))
 
 
 def update(x, prefix, part):

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "expect.hpp"
 
@@ -85,7 +86,9 @@ inline void compare(const char* what, const Expected& sizes, double found, doubl
   CHECK(found == near(expected, 1e-8));
 }
 
-inline void check_same(double again, double first) { CHECK(again == first); }
+inline void check_same(const char* what, std::int64_t n, bool is_same) {
+  CHECK_MESSAGE(is_same, "NaN or other bits ", std::string(what), " at n = ", n);
+}
 
 template <class Parameters, class Constants>
 struct Arguments {
@@ -109,52 +112,77 @@ constexpr auto loss_of = [](auto parameters, auto constants, auto ids, auto n, a
   return std::get<0>(F{}(parameters, constants, ids, n, m));
 };
 
-/// One executor meets every size twice, and must repeat itself exactly on more threads.
+template <class F>
+constexpr auto gradient_of = lg::value_and_grad(loss_of<F>);
+
+/// What `run` gives on one thread. It must give the same bits on more.
+template <class Executor, class A, class... More>
+auto result_of(Executor& run, const A& a, const More&... more) {
+  const auto on_threads = [&](int threads) -> const auto& {
+    run.set_threads(threads);
+    return run(a.parameters, a.constants, a.ids, a.n, a.m, more...);
+  };
+  const auto first = on_threads(1);
+  for (const int threads : {2, 3}) check_same("on more threads", a.n, on_threads(threads) == first);
+  return first;
+}
+
+template <class Function, class A, class... More>
+auto executor_for(Function function, const A& a, const More&... more) {
+  return lg::prepare(function, a.parameters, a.constants, a.ids, a.n, a.m, more...);
+}
+
+/// One executor meets every size, and then the first again.
 template <class F, class Blanks>
 void compare_gradient(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
-  const Arguments sample(blanks, cases[0]);
-  auto run =
-      lg::prepare(lg::value_and_grad(loss_of<F>), sample.parameters, sample.constants, sample.ids, sample.n, sample.m);
+  auto run = executor_for(gradient_of<F>, Arguments(blanks, cases[0]));
   std::vector<double> slopes;
-  for (std::size_t call = 0; call < 2 * cases.size(); ++call) {
+  for (std::size_t call = 0; call <= cases.size(); ++call) {
     const Expected& expected = cases[call % cases.size()];
     const Arguments a(blanks, expected);
-    run.set_threads(call < cases.size() ? 1 : 3);
-    const auto& [loss, gradient] = run(a.parameters, a.constants, a.ids, a.n, a.m);
+    const auto [loss, gradient] = result_of(run, a);
     slopes.push_back(Wave(of_v).digest(gradient));
     compare("the loss", expected, loss, expected.loss);
     compare("the gradient", expected, slopes.back(), expected.slope);
-    check_same(slopes.back(), slopes[call % cases.size()]);
-    check_same(Wave(of_u).digest(a.parameters), Wave(of_u).digest(Arguments(blanks, expected).parameters));
+    check_same("of the arguments after a call", a.n, a.parameters == Arguments(blanks, expected).parameters);
   }
+  check_same("after other sizes", cases[0].n, slopes.back() == slopes.front());
 }
 
 template <class F, class Blanks>
 void compare_values(F f, Blanks blanks, std::span<const Expected> cases) {
-  for (const Expected& expected : cases) {
-    const Arguments a(blanks, expected);
-    const auto outputs = lg::compile(f)(a.parameters, a.constants, a.ids, a.n, a.m);
-    compare("the outputs", expected, Wave(of_u).digest(outputs), expected.outputs);
-  }
+  auto run = executor_for(lg::compile(f), Arguments(blanks, cases[0]));
+  for (const Expected& expected : cases)
+    compare("the outputs", expected, Wave(of_u).digest(result_of(run, Arguments(blanks, expected))), expected.outputs);
 }
 
 template <class F, class Blanks>
 void compare_hvp(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
   for (const Expected& expected : cases) {
     const Arguments a(blanks, expected);
-    const auto product = lg::hvp(loss_of<F>)(a.parameters, a.constants, a.ids, a.n, a.m, along(of_v, a.parameters));
-    compare("hvp", expected, Wave(of_w).digest(product), expected.curvature);
+    const auto v = along(of_v, a.parameters);
+    auto run = executor_for(lg::hvp(loss_of<F>), a, v);
+    compare("hvp", expected, Wave(of_w).digest(result_of(run, a, v)), expected.curvature);
   }
+}
+
+/// Returns the outputs.
+template <class F, class A>
+auto compare_jvp(F f, const A& a, const Expected& expected) {
+  const auto v = along(of_v, a.parameters);
+  auto run = executor_for(lg::jvp(f), a, v);
+  const auto [outputs, tangents] = result_of(run, a, v);
+  compare("the outputs", expected, Wave(of_u).digest(outputs), expected.outputs);
+  compare("jvp", expected, Wave(of_u).digest(tangents), expected.tangents);
+  return outputs;
 }
 
 template <class F, class Blanks>
 void compare_jvp_and_vjp(F f, Blanks blanks, std::span<const Expected> cases) {
   for (const Expected& expected : cases) {
     const Arguments a(blanks, expected);
-    const auto [outputs, tangents] = lg::jvp(f)(a.parameters, a.constants, a.ids, a.n, a.m, along(of_v, a.parameters));
-    const auto pulled_back = lg::vjp(f)(a.parameters, a.constants, a.ids, a.n, a.m, along(of_u, outputs));
-    compare("the outputs", expected, Wave(of_u).digest(outputs), expected.outputs);
-    compare("jvp", expected, Wave(of_u).digest(tangents), expected.tangents);
-    compare("<vjp(u), v> against <u, jvp(v)>", expected, Wave(of_v).digest(pulled_back), Wave(of_u).digest(tangents));
+    const auto u = along(of_u, compare_jvp(f, a, expected));
+    auto run = executor_for(lg::vjp(f), a, u);
+    compare("<vjp(u), v> against <u, jvp(v)>", expected, Wave(of_v).digest(result_of(run, a, u)), expected.tangents);
   }
 }

@@ -21,6 +21,8 @@ def packed(values):
 
 
 def predicate(scope):
+    if scope.flags and scope.chance(0.5):
+        return scope.random.choice(scope.flags)
     if scope.chance(0.7):
         parity = scope.index(2)
         if not parity.text[0].isdigit():
@@ -139,6 +141,27 @@ def searching_loop(scope, shape, budget):
         return scope.unpack(shapes, f"lg::while_loop({arguments}, {{.stop_after = 4}})", evaluate)[0]
 
 
+def repeat_while(scope, test, start, budget):
+    """A `while_loop` whose test is a value from outside, so that it makes all its trips or none."""
+    body, most = scope.inner(), scope.random.randint(1, 2)
+    state = body.declare("s", start.shape)
+    result = squashed(body, operations.combine(body, body.make(start.shape, budget), state))
+
+    def evaluate(env):
+        value = env[start.name]
+        for _ in range(most if test.evaluate(env) else 0):
+            value = body.run(env, [state], [value], [result])[0]
+        return value
+
+    arguments = f"[&](auto) {{ return {test.text}; }}, {body.as_lambda([state], [result])}, {start}"
+    return scope.define(start.shape, f"lg::while_loop({arguments}, {{.stop_after = {most}}})", evaluate)
+
+
+def gated_loop(scope, shape, budget):
+    if scope.depth < MAX_DEPTH:
+        return repeat_while(scope, predicate(scope), scope.make(shape, budget // 2), budget // 2)
+
+
 def scan(scope, shape, budget):
     if scope.depth < MAX_DEPTH and budget >= 1 and len(shape) <= 2:
         wants_rows = bool(shape) and scope.chance(0.6)
@@ -198,21 +221,35 @@ def squashed(scope, x):
     return y
 
 
+def body_over_rows(scope, extent, spare=0):
+    """The body and the counter of a loop that makes `spare` trips fewer than `extent`."""
+    body, i = scope.inner(), scope.name("i")
+    body.counters.append(i)
+    body.positions += [
+        (extent, Term(i, lambda env: env[i])),
+        (extent, Term(f"({i} + {spare})", lambda env: env[i] + spare)),
+        (extent, Term(f"({extent} - 1 - {i})", lambda env: length(extent, env) - 1 - env[i])),
+    ]
+    return body, i
+
+
 def long_loop(scope, shape, budget):
     """A loop over rows, of which the planner may run several trips at a time."""
     if scope.depth < MAX_DEPTH - 1 and budget >= 1:
         extent, spare = long_extent(scope), scope.random.randint(0, 1)
         shapes = companions(scope, shape)[:2]
         count = Term(f"{extent} - {spare}", lambda env: length(extent, env) - spare)
-        starts, body, i = scope.make_all(shapes, budget // 5), scope.inner(), scope.name("i")
-        body.counters.append(i)
-        body.positions += [
-            (extent, Term(i, lambda env: env[i])),
-            (extent, Term(f"({i} + {spare})", lambda env: env[i] + spare)),
-            (extent, Term(f"({extent} - 1 - {i})", lambda env: length(extent, env) - 1 - env[i])),
-        ]
+        starts, (body, i) = scope.make_all(shapes, budget // 5), body_over_rows(scope, extent, spare)
         states, results = (sums if scope.chance(0.6) else recurrences)(body, shapes, budget)
         return for_loop(scope, count, body, [i, *states], results, starts)[0]
+
+
+def map_rows(scope, body, x, y, xs):
+    def evaluate(env):
+        rows = (arrays.row(env[xs.name], k) for k in range(length(xs.shape[0], env)))
+        return arrays.stack([body.run(env, [x], [row], [y])[0] for row in rows], lengths(y.shape, env))
+
+    return scope.define(xs.shape, f"lg::vmap({body.as_lambda([x], [y])})({xs})", evaluate)
 
 
 def vmap(scope, shape, budget):
@@ -222,12 +259,7 @@ def vmap(scope, shape, budget):
         xs, body = scope.make((count, *row_shape), budget // 5), scope.inner()
         x = body.declare("x", row_shape)
         y = operations.combine(body, body.make(row_shape, budget), x)
-
-        def evaluate(env):
-            rows = (arrays.row(env[xs.name], k) for k in range(length(count, env)))
-            return arrays.stack([body.run(env, [x], [row], [y])[0] for row in rows], lengths(row_shape, env))
-
-        ys = scope.define(xs.shape, f"lg::vmap({body.as_lambda([x], [y])})({xs})", evaluate)
+        ys = map_rows(scope, body, x, y, xs)
         return ys if keeps_rows else sum_of_rows(scope, squashed(scope, ys))
 
 
@@ -250,7 +282,7 @@ def first_rows(scope, whole, count):
     """A start of `whole` whose extent is `dyn`. Nothing else may pick it, for that extent has no name yet."""
     cut = lambda env: arrays.take(env[whole.name], 0, range(count.evaluate(env)))
     value = scope.define((scope.name("e"), *whole.shape[1:]), f"slice({whole}, 0, {count.text} + 0 * m)", cut)
-    scope.values.remove(value)
+    scope.hide([value])
     return value
 
 
@@ -347,4 +379,4 @@ def nested_tangent(scope, shape, budget):
 
 LOOPS = {counted_loop: 4, searching_loop: 0.7, scan: 1.5, resizing_loop: 1, exchanging_loop: 1}
 LOOPS |= {long_loop: 4, vmap: 1}
-WEIGHTS = LOOPS | {cond: 3, uneven_cond: 1, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}
+WEIGHTS = LOOPS | {cond: 3, gated_loop: 0.7, uneven_cond: 1, ragged: 1.5, nested_gradient: 1, nested_tangent: 0.4}

@@ -1,6 +1,8 @@
 """Writes random programs as a C++ test, with the numbers that a plain evaluation on dual numbers gives for them.
 
-Usage: generate.py FIRST_SEED COUNT OUTPUT [--every-check]
+Usage: generate.py FIRST_SEED COUNT OUTPUT [--every-check | --cost]
+
+--cost writes programs that work on single elements, for the build that tests/plan/cost.hpp describes.
 """
 
 import itertools
@@ -13,19 +15,55 @@ import arrays
 import constructs
 import dual
 import operations
+import singular
+import tables
+import threaded
 from scope import Scope, lengths, shaped
 
 Sizes = namedtuple("Sizes", "n m k")
 
 # Seeds take these in turn. Each costs about a second to compile, so more programs find more than more checks of one.
 CHECKS = ["gradient", "hvp", "gradient", "jvp_and_vjp", "gradient", "values"]
+COST_CHECKS = ["cost_of_gradient", "cost_of_jvp", "cost_of_gradient", "cost_of_values", "cost_of_gradient"]
 
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
 PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"]]
 PALETTES += [[12], [12, "n"], [9, 17], [1, 4], [5, 33], [2, 130]]
 
 BUDGETS = range(3, 8)
+ELEMENTS_A_TRIP = 150  # that the plain evaluation of a loop for threads may compute
 MOST_ARGUMENTS = 6
+RULES = operations.WEIGHTS | constructs.WEIGHTS | singular.WEIGHTS | tables.WEIGHTS | threaded.WEIGHTS
+
+
+def any_result(scope):
+    shape, budget, y = scope.shape(), scope.random.choice(BUDGETS), None
+    while y is None:
+        rule = scope.random.choices(list(constructs.LOOPS), list(constructs.LOOPS.values()))[0]
+        y = rule(scope, shape, budget) if scope.chance(0.7) else scope.make(shape, budget + 1)
+    return y
+
+
+def any_sizes(source):
+    larger = Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4)
+    return [larger, Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
+
+
+def table_sizes(source):
+    return [Sizes(source.choice([3, 4, 9]), 3, 2), Sizes(source.choice([1, 2]), 2, 3)]
+
+
+def threaded_sizes(source):
+    return [Sizes(50, 3, 4), Sizes(source.choice([1, 2, 5]), 2, 1), Sizes(threaded.TRIPS + source.randrange(50), 3, 4)]
+
+
+# What is rare among all programs has a family of its own. Seeds take these in turn, out of step with CHECKS.
+Family = namedtuple("Family", "result sizes palettes")
+ANY = Family(any_result, any_sizes, PALETTES)
+TABLES = Family(tables.result, table_sizes, [["m", "k"]])
+SINGULAR = Family(singular.result, any_sizes, PALETTES[:6])
+THREADED = Family(threaded.result, threaded_sizes, [[2, 3], [3], [2, "m"]])
+FAMILIES = [ANY, TABLES, ANY, SINGULAR, THREADED]
 
 
 def wave(position, phase):
@@ -40,12 +78,10 @@ def digest(items, phase):
 class Program:
     """(parameters, constants, ids, n, m) -> (loss, y)"""
 
-    def __init__(self, source):
-        self.scope = scope = Scope(source, operations.WEIGHTS | constructs.WEIGHTS, source.choice(PALETTES))
-        shape, budget, y = scope.shape(), source.choice(BUDGETS), None
-        while y is None:
-            rule = source.choices(list(constructs.LOOPS), list(constructs.LOOPS.values()))[0]
-            y = rule(scope, shape, budget) if scope.chance(0.7) else scope.make(shape, budget + 1)
+    def __init__(self, source, family):
+        self.scope = scope = Scope(source, RULES, source.choice(family.palettes))
+        y = family.result(scope)
+        shape = y.shape
         y.reads = 1
         last = operations.combine(scope, y, scope.make(shape, source.randint(0, 1)))
         total = lambda a: arrays.Array((), [operations.total(map(dual.sin, a.items))])
@@ -57,7 +93,7 @@ class Program:
 
     def expected(self, sizes, order):
         """The members of `Expected`, in order. The parameters move along v, and for the second order also along w."""
-        arrays.Array.elements_made = 0
+        arrays.Array.elements_left = ELEMENTS_A_TRIP * sizes.n if sizes.n >= threaded.TRIPS else arrays.MOST_ELEMENTS
         scope, v, w = self.scope, dual.new_level(), dual.new_level()
         env = sizes._asdict() | {"ids": [j * j % 7 for j in range(sizes.k)]}
 
@@ -93,13 +129,11 @@ class Program:
         )
 
 
-def suitable_program(seed, order):
+def suitable_program(seed, family, order):
     """The first program from `seed` that has a gradient and suits all its sizes, which one executor meets in turn."""
     source = random.Random(seed)
     while True:
-        program = Program(source)
-        larger = Sizes(source.choice([3, 4, 9, 9, 13, 13, 137]), 3, 4)
-        all_sizes = [larger, Sizes(source.choice([1, 2, 5]), 2, source.choice([0, 1, 5]))]
+        program, all_sizes = Program(source, family), family.sizes(source)
         if not program.scope.parameters or len(program.scope.parameters + program.scope.constants) > MOST_ARGUMENTS:
             continue
         try:
@@ -113,9 +147,11 @@ def suitable_program(seed, order):
             return program, cases
 
 
-def test_case(seed, every_check=False):
-    checks = sorted(set(CHECKS)) if every_check else [CHECKS[seed % len(CHECKS)]]
-    program, cases = suitable_program(seed, 2 if "hvp" in checks else 1)
+def test_case(seed, option=None):
+    families, all_checks = ([TABLES], COST_CHECKS) if option == "--cost" else (FAMILIES, CHECKS)
+    family = families[seed % len(families)]
+    checks = sorted(set(all_checks)) if option == "--every-check" else [all_checks[seed % len(all_checks)]]
+    program, cases = suitable_program(seed, family, 2 if "hvp" in checks else 1)
     rows = "".join(f"    {{{', '.join(map(repr, case))}}},\n" for case in cases)
     calls = "".join(f"  compare_{check}(f, blanks, cases);\n" for check in checks)
     return (
@@ -126,13 +162,17 @@ def test_case(seed, every_check=False):
     )
 
 
-def test_file(cases):
-    return '// Written by tests/random/generate.py.\n#include "random/compare.hpp"\n\n' + "".join(cases)
+def header(option=None):
+    return "random/compare_cost.hpp" if option == "--cost" else "random/compare.hpp"
+
+
+def test_file(cases, option=None):
+    return f'// Written by tests/random/generate.py.\n#include "{header(option)}"\n\n' + "".join(cases)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--every-check"]):
+    if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--every-check"], ["--cost"]):
         sys.exit(__doc__)
-    first, count = int(sys.argv[1]), int(sys.argv[2])
+    first, count, options = int(sys.argv[1]), int(sys.argv[2]), sys.argv[4:]
     with open(sys.argv[3], "w") as output:
-        output.write(test_file(test_case(seed, len(sys.argv) > 4) for seed in range(first, first + count)))
+        output.write(test_file((test_case(seed, *options) for seed in range(first, first + count)), *options))

@@ -197,6 +197,23 @@ def outer(scope, shape, budget):
         return scope.compute(shape, f"outer({a}, {b})", evaluate, a, b)
 
 
+SOLVERS = {"solve": lambda i, j: True, "solve_lower": lambda i, j: i >= j, "solve_upper": lambda i, j: i <= j}
+
+
+def solve(scope, shape, budget):
+    if len(shape) in (1, 2):
+        extent, (name, is_read) = shape[0], scope.random.choice(list(SOLVERS.items()))
+        a, b = scope.make_all([(extent, extent), shape], budget)
+        eye = f"lg::eye<double, lg::dyn>({extent})" if isinstance(extent, str) else f"lg::eye<double, {extent}>()"
+
+        def evaluate(p, q):
+            element = lambda i: dual.tanh(p.at(i)) + (p.shape[0] + 1.0) * (i[0] == i[1]) if is_read(*i) else 0.0
+            return arrays.solve(arrays.tabulate(p.shape, element), q)
+
+        matrix = f"tanh({a}) + {eye} * lg::cast<double>({a}.extent(0) + 1)"
+        return scope.compute(shape, f"{name}({matrix}, {b})", evaluate, a, b)
+
+
 def reduction(scope, shape, budget):
     if len(shape) <= 1 or (len(shape) == 2 and scope.chance(0.3)):
         name, function = scope.random.choice(REDUCTIONS)
@@ -218,5 +235,5 @@ def along_axis(scope, shape, budget):
 WEIGHTS = {
     unary: 5, binary: 6, shared: 5, by_column: 1, where: 1, filled: 1, permute: 5, reverse: 1.5, reshape: 2,
     static_slice: 1, splice: 1, stack: 1, row: 3, gather: 1.5, update: 3, scatter_add: 1, matmul: 4, outer: 1.5,
-    reduction: 2, along_axis: 0.5,
+    solve: 1, reduction: 2, along_axis: 0.5,
 }  # fmt: skip

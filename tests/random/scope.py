@@ -51,10 +51,12 @@ class Scope:
         self.counters = list(parent.counters) if parent else []
         self.bounds = dict(parent.bounds) if parent else {}  # for each extent made here, one that it never exceeds
         self.positions = list(parent.positions) if parent else []  # (extent, an index that steps through it)
+        self.flags = list(parent.flags) if parent else []  # tests that read a loop's state
         self.values, self.lines, self.steps = [], [], []
         if not parent:
             self.numbers = itertools.count()
             self.parameters, self.constants = [], []
+            self.planted = []  # rules of (scope, shape), which make the next operands that would be reused
 
     def inner(self):
         return Scope(self.random, self.rules, self.extents, self)
@@ -85,6 +87,10 @@ class Scope:
             return [self.define(shapes[0], text, lambda env: evaluate(env)[0])]
         group = self.assign(self.name("t"), text, evaluate)
         return [self.define(s, f"std::get<{k}>({group})", lambda env, k=k: env[group][k]) for k, s in enumerate(shapes)]
+
+    def hide(self, values):
+        """Keeps other rules from picking `values`."""
+        self.values = [value for value in self.values if value not in values]
 
     def as_lambda(self, parameters, results, capture="&"):
         names = ", ".join(map(str, results))
@@ -154,6 +160,8 @@ class Scope:
 
     def reuse(self, shape):
         """Prefers what is unread, so that little is dead, and what is near, so that states feed back."""
+        if self.root.planted:
+            return self.root.planted.pop()(self, shape)
         fitting = [value for value in self.visible() if value.shape == shape]
         unread = [value for value in self.values if value.reads == 0 and value.shape and value.shape != shape]
         if self.positions and len(shape) <= 2 and self.chance(0.5 if not set(fitting) & set(self.values) else 0.15):
