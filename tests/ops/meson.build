@@ -4,6 +4,7 @@ tests = [
   'indexing',
   'kinks',
   'linear_algebra',
+  'long_sums',
   'reduction_kinks',
   'reductions',
   'shape',

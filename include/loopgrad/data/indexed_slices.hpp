@@ -32,6 +32,19 @@ constexpr void add_elements(const T* from, std::int64_t count, T* to) noexcept {
   }
 }
 
+/// Writes the sum of the `rows` at some positions, which it forms in doubles, a few columns at a time.
+template <class Position>
+constexpr void sum_rows(const float* rows, std::int64_t width, Position first, Position last, float* to) noexcept {
+  constexpr std::int64_t most_columns = 256;
+  for (std::int64_t start = 0; start < width; start += most_columns) {
+    const std::int64_t columns = width - start < most_columns ? width - start : most_columns;
+    double totals[most_columns]{};
+    for (Position row = first; row != last; ++row)
+      for (std::int64_t i = 0; i < columns; ++i) totals[i] += static_cast<double>(rows[(*row * width) + start + i]);
+    for (std::int64_t i = 0; i < columns; ++i) to[start + i] = static_cast<float>(totals[i]);
+  }
+}
+
 }  // namespace detail_data
 
 /// A gradient of the dense shape `Rows, Rest...` in which only some rows are present; the others are zero.
@@ -237,11 +250,27 @@ class IndexedSlices {
     }
   }
 
+  /// Takes the sum of the rows of `source` at some positions, which have one index.
+  template <class Position>
+  constexpr void append_sum(const IndexedSlices& source, Position first, Position last) noexcept {
+    if constexpr (std::same_as<T, float>) {
+      // Beyond this many, the rounding of floats would show.
+      constexpr std::int64_t most_additions = 128;
+      if (last - first > most_additions) {
+        append(source, *first);
+        return detail_data::sum_rows(source.values_.data(), row_size(), first, last, values_.end() - row_size());
+      }
+    }
+    for (; first != last; ++first) append(source, *first);
+  }
+
   constexpr void sort_and_merge(detail_data::Site site) {
     IndexedSlices merged = with_room(indices_.size(), site);
     const auto order = detail_data::ascending_order(indices_.data(), indices_.size());
-    for (const std::int64_t position : order) {
-      merged.append(*this, position);
+    const std::int64_t* const indices = indices_.data();
+    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+      while (last != order.end() && indices[*last] == indices[*first]) ++last;
+      merged.append_sum(*this, first, last);
     }
     *this = std::move(merged);
   }

@@ -3,6 +3,7 @@
 
 #include <loopgrad/emit/prefetch.hpp>
 #include <loopgrad/emit/snapshot.hpp>
+#include <loopgrad/emit/spills.hpp>
 #include <loopgrad/emit/threads.hpp>
 #include <loopgrad/emit/values.hpp>
 
@@ -97,6 +98,7 @@ class ProgramWriter : ValueWriter {
       case StepKind::value:
         if (const int hint = loop_depth_ == 0 ? 0 : Prefetch(*this, now.node).statement()) statements.push(hint);
         if (!use(now.node).lazy) compute_value(now.node);
+        if (use(now.node).long_sum != 0 && !g.is<op::State>(now.node)) spill_after(*this, now.node);
         break;
       case StepKind::start:
         start_state(now.node);
@@ -212,6 +214,8 @@ class ProgramWriter : ValueWriter {
     }
     move_all(tensors);
     for (const auto [to, from] : scalars) emit(code<op::Assign>, {to, from});
+    for (Id state = links_[loop].states; state != 0; state = links_[state].next)
+      if (use(state).additions > 0) spill_whole(*this, state, g.integer(use(state).additions));
     finish_region();
   }
 
@@ -242,6 +246,8 @@ class ProgramWriter : ValueWriter {
       if (is_deferred(state))
         emit(code<op::FlushMatMul>,
              {pending(state), extent(g.extent(state, 0)), extent(g.extent(state, 1)), ref(state)});
+    for (Id state = links_[loop].states; state != 0; state = links_[state].next)
+      if (use(state).long_sum == state) unspill(*this, state);
     const int flushes = pieces.block(statements, first_flush);
     if (threaded_region == region_of(g, loop)) {
       statements.push(threaded_loop(*this, links_, live_, loop, body, flushes));

@@ -74,7 +74,7 @@ class SweepPlan {
       const SweepLine& line = lines_[0];
       for (const int child :
            {w_.pieces.leaf(PieceKind::tag, line.combine), trees_[0], w_.pieces.node(code<op::List>, extents),
-            line.slot == 0 ? line.base : cursor(line.base, line.target)})
+            spilling(line, line.slot == 0 ? line.base : cursor(line.base, line.target))})
         children.push(child);
       add_sources(children);
       return w_.pieces.node(code<op::Sweep>, children);
@@ -85,7 +85,8 @@ class SweepPlan {
     for (const int child : {nothing, w_.pieces.node(code<op::List>, trees_), w_.pieces.node(code<op::List>, extents)})
       children.push(child);
     add_sources(children);
-    for (const SweepLine& line : lines_) children.push(line.is_kept ? cursor(line.base, line.target) : nothing);
+    for (const SweepLine& line : lines_)
+      children.push(line.is_kept ? spilling(line, cursor(line.base, line.target)) : nothing);
     return w_.pieces.node(code<op::JointSweep>, children);
   }
 
@@ -136,6 +137,24 @@ class SweepPlan {
     Id strides[max_rank + 1]{};
     for (int k = 0; k < axes_.size; ++k) strides[k] = axes_[k].strides < 0 ? g_.one : place.strides[axes_[k].strides];
     return w_.cursor(base, place.offset, strides, axes_.size);
+  }
+
+  /// `target`, with totals for each outer axis if `line` sums many floats along those.
+  constexpr int spilling(const SweepLine& line, int target) {
+    if (line.combine != code<op::Add> || type_ != Type::float32) return target;
+    int summed_axes = 0;
+    double additions = 1;
+    for (int k = 0; k < axes_.size; ++k) {
+      if (axes_[k].strides < 0 || line.target.strides[axes_[k].strides] != g_.zero) continue;
+      const Int extent = g_.is<op::Constant>(axes_[k].extent) ? g_[axes_[k].extent].attribute : INT64_MAX;
+      const bool is_outer = k < axes_.size - 1;
+      summed_axes += is_outer ? 1 : 0;
+      additions *= static_cast<double>(is_outer || extent <= unrolled_length ? extent : 2);
+    }
+    if (additions <= most_additions) return target;
+    const int first = w_.slots.new_ref(Storage::totals, type_);
+    w_.slots.counts.add(Storage::totals, type_, summed_axes - 1);
+    return w_.pieces.node(code<op::Spilling>, {first, target});
   }
 
   /// How well an axis suits the innermost loop.

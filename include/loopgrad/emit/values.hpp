@@ -3,6 +3,7 @@
 
 #include <loopgrad/emit/sweep_queue.hpp>
 #include <loopgrad/ir/products.hpp>
+#include <loopgrad/runtime/matrix/product.hpp>
 
 namespace loopgrad::detail {
 
@@ -13,14 +14,15 @@ struct Pending {
 
 class ValueWriter : public SweepQueue {
  public:
-  int copies = 0;  // updates that could not work in place
+  int copies = 0;          // updates that could not work in place
+  Vector<Pending> totals;  // of long sums
 
   using SweepQueue::SweepQueue;
 
   template <class Archive>
   constexpr void carry(Archive& archive) {
     SweepQueue::carry(archive);
-    archive(copies, pending_);
+    archive(copies, pending_, totals, product_totals_);
     for (int& piece : scratch_) archive(piece);
   }
 
@@ -184,6 +186,17 @@ class ValueWriter : public SweepQueue {
     return piece != 0 ? piece : piece = slots.new_ref(Storage::heap, type);
   }
 
+  /// A product of floats that may be deep takes totals as well, which all share.
+  constexpr void emit_product(int operation, Id node, Id depth, std::initializer_list<int> operands) {
+    Vector<int> children;
+    children.append(operands.begin(), static_cast<int>(operands.size()));
+    if (g[node].type == Type::float32 && (!g.is<op::Constant>(depth) || g[depth].attribute > matrix::streamed_slab)) {
+      if (product_totals_ == 0) product_totals_ = slots.new_ref(Storage::totals, Type::float32);
+      children.push(product_totals_);
+    }
+    emit(pieces.node(operation, children));
+  }
+
   constexpr void multiply(Id node) {
     const Vertex v = g[node];
     const ProductSide left = left_side(v);
@@ -193,15 +206,17 @@ class ValueWriter : public SweepQueue {
     const int adds = pieces.leaf(PieceKind::fixed, v.third != 0 ? 1 : 0);
     const int m = extent(side_extent(g, left, left.outer));
     const int n = extent(side_extent(g, right, right.outer));
-    const int k = extent(better_extent(g, side_extent(g, left, left.inner), side_extent(g, right, right.inner)));
+    const Id depth = better_extent(g, side_extent(g, left, left.inner), side_extent(g, right, right.inner));
+    const int k = extent(depth);
     const int a = matrix(left.value, left.outer, left.inner);
     if (g.is<op::Pack>(right.value))
-      return emit(code<op::PackedMatMul>, {adds, m, n, k, a, ref(right.value), ref(node)});
+      return emit_product(code<op::PackedMatMul>, node, depth, {adds, m, n, k, a, ref(right.value), ref(node)});
     const int b = matrix(right.value, right.inner, right.outer);
-    if (!is_deferred(node)) return emit(code<op::MatMul>, {adds, m, n, k, a, b, ref(node), scratch(v.type)});
+    if (!is_deferred(node))
+      return emit_product(code<op::MatMul>, node, depth, {adds, m, n, k, a, b, ref(node), scratch(v.type)});
     Id state = node;
     while (!g.is<op::State>(state)) state = owner_of(g, g[state].third);
-    emit(code<op::DeferMatMul>, {pending(state), m, n, k, a, b, ref(node)});
+    emit_product(code<op::DeferMatMul>, node, depth, {pending(state), m, n, k, a, b, ref(node)});
   }
 
   constexpr void pack(Id node) {
@@ -212,6 +227,7 @@ class ValueWriter : public SweepQueue {
   }
 
   Vector<Pending> pending_;
+  int product_totals_ = 0;
   int scratch_[type_count]{};
 };
 

@@ -107,6 +107,10 @@ struct Evaluate<Ref<Index, T, Where>> {
       return detail::slots_of<RowAccumulator<T>>(frame.memory.rows)[Index];
     } else if constexpr (Where == Storage::deferred) {
       return detail::slots_of<DeferredProduct<T>>(frame.memory.deferred)[Index];
+    } else if constexpr (Where == Storage::totals) {
+      return (frame.memory.totals.slots[Index]);
+    } else if constexpr (Where == Storage::sparse_totals) {
+      return (frame.memory.sparse_totals.slots[Index]);
     } else if constexpr (Where == Storage::input_scalar) {
       return T{detail::slots_of<T>(frame.inputs.numbers)[Index]};
     } else if constexpr (Where == Storage::input_tensor) {

@@ -6,6 +6,7 @@
 #include <loopgrad/ir/vertex.hpp>
 #include <loopgrad/runtime/matrix/deferred_product.hpp>
 #include <loopgrad/runtime/sparse/row_accumulator.hpp>
+#include <loopgrad/runtime/sparse/sparse_totals.hpp>
 #include <loopgrad/runtime/stacks.hpp>
 #include <loopgrad/runtime/workers.hpp>
 
@@ -39,10 +40,10 @@ struct BanksOf : Bank<Holder<Ts>, Plan::counts.of(Where, type_of<Ts>)>... {};
 template <class Plan, Storage Where, template <class> class Holder>
 using Banks = BanksOf<Plan, Where, Holder, bool, std::int32_t, std::int64_t, float, double>;
 
-template <class T, int Count>
-constexpr void forget_pending([[maybe_unused]] Bank<DeferredProduct<T>, Count>& bank) {
+template <class Held, int Count>
+constexpr void forget_pending([[maybe_unused]] Bank<Held, Count>& bank) {
   if constexpr (Count > 0) {
-    for (DeferredProduct<T>& pending : bank.slots) pending.clear();
+    for (Held& pending : bank.slots) pending.clear();
   }
 }
 
@@ -51,15 +52,19 @@ struct Workspace {
   Banks<Plan, Storage::heap, Buffer> heap;
   Banks<Plan, Storage::rows, RowsOf> rows;
   Banks<Plan, Storage::deferred, DeferredOf> deferred;
+  Bank<Totals<float>, Plan::counts.of(Storage::totals, Type::float32)> totals;
+  Bank<SparseTotals<float>, Plan::counts.of(Storage::sparse_totals, Type::float32)> sparse_totals;
   Banks<Plan, Storage::input_tensor, Buffer> converted;  // arguments that cannot be read in place
   Int memory_limit = default_memory_limit;
   int threads = 1;
   Workers<Workspace> workers;
 
-  /// A call that threw may have left products pending.
+  /// A call that threw may have left products pending, or sums spilled.
   constexpr void forget_pending() {
-    detail::forget_pending<float>(deferred);
-    detail::forget_pending<double>(deferred);
+    detail::forget_pending<DeferredProduct<float>>(deferred);
+    detail::forget_pending<DeferredProduct<double>>(deferred);
+    detail::forget_pending(totals);
+    detail::forget_pending(sparse_totals);
   }
 };
 

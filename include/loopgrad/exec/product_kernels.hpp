@@ -18,11 +18,11 @@ LOOPGRAD_INLINE constexpr Strided<std::remove_const_t<T>> strided(Walk<T*, Strid
 
 template <>
 struct Kernel<op::MatMul> {
-  template <class Adds, class M, class N, class K, class A, class B, class Place, class T>
+  template <class Adds, class M, class N, class K, class A, class B, class Place, class T, class... MaybeTotals>
   LOOPGRAD_INLINE static constexpr void value(Adds /*adds*/, M m, N n, K k, A a, B b, Place&& c,
-                                              detail::Buffer<T>& scratch) {
+                                              detail::Buffer<T>& scratch, MaybeTotals&... totals) {
     detail::multiply<Adds::value != 0>(m, n, k, detail::strided(a, m, k), detail::strided(b, k, n), detail::elements(c),
-                                       scratch);
+                                       scratch, totals...);
   }
 };
 
@@ -36,19 +36,20 @@ struct Kernel<op::Pack> {
 
 template <>
 struct Kernel<op::PackedMatMul> {
-  template <class Adds, class M, class N, class K, class A, class T, class Place>
+  template <class Adds, class M, class N, class K, class A, class T, class Place, class... MaybeTotals>
   LOOPGRAD_INLINE static constexpr void value(Adds /*adds*/, M m, N n, K k, A a, const detail::Buffer<T>& packed,
-                                              Place&& c) {
-    detail::multiply_packed<Adds::value != 0>(m, n, k, detail::strided(a, m, k), packed.data(), detail::elements(c));
+                                              Place&& c, MaybeTotals&... totals) {
+    detail::multiply_packed<Adds::value != 0>(m, n, k, detail::strided(a, m, k), packed.data(), detail::elements(c),
+                                              totals...);
   }
 };
 
 template <>
 struct Kernel<op::DeferMatMul> {
-  template <class T, class M, class N, class K, class A, class B>
+  template <class T, class M, class N, class K, class A, class B, class... MaybeTotals>
   LOOPGRAD_INLINE static constexpr void value(detail::DeferredProduct<T>& pending, M m, N n, K k, A a, B b,
-                                              detail::Buffer<T>& c) {
-    pending.add(m, n, k, detail::strided(a, m, k), detail::strided(b, k, n), c.data());
+                                              detail::Buffer<T>& c, MaybeTotals&... totals) {
+    pending.add(m, n, k, detail::strided(a, m, k), detail::strided(b, k, n), c.data(), totals...);
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/exec/evaluate.hpp>
+#include <loopgrad/exec/spill_kernels.hpp>
 #include <loopgrad/runtime/simd/joint_sweep.hpp>
 #include <loopgrad/runtime/simd/sweep.hpp>
 #include <utility>
@@ -105,8 +106,9 @@ struct Kernel<op::Sweep> {
   }
 
  private:
-  template <class Sweep, class Extents, class Base, class Strides, class... Sources>
-  LOOPGRAD_INLINE static constexpr void start(Extents extents, detail::Walk<Base, Strides> target, Sources... sources) {
+  template <class Sweep, class Extents, class Target, class... Sources>
+    requires requires { Target::is_uniform; }
+  LOOPGRAD_INLINE static constexpr void start(Extents extents, Target target, Sources... sources) {
     if constexpr (detail::is_small_space<Extents>) {
       Sweep::run(extents, target, sources...);
     } else {
@@ -120,6 +122,15 @@ struct Kernel<op::Sweep> {
     T total = target;
     start<Sweep>(extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
     target = total;
+  }
+
+  template <class Sweep, class... Extents, class T, class... Sources>
+  LOOPGRAD_INLINE static constexpr void start(detail::Axes<Extents...> extents, detail::SpillingScalar<T> target,
+                                              Sources... sources) {
+    T total = target.value;
+    const auto cursor = Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...);
+    start<Sweep>(extents, Kernel<op::Spilling>::value(target.totals, cursor), sources...);
+    target.value = total;
   }
 };
 

@@ -8,6 +8,7 @@
 #include <loopgrad/ir/regions.hpp>
 #include <loopgrad/ops/cone_tip.hpp>
 #include <loopgrad/ops/shape.hpp>
+#include <loopgrad/runtime/simd/totals.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -124,18 +125,21 @@ constexpr Id build_log_softmax(Graph& g, Id x, int axis) {
   return compute<op::Sub>(g, shifted, unreduce(g, log_sum, g[x].shape, axis));
 }
 
-/// Folds `Op` along an axis in a loop, so that no derivative divides by an input. Returns the loop's state.
+/// Folds `Op` along an axis in a loop, so that no derivative divides by an input. Returns the loop's state, which for a
+/// long sum of floats is in doubles.
 template <class Op>
 constexpr Id fold_along(Graph& g, Id x, int axis) {
   const Shape shape = g.shape_of(x);
   const Id rest = reduced_shape(g, shape, axis);
-  const Id start = broadcast(g, g.number(g[x].type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
+  const bool is_long = !g.is<op::Constant>(shape[axis]) || g[shape[axis]].attribute > most_additions;
+  const Type type = std::same_as<Op, op::Add> && is_long && is_real(g[x].type) ? Type::float64 : g[x].type;
+  const Id start = broadcast(g, g.number(type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
   const Id loop = open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
   const Id state = add_state(g, loop, start);
   IndexMap map;
   for (int a = 0; a < shape.rank; ++a)
     a == axis ? map.add(IndexMap::fixed, counter_of(g, loop)) : map.add(a < axis ? a : a - 1, g.zero);
-  set_next(g, state, compute<Op>(g, state, view(g, x, map, rest)));
+  set_next(g, state, compute<Op>(g, state, convert(g, view(g, x, map, rest), type)));
   close_loop(g, loop);
   return state;
 }
@@ -150,7 +154,10 @@ constexpr Id build_running(Graph& g, Id x, int axis) {
   const Id state = fold_along<Op>(g, x, axis);
   int order[max_rank]{};
   for (int a = 0; a < max_rank; ++a) order[a] = a < axis ? a + 1 : a == axis ? 0 : a;
-  return permuted(g, stack_of(g, g.regions[g[state].region].owner, g[state].second), order);
+  const int outside = g.enter(g[state].region);
+  const Id running = convert(g, g[state].second, g[x].type);
+  g.current = outside;
+  return permuted(g, stack_of(g, g.regions[g[state].region].owner, running), order);
 }
 
 template <class V>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/passes/fusion.hpp>
+#include <loopgrad/passes/long_sums.hpp>
 #include <loopgrad/passes/tiling.hpp>
 
 namespace loopgrad::detail {
@@ -70,6 +71,9 @@ constexpr Uses find_uses(const FrozenGraph& graph, const Schedule& schedule) {
       if (step.kind == StepKind::output && g.is<op::Sparse>(step.node)) hold_by_rows(g, fusion.uses, step.node);
       if (step.kind == StepKind::start && g[step.node].shape != 0) defer_products(g, fusion.uses, step.node);
     }
+  for (int region = 1; region < g.regions.size; ++region)
+    if (const Id loop = g.regions[region].owner; g.is_loop(region) && schedule.live.items[loop])
+      find_long_sums(g, schedule, fusion.uses, loop);
   for (Id node = graph.nodes.size - 1; node > 0; --node)
     if (g.nodes.items[node].op == code<op::AddInto> && schedule.live.items[node] && g[node].shape != 0 &&
         !fusion.uses[node].in_chain)

@@ -28,6 +28,8 @@ struct Use {
   bool starts_blank;  // it is the first of those
   bool by_rows;       // it is a sparse accumulator
   bool deferred;      // it is a sum of products that nothing reads until its loop ends
+  Id long_sum;        // the state of the long sum that it continues, if its additions are counted
+  int additions;      // to each element of that, in a trip or in an update
 };
 
 struct Read {

@@ -52,6 +52,8 @@ enum class Storage : unsigned char {
   shared,         // such a buffer, seen from a thread
   rows,           // a sparse accumulator
   deferred,       // the operands of products that are summed later
+  totals,         // what a long sum of floats has spilled
+  sparse_totals,  // the same, where each addition meets only a part
   input_scalar,   // an argument, or one of its run-time extents
   input_tensor,   // an argument's elements
   table,          // a constant tensor

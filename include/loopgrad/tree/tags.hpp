@@ -181,6 +181,9 @@ struct ClearRows : detail::Tag<> {};
 struct CopyRows : detail::Tag<> {};
 struct MakeRow : detail::Tag<> {};
 struct Compress : detail::Tag<> {};
+struct Spilling : detail::Tag<> {};
+struct Spill : detail::Tag<> {};
+struct Unspill : detail::Tag<> {};
 struct Prefetch : detail::Tag<> {};
 struct Parallel : detail::Tag<detail::trait::takes_frame> {};
 
@@ -203,7 +206,8 @@ using Operations = boost::hana::experimental::types<
     op::Apply, op::TanhCore, op::TanhOfCore, op::TanhSlopeOfCore, op::SigmoidCore, op::SigmoidOfCore,
     op::SigmoidSlopeOfCore, op::Block, op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve,
     op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows,
-    op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned>;
+    op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned,
+    op::Spilling, op::Spill, op::Unspill>;
 
 template <int Code, class Op>
 struct Numbered {

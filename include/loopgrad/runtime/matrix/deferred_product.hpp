@@ -45,8 +45,8 @@ class DeferredProduct {
   constexpr void clear() noexcept { pending_ = 0; }
 
   /// c += a · b, now or by the next `flush`. When m or n change, what is pending goes to the c that it was added to.
-  template <matrix::Extent M, matrix::Extent N, matrix::Extent K>
-  LOOPGRAD_KERNEL_INLINE constexpr void add(M m, N n, K k, Strided<T> a, Strided<T> b, T* c) {
+  template <matrix::Extent M, matrix::Extent N, matrix::Extent K, class... MaybeTotals>
+  LOOPGRAD_KERNEL_INLINE constexpr void add(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, MaybeTotals&... totals) {
     if constexpr (matrix::SmallTiled<T, M, N> && matrix::fixed<K> == 1 && !matrix::is_tiny<M, N, K>) {
       if (std::is_constant_evaluated()) {
         matrix::multiply_plainly(m, n, k, a, b, c, n, matrix::Update::add);
@@ -65,7 +65,7 @@ class DeferredProduct {
           }
         }
       }
-      multiply<true>(m, n, k, a, b, c, scratch_);
+      multiply<true>(m, n, k, a, b, c, scratch_, totals...);
     }
   }
 

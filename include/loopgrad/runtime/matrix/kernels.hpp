@@ -1,6 +1,7 @@
 // Products of run-time shape. Each kernel is compiled once an element type, and shared by every caller.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/matrix/packing.hpp>
@@ -20,21 +21,17 @@ inline constexpr std::int64_t cached_elements = std::int64_t{32} * 1024 / sizeof
 /// How many rows a kernel may read side by side before the hardware stops prefetching them.
 inline constexpr std::int64_t streamed_rows = 8;
 
-/// What the later parts of a sum over k do, once the first has been written.
-constexpr Update continued(Update update, std::int64_t done) {
-  return done > 0 && update == Update::assign ? Update::add : update;
-}
-
 template <simd::Arithmetic T>
 constexpr void multiply_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c,
                                 std::int64_t c_stride, Update update) {
   for (std::int64_t i = 0; i < m; ++i) {
     for (std::int64_t j = 0; j < n; ++j) {
-      T sum{};
+      Total<T> sum{};
       for (std::int64_t p = 0; p < k; ++p) {
-        sum += a.data[i * a.row_stride + p * a.column_stride] * b.data[p * b.row_stride + j * b.column_stride];
+        sum += static_cast<Total<T>>(a.data[i * a.row_stride + p * a.column_stride] *
+                                     b.data[p * b.row_stride + j * b.column_stride]);
       }
-      update_element(c[i * c_stride + j], sum, update);
+      update_element(c[i * c_stride + j], static_cast<T>(sum), update);
     }
   }
 }
@@ -151,12 +148,14 @@ template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE void dot_rows_inline(std::int64_t n, std::int64_t k, const T* x, const T* rows,
                                             std::int64_t row_stride, T* c, Update update) {
   const std::int64_t tiled = round_down(n, dot_tile_rows<T>);
-  for (std::int64_t j = 0; j < tiled; j += dot_tile_rows<T>) {
-    dot_tile(k, x, rows + j * row_stride, row_stride, c + j, update);
-  }
-  for (std::int64_t j = tiled; j < n; ++j) {
-    update_element(c[j], dot_contiguous(k, x, rows + j * row_stride), update);
-  }
+  const std::int64_t deepest = std::same_as<T, float> ? most_additions * simd::width<T> : k;
+  for (std::int64_t j = 0; j < tiled; j += dot_tile_rows<T>)
+    for (std::int64_t p = 0; p < k; p += deepest)
+      dot_tile(smaller(deepest, k - p), x + p, rows + (j * row_stride + p), row_stride, c + j, continued(update, p));
+  for (std::int64_t j = tiled; j < n; ++j)
+    for (std::int64_t p = 0; p < k; p += deepest)
+      update_element(c[j], dot_contiguous(smaller(deepest, k - p), x + p, rows + (j * row_stride + p)),
+                     continued(update, p));
 }
 
 template <simd::Real T>

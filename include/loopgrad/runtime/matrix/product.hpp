@@ -121,33 +121,83 @@ template <bool Add, simd::Arithmetic T>
   return true;
 }
 
+template <simd::Real T, Extent M, Extent N, Extent K>
+LOOPGRAD_KERNEL_INLINE void multiply_reals(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, Update update,
+                                           Buffer<T>& scratch) {
+  if constexpr (is_tiny<M, N, K>) {
+    multiply_tiny<fixed<M>, fixed<N>, fixed<K>>(a, b, c, update);
+  } else if constexpr (is_tiny_map<N, K>) {
+    multiply_tiny_map<fixed<N>, fixed<K>>(m, a, b, c, update);
+  } else if constexpr (fixed<M> == 1) {
+    multiply_row(n, k, a, b, c, update, scratch);
+  } else if constexpr (fixed<N> == 1) {
+    multiply_row(m, k, b.transposed(), a.transposed(), c, update, scratch);
+  } else {
+#ifdef LOOPGRAD_USE_CBLAS
+    if (multiply_with_cblas(m, n, k, a, b, c, update == Update::add)) return;
+#endif
+    multiply_matrices(m, n, k, a, b, c, update, scratch);
+  }
+}
+
+template <simd::Real T, Extent M, Extent N, Extent K>
+LOOPGRAD_KERNEL_INLINE void multiply_packed_reals(M m, N n, K k, Strided<T> a, Panels<T> b, T* c, Update update) {
+  if constexpr (is_tiny<M, N, K> && fixed<N> < simd::width<T>) {
+    multiply_tiny<fixed<M>, fixed<N>, fixed<K>, T>(a, {b.data, n, 1}, c, update);
+  } else if constexpr (is_tiny_map<N, K> && fixed<N> <= panel_width<T>) {
+    multiply_tiny_map<fixed<N>, fixed<K>, T>(m, a, {b.data, n, 1}, c, update);
+  } else if constexpr (fixed<M> == 1 && fixed<N> > 1) {
+    multiply_fixed_row<fixed<N>>(k, a, b, c, update);
+  } else if (n == 1) {
+    Buffer<T> unused;
+    multiply_vector<T>(m, k, {b.data, 0, 1}, a.transposed(), c, update, unused);
+  } else if (m == 1) {
+    multiply_strips<T, 1>(1, n, k, a, b, c, n, update);
+  } else {
+    multiply_panels(m, n, k, a, b, c, n, update);
+  }
+}
+
+/// The kernels that stream a few rows at a time add to c most often, so they spill after this many steps of k.
+inline constexpr std::int64_t streamed_slab = most_additions * streamed_rows;
+/// The others add to c once in `most_additions` steps, and the rounding in those steps leaves room for 32 of them.
+inline constexpr std::int64_t tiled_slab = 32 * most_additions;
+
+/// Calls `multiply(start, depth, update)` for slabs of k, and spills c between them.
+template <class T, class Multiply>
+LOOPGRAD_KERNEL_INLINE void in_slabs(std::int64_t size, std::int64_t k, bool may_stream, T* c, Update update,
+                                     Totals<T>& totals, Multiply multiply) {
+  const std::int64_t slab = may_stream ? streamed_slab : tiled_slab;
+  for (std::int64_t p = 0; p < k; p += slab) {
+    if (p > 0) totals.spill(Axes<Int>(size), detail::in_order(c));
+    multiply(p, smaller(slab, k - p), continued(update, p));
+  }
+  if (k > slab) totals.unspill(Axes<Int>(size), detail::in_order(c));
+}
+
+template <class T>
+constexpr bool may_stream_left(std::int64_t m, std::int64_t n, Strided<T> a) {
+  return m > 1 && (n == 1 || 2 * n <= simd::width<T>) && a.row_stride == 1;
+}
+
 }  // namespace matrix
 
-/// c (m × n) = a (m × k) · b (k × n), or += with `Add`.
-template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K>
-LOOPGRAD_KERNEL_INLINE constexpr void multiply(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, Buffer<T>& scratch) {
-  using matrix::fixed;
+/// c (m × n) = a (m × k) · b (k × n), or += with `Add`. Floats need `totals` if k may exceed `streamed_slab`.
+template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K, class... MaybeTotals>
+LOOPGRAD_KERNEL_INLINE constexpr void multiply(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, Buffer<T>& scratch,
+                                               MaybeTotals&... totals) {
   constexpr matrix::Update update = Add ? matrix::Update::add : matrix::Update::assign;
-  if (matrix::finish_if_empty<Add>(m, n, k, c)) {
-    return;
-  }
+  if (matrix::finish_if_empty<Add>(m, n, k, c)) return;
   if constexpr (simd::Real<T>) {
     if (!std::is_constant_evaluated()) {
-      if constexpr (matrix::is_tiny<M, N, K>) {
-        matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>>(a, b, c, update);
-      } else if constexpr (matrix::is_tiny_map<N, K>) {
-        matrix::multiply_tiny_map<fixed<N>, fixed<K>>(m, a, b, c, update);
-      } else if constexpr (fixed<M> == 1) {
-        matrix::multiply_row(n, k, a, b, c, update, scratch);
-      } else if constexpr (fixed<N> == 1) {
-        matrix::multiply_row(m, k, b.transposed(), a.transposed(), c, update, scratch);
+      if constexpr (sizeof...(totals) == 0) {
+        matrix::multiply_reals(m, n, k, a, b, c, update, scratch);
       } else {
-#ifdef LOOPGRAD_USE_CBLAS
-        if (matrix::multiply_with_cblas(m, n, k, a, b, c, Add)) {
-          return;
-        }
-#endif
-        matrix::multiply_matrices(m, n, k, a, b, c, update, scratch);
+        const bool may_stream =
+            matrix::may_stream_left(m, n, a) || (n > 1 && m <= matrix::tile_rows && b.column_stride == 1);
+        matrix::in_slabs(m * n, k, may_stream, c, update, totals..., [&](Int p, Int depth, matrix::Update now) {
+          matrix::multiply_reals(m, n, depth, a.from(0, p), b.from(p, 0), c, now, scratch);
+        });
       }
       return;
     }
@@ -180,29 +230,21 @@ constexpr void pack_right(std::int64_t k, std::int64_t n, Strided<T> b, T* packe
 }
 
 /// `multiply`, for a right operand that `pack_right` has packed.
-template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K>
-LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> a, const T* packed, T* c) {
-  using matrix::fixed;
+template <bool Add, simd::Arithmetic T, matrix::Extent M, matrix::Extent N, matrix::Extent K, class... MaybeTotals>
+LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> a, const T* packed, T* c,
+                                                      MaybeTotals&... totals) {
   constexpr matrix::Update update = Add ? matrix::Update::add : matrix::Update::assign;
-  if (matrix::finish_if_empty<Add>(m, n, k, c)) {
-    return;
-  }
+  if (matrix::finish_if_empty<Add>(m, n, k, c)) return;
   if constexpr (simd::Real<T>) {
     if (!std::is_constant_evaluated()) {
       const matrix::Panels<T> b = matrix::packed_panels(k, n, packed);
-      if constexpr (matrix::is_tiny<M, N, K> && fixed<N> < simd::width<T>) {
-        matrix::multiply_tiny<fixed<M>, fixed<N>, fixed<K>, T>(a, {packed, n, 1}, c, update);
-      } else if constexpr (matrix::is_tiny_map<N, K> && fixed<N> <= matrix::panel_width<T>) {
-        matrix::multiply_tiny_map<fixed<N>, fixed<K>, T>(m, a, {packed, n, 1}, c, update);
-      } else if constexpr (fixed<M> == 1 && fixed<N> > 1) {
-        matrix::multiply_fixed_row<fixed<N>>(k, a, b, c, update);
-      } else if (n == 1) {
-        Buffer<T> unused;
-        matrix::multiply_vector<T>(m, k, {packed, 0, 1}, a.transposed(), c, update, unused);
-      } else if (m == 1) {
-        matrix::multiply_strips<T, 1>(1, n, k, a, b, c, n, update);
+      if constexpr (sizeof...(totals) == 0) {
+        matrix::multiply_packed_reals(m, n, k, a, b, c, update);
       } else {
-        matrix::multiply_panels(m, n, k, a, b, c, n, update);
+        matrix::in_slabs(m * n, k, matrix::may_stream_left(m, n, a), c, update, totals...,
+                         [&](Int p, Int depth, matrix::Update now) {
+                           matrix::multiply_packed_reals(m, n, depth, a.from(0, p), b.from(p, 0), c, now);
+                         });
       }
       return;
     }

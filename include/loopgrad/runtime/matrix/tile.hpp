@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <loopgrad/runtime/simd/batch.hpp>
+#include <loopgrad/runtime/simd/totals.hpp>
 #include <utility>
 
 // Forcing a whole kernel inline only pays when its loops and constants then fold.
@@ -35,6 +36,11 @@ namespace matrix {
 
 /// What a kernel does with the product and its destination.
 enum class Update : std::uint8_t { assign, add, subtract };
+
+/// What the later parts of a sum over k do, once the first has been written.
+constexpr Update continued(Update update, std::int64_t done) {
+  return done > 0 && update == Update::assign ? Update::add : update;
+}
 
 constexpr std::int64_t smaller(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
 
@@ -146,6 +152,18 @@ class Tile {
  public:
   LOOPGRAD_KERNEL_INLINE static void run(std::int64_t k, Strided<T> a, Panels<T> b, T* c, std::int64_t c_stride,
                                          Update update, int lanes = simd::width<T>) {
+    if constexpr (std::same_as<T, float>) {
+      constexpr std::int64_t deepest = most_additions * chains;
+      for (std::int64_t p = 0; p < k; p += deepest)
+        run_once(smaller(deepest, k - p), a.from(0, p), b.from(p, 0), c, c_stride, continued(update, p), lanes);
+    } else {
+      run_once(k, a, b, c, c_stride, update, lanes);
+    }
+  }
+
+ private:
+  LOOPGRAD_KERNEL_INLINE static void run_once(std::int64_t k, Strided<T> a, Panels<T> b, T* c, std::int64_t c_stride,
+                                              Update update, int lanes) {
     Batch sums[chains][size];
 #pragma GCC unroll 16
     for (int i = 0; i < chains * size; ++i) {
@@ -189,7 +207,6 @@ class Tile {
     }
   }
 
- private:
   using Batch = simd::Batch<T>;
   static constexpr int width = simd::width<T>;
   static constexpr int size = Rows * Batches;

@@ -102,6 +102,16 @@ template <Real T>
   return Batch<T>::load_unaligned(from);
 }
 
+/// A batch of `T` from elements of the other real type.
+template <Real T, Real From>
+[[gnu::always_inline]] inline Batch<T> load_as(const From* from) {
+  using Source [[gnu::vector_size(width<T> * sizeof(From))]] = From;
+  using Converted [[gnu::vector_size(register_bytes)]] = T;
+  Source source;
+  __builtin_memcpy(&source, from, sizeof(source));
+  return __builtin_bit_cast(Batch<T>, __builtin_convertvector(source, Converted));
+}
+
 template <Real T>
 [[gnu::always_inline]] inline void store(T* to, Batch<T> x) {
   x.store_unaligned(to);
@@ -290,6 +300,11 @@ inline constexpr int width = 1;
 template <Real T>
 [[gnu::always_inline]] constexpr T load(const T* from) {
   return *from;
+}
+
+template <Real T, Real From>
+[[gnu::always_inline]] constexpr T load_as(const From* from) {
+  return static_cast<T>(*from);
 }
 
 template <Real T>

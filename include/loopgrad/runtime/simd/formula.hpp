@@ -132,6 +132,51 @@ struct Formula<std::integral_constant<Pointer, Function>> : LiteralFormula<0> {
   }
 };
 
+/// Whether `Source` has consecutive elements of the real type that `Lane` is not.
+template <class Source, class Lane>
+concept OtherReals = Source::is_consecutive && simd::Real<std::remove_cvref_t<decltype(*Source::base)>> &&
+                     !std::same_as<std::remove_cvref_t<decltype(*Source::base)>, Lane>;
+
+/// Floats in memory are read as doubles a batch at a time, and the reverse.
+template <simd::Real T, int Position>
+struct Formula<Node<op::Cast, Constant<T, 0>, Operand<Position>>> {
+  static constexpr bool is_costly = false;
+
+  template <class In>
+  using Source = std::remove_cvref_t<decltype(detail::item<Position>(std::declval<const In&>()))>;
+
+  template <class In>
+  LOOPGRAD_INLINE static constexpr T at(const In& in, Int i) {
+    return static_cast<T>(detail::item<Position>(in).at(i));
+  }
+
+  template <class Lane, class In>
+  static constexpr bool takes_batches() {
+    constexpr bool is_mask = std::same_as<FormulaType<Operand<Position>, In>, bool>;
+    return std::same_as<T, Lane> && (OtherReals<Source<In>, Lane> ||
+                                     (is_mask && Formula<Operand<Position>>::template takes_batches<Lane, In>()));
+  }
+
+  template <class Lane, class In>
+  static constexpr bool is_all_batches() {
+    return takes_batches<Lane, In>();
+  }
+
+  template <class Lane, bool Tail, class In>
+  LOOPGRAD_INLINE static simd::Batch<T> batch(const In& in, Int i, int count) {
+    if constexpr (!OtherReals<Source<In>, Lane>) {
+      return simd::select<T>(detail::batch_at<Operand<Position>, Lane, Tail>(in, i, count), simd::splat(T{1}),
+                             simd::splat(T{0}));
+    } else if constexpr (Tail) {
+      T lanes[simd::width<T>];
+      for (int lane = 0; lane < simd::width<T>; ++lane) lanes[lane] = lane < count ? at(in, i + lane) : T{1};
+      return simd::load(lanes);
+    } else {
+      return simd::load_as<T>(&detail::item<Position>(in).at(i));
+    }
+  }
+};
+
 template <class Op, class... Children>
 struct Formula<Node<Op, Children...>> {
   static constexpr bool is_costly =

@@ -20,12 +20,14 @@ template <class T, class... Combines, class... Trees, std::size_t... Ks>
 struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequence<Ks...>> {
   template <class Extents, class... Operands>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Operands... operands) {
-    if constexpr (Extents::rank > 1) {
+    if constexpr (Extents::rank > 1 && (spills_rows<Operands> || ...)) {
+      spilling_rows(extents, RowSpiller<Operands>{operands}...);
+    } else if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, operands.row(i)...);
     } else if constexpr (LOOPGRAD_HAS_XSIMD == 0) {
-      scalars(0, extents.first, operands...);
+      scalars<Total<T>>(0, extents.first, operands...);
     } else if (__builtin_is_constant_evaluated()) {
-      scalars(0, extents.first, operands...);
+      scalars<Total<T>>(0, extents.first, operands...);
     } else {
       batches(extents.first, operands...);
     }
@@ -51,20 +53,41 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
       !std::same_as<CombineAt<K>, op::Identity> && !std::same_as<CombineAt<K>, op::Write> &&
       std::remove_cvref_t<decltype(detail::item<Targets + K>(std::declval<In&>()))>::is_uniform;
 
+  template <std::size_t Targets, std::size_t K, class In>
+  static constexpr bool sums_line = sums_floats<CombineAt<K>, T> && reduces<Targets, K, In>;
+
   /// The operands, and a `Value` for each tree.
   template <class Value, class... Operands>
   struct WithValues : Items<Operands...>, Item<first_joint_value + Ks, Value>... {};
 
-  template <class... Operands>
-  LOOPGRAD_INLINE static constexpr void scalars(Int begin, Int end, Operands... operands) {
-    WithValues<Uniform<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Uniform<T>{})}...};
-    for (Int i = begin; i < end; ++i) (element<sizeof...(Operands) - count, Ks>(in, i), ...);
+  template <class Extents, class... Spillers>
+  LOOPGRAD_INLINE static constexpr void spilling_rows(Extents extents, Spillers... spillers) {
+    for (Int i = 0; i < extents.first; ++i) run(extents.rest, spillers.row(i, extents.rest)...);
+    (spillers.finish(extents.rest), ...);
   }
 
-  template <std::size_t Targets, std::size_t K, class In>
-  LOOPGRAD_INLINE static constexpr void element(In& in, Int i) {
+  /// A line of floats is summed apart from its target, in a `Sum`.
+  template <class Sum, class... Operands>
+  LOOPGRAD_INLINE static constexpr void scalars(Int begin, Int end, Operands... operands) {
+    using In = WithValues<Uniform<T>, Operands...>;
+    In in{{{operands}...}, {(static_cast<void>(Ks), Uniform<T>{})}...};
+    constexpr std::size_t targets = sizeof...(Operands) - count;
+    Sum sums[count]{};
+    for (Int i = begin; i < end; ++i) (element<targets, Ks>(in, sums[Ks], i), ...);
+    if constexpr ((sums_line<targets, Ks, In> || ...)) (add_sum<targets, Ks>(in, sums[Ks]), ...);
+  }
+
+  template <std::size_t Targets, std::size_t K, class In, class Sum>
+  LOOPGRAD_INLINE static constexpr void add_sum([[maybe_unused]] const In& in, [[maybe_unused]] Sum sum) {
+    if constexpr (sums_line<Targets, K, In>) detail::item<Targets + K>(in).at(0) += static_cast<T>(sum);
+  }
+
+  template <std::size_t Targets, std::size_t K, class In, class Sum>
+  LOOPGRAD_INLINE static constexpr void element(In& in, [[maybe_unused]] Sum& sum, Int i) {
     const T value = Formula<TreeAt<K>>::at(in, i);
-    if constexpr (std::same_as<CombineAt<K>, op::Write>) {
+    if constexpr (sums_line<Targets, K, In>) {
+      sum += static_cast<Sum>(value);
+    } else if constexpr (std::same_as<CombineAt<K>, op::Write>) {
       detail::item<Targets + K>(in).at(i) = value;
     } else if constexpr (!std::same_as<CombineAt<K>, op::Identity>) {
       T& target = detail::item<Targets + K>(in).at(i);
@@ -82,12 +105,32 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
     simd::Batch<T> partials[] = {neutral<targets, Ks>(in)...};
-    for (Int i = 0; i < whole; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
+    constexpr Int longest = stretch_length<1>;
+    constexpr bool spills =
+        (sums_line<targets, Ks, decltype(in)> || ...) && (fixed_value<Length> < 0 || fixed_value<Length> > longest);
+    if constexpr (spills) {
+      double totals[count]{};
+      for (Int i = 0;;) {
+        const Int end = whole - i > longest ? i + longest : whole;
+        for (; i < end; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
+        if (end == whole) break;
+        (spill<targets, Ks, decltype(in)>(partials[Ks], totals[Ks]), ...);
+      }
+      if (whole > longest) (add_sum<targets, Ks>(in, totals[Ks]), ...);
+    } else {
+      for (Int i = 0; i < whole; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
+    }
     if constexpr (has_tail && is_costly) {
       if (rest != 0) (batch<targets, Ks, true>(in, partials[Ks], whole, rest), ...);
     }
     (finish<targets, Ks>(in, partials[Ks]), ...);
-    if constexpr (has_tail && !is_costly) scalars(whole, length, operands...);
+    if constexpr (has_tail && !is_costly) scalars<T>(whole, length, operands...);
+  }
+
+  template <std::size_t Targets, std::size_t K, class In>
+  LOOPGRAD_INLINE static void spill([[maybe_unused]] simd::Batch<T>& partial, [[maybe_unused]] double& total) {
+    if constexpr (sums_line<Targets, K, In>)
+      total += static_cast<double>(simd::sum_lanes(std::exchange(partial, simd::splat(T{0}))));
   }
 
   template <std::size_t Targets, std::size_t K, class In>

@@ -5,13 +5,18 @@
 #include <concepts>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/formula.hpp>
+#include <loopgrad/runtime/simd/totals.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {
 
-/// Lines no longer than this are unrolled, which lets their elements stay in registers.
-inline constexpr Int unrolled_length = 8;
+template <class Combine, class T>
+inline constexpr bool sums_floats = std::same_as<Combine, op::Add> && std::same_as<T, float>;
+
+/// How many elements of a line are summed in `Chains` batches of floats before those spill.
+template <int Chains>
+inline constexpr Int stretch_length = most_additions / 2 * Chains * simd::width<float>;
 
 template <class Combine, simd::Real T>
 LOOPGRAD_INLINE inline T across_lanes(simd::Batch<T> batch) {
@@ -40,7 +45,11 @@ struct Sweep {
 
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
-    if constexpr (Extents::rank > 1) {
+    if constexpr (Extents::rank > 1 && spills_rows<Target>) {
+      RowSpiller<Target> spiller{target};
+      for (Int i = 0; i < extents.first; ++i) run(extents.rest, spiller.row(i, extents.rest), sources.row(i)...);
+      spiller.finish(extents.rest);
+    } else if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, target.row(i), sources.row(i)...);
     } else {
       line(extents.first, target, Items<Sources...>{{sources}...});
@@ -79,7 +88,12 @@ struct Sweep {
         }
       }
     }
-    if constexpr (Target::is_uniform && !stores) {
+    using T = std::remove_pointer_t<decltype(Target::base)>;
+    if constexpr (Target::is_uniform && sums_floats<Combine, T> && !is_unrolled<Length>) {
+      double total = 0;
+      for (Int i = 0; i < length; ++i) total += static_cast<double>(Formula<Tree>::at(in, i));
+      target.at(0) += static_cast<T>(total);
+    } else if constexpr (Target::is_uniform && !stores) {
       auto total = target.at(0);
       scalars(length, Walk<decltype(&total), Axes<Fixed<0>>>{&total, 0, Axes<Fixed<0>>({})}, in);
       target.at(0) = total;
@@ -99,7 +113,7 @@ struct Sweep {
 
   template <class Length, class Target, class In>
   LOOPGRAD_INLINE static constexpr void scalars(Length length, Target target, const In& in) {
-    if constexpr (fixed_value<Length> >= 0 && fixed_value<Length> <= unrolled_length) {
+    if constexpr (is_unrolled<Length>) {
 #pragma GCC unroll 8
       for (int i = 0; i < static_cast<int>(fixed_value<Length>); ++i) element(target.at(i), in, i);
     } else {
@@ -133,23 +147,33 @@ struct Sweep {
     const Int whole = length - rest;
     // A maximum may meet its start any number of times.
     const simd::Batch<T> neutral = simd::splat(std::same_as<Combine, op::Add> ? T{0} : target);
+    constexpr bool has_chains = !is_costly && (fixed_value<Length> < 0 || fixed_value<Length> >= stride);
+    constexpr Int longest = stretch_length<(has_chains ? 4 : 1)>;
+    constexpr bool spills = sums_floats<Combine, T> && (fixed_value<Length> < 0 || fixed_value<Length> > longest);
+    Total<T> spilled = 0;
     simd::Batch<T> partial = neutral;
-    Int i = 0;
-    if constexpr (!is_costly && (fixed_value<Length> < 0 || fixed_value<Length> >= stride)) {
-      // Several chains hide the latency of each.
-      simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
-      for (; i + stride <= whole; i += stride) {
+    for (Int i = 0;; partial = neutral) {
+      const Int end = spills && whole - i > longest ? i + longest : whole;
+      if constexpr (has_chains) {
+        // Several chains hide the latency of each.
+        simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
+        for (; i + stride <= end; i += stride) {
 #pragma GCC unroll 4
-        for (int k = 0; k < 4; ++k)
-          chains[k] =
-              Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+          for (int k = 0; k < 4; ++k)
+            chains[k] =
+                Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+        }
+        partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
+                                         Kernel<Combine>::value(chains[2], chains[3]));
       }
-      partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
-                                       Kernel<Combine>::value(chains[2], chains[3]));
+      for (; i < end; i += width)
+        partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
+      if (!spills || end == whole) break;
+      if constexpr (spills) spilled += static_cast<double>(simd::sum_lanes(partial));
     }
-    for (; i < whole; i += width)
-      partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
-    T total = target;
+    // Floats are summed apart from the target, which then takes one addition.
+    constexpr bool is_apart = spills || (sums_floats<Combine, T> && fixed_value<Length> % width != 0);
+    T total = is_apart ? static_cast<T>(spilled) : target;
     if constexpr (fixed_value<Length> % width != 0 && is_costly) {
       if (rest != 0)
         partial = Kernel<Combine>::value(
@@ -158,7 +182,8 @@ struct Sweep {
     } else if constexpr (fixed_value<Length> % width != 0) {
       for (int k = 0; k < rest; ++k) element(total, in, whole + k);
     }
-    target = Kernel<Combine>::value(total, detail::across_lanes<Combine, T>(partial));
+    total = Kernel<Combine>::value(total, detail::across_lanes<Combine, T>(partial));
+    target = is_apart ? target + total : total;
   }
 };
 

@@ -15,6 +15,12 @@ inline constexpr Int fixed_value = -1;
 template <Int Value>
 inline constexpr Int fixed_value<Fixed<Value>> = Value;
 
+/// Lines no longer than this are unrolled, which lets their elements stay in registers.
+inline constexpr Int unrolled_length = 8;
+
+template <class Length>
+inline constexpr bool is_unrolled = fixed_value<Length> >= 0 && fixed_value<Length> <= unrolled_length;
+
 /// One number an axis, outermost first.
 template <class... Numbers>
 struct Axes {
@@ -30,6 +36,11 @@ struct Axes<First, Rest...> {
 
   LOOPGRAD_INLINE constexpr explicit Axes(First outer, Rest... inner) : first(outer), rest{inner...} {}
 };
+
+template <class Strides>
+inline constexpr bool stands_still = false;
+template <Int... Strides>
+inline constexpr bool stands_still<Axes<Fixed<Strides>...>> = ((Strides == 0) && ...);
 
 /// A base whose every element is its own position.
 struct Counting {
@@ -52,6 +63,11 @@ struct Walk {
   }
   [[nodiscard]] LOOPGRAD_INLINE constexpr decltype(auto) at(Int i) const { return base[offset + (i * strides.first)]; }
 };
+
+template <class T>
+LOOPGRAD_INLINE constexpr Walk<T*, Axes<Fixed<1>>> in_order(T* elements) {
+  return {elements, 0, Axes<Fixed<1>>({})};
+}
 
 /// A scalar, which is the same at every place.
 template <class T>

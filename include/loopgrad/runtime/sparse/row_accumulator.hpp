@@ -2,16 +2,19 @@
 #pragma once
 
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
+#include <loopgrad/runtime/simd/totals.hpp>
 #include <loopgrad/runtime/sparse/sort_indices.hpp>
 #include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail {
 
-/// Rows in order of first use, found through an open-addressed hash table that is at most a quarter full.
+/// Rows in order of first use, found through an open-addressed hash table that is at most a quarter full. Each
+/// request for a row is taken for one addition to it, so that a row of floats can spill.
 template <simd::Arithmetic T>
 class RowAccumulator {
  public:
@@ -33,6 +36,7 @@ class RowAccumulator {
     }
     count_ = 0;
     row_size_ = row_size;
+    if constexpr (spills) totals_.reset(row_size);
   }
 
   /// The row of `index`, made of zeros if it is new. The pointer is valid until the next call. `Size` is the rows'
@@ -42,15 +46,19 @@ class RowAccumulator {
     if (buckets_an_index * count_ >= buckets_.capacity()) [[unlikely]] {
       grow_table();
     }
-    std::int64_t& position = buckets_.data()[bucket_of(index)];
-    if (position != vacant) {
-      return row_at(position);
+    std::int64_t& entry = buckets_.data()[bucket_of(index)];
+    if (entry != vacant) {
+      if constexpr (spills) {
+        if ((++entry & most_additions) != 0) [[unlikely]]
+          spill(entry);
+      }
+      return row_at(position_in(entry));
     }
     // Whatever can fail comes before any change. The extra element gives even an empty row an address.
     indices_.grow(count_ + 1, count_)[count_] = index;
     const std::int64_t size = Size < 0 ? row_size_ : Size;
     T* const fresh = rows_.grow((count_ + 1) * size + std::int64_t{size == 0}, count_ * size) + count_ * size;
-    position = count_++;
+    entry = count_++ << addition_bits;
     if constexpr (simd::is_short_run<T, Size>) {
       if (!std::is_constant_evaluated()) {
 #pragma GCC unroll 16
@@ -73,10 +81,10 @@ class RowAccumulator {
     }
   }
 
-  /// Null if there is no such row.
+  /// Null if there is no such row. Like `row_at`, it leaves out what has spilled.
   [[nodiscard]] constexpr const T* find(std::int64_t index) const noexcept {
-    const std::int64_t position = count_ == 0 ? vacant : buckets_.data()[bucket_of(index)];
-    return position == vacant ? nullptr : row_at(position);
+    const std::int64_t entry = count_ == 0 ? vacant : buckets_.data()[bucket_of(index)];
+    return entry == vacant ? nullptr : row_at(position_in(entry));
   }
 
   [[nodiscard]] constexpr std::int64_t count() const noexcept { return count_; }
@@ -88,7 +96,7 @@ class RowAccumulator {
   /// Adds rows of the same size; an empty accumulator takes the other's size.
   constexpr void add(const RowAccumulator& other) {
     if (count_ == 0 && other.count_ > 0) {
-      row_size_ = other.row_size_;
+      reset(other.row_size_);
     }
     const std::int64_t size = row_size_;
     for (std::int64_t k = 0; k < other.count_; ++k) {
@@ -104,6 +112,7 @@ class RowAccumulator {
       for (std::int64_t i = batched; i < size; ++i) {
         to[i] += from[i];
       }
+      other.add_spilled(k, to);
     }
   }
 
@@ -113,7 +122,9 @@ class RowAccumulator {
     }
     reset(other.row_size_);
     for (std::int64_t k = 0; k < other.count_; ++k) {
-      copy_elements(other.row_at(k), row_size_, row(other.index_at(k)));
+      T* const to = row(other.index_at(k));
+      copy_elements(other.row_at(k), row_size_, to);
+      other.add_spilled(k, to);
     }
   }
 
@@ -121,6 +132,7 @@ class RowAccumulator {
     buckets_.swap(other.buckets_);
     indices_.swap(other.indices_);
     rows_.swap(other.rows_);
+    if constexpr (spills) totals_.swap(other.totals_);
     std::swap(count_, other.count_);
     std::swap(row_size_, other.row_size_);
     std::swap(bucket_bits_, other.bucket_bits_);
@@ -140,6 +152,7 @@ class RowAccumulator {
         prefetch_elements(row_at(positions[k + rows_ahead]), row_size_);
       }
       copy_elements(row_at(positions[k]), row_size_, to + k * row_size_);
+      add_spilled(positions[k], to + k * row_size_);
     }
   }
 
@@ -149,6 +162,24 @@ class RowAccumulator {
   static constexpr int first_bucket_bits = 4;
   static constexpr std::int64_t cleared_for_one_lookup = 32;
   static constexpr std::int64_t rows_ahead = 8;
+  static constexpr bool spills = std::same_as<T, float>;
+  static constexpr int addition_bits = spills ? std::bit_width(std::uint64_t{most_additions}) : 0;
+
+  struct NoTotals {};
+
+  static constexpr std::int64_t position_in(std::int64_t entry) noexcept { return entry >> addition_bits; }
+
+  [[gnu::noinline]] constexpr void spill(std::int64_t& entry) {
+    entry -= most_additions;
+    detail::spill_line(row_at(position_in(entry)), 1, row_size_, totals_.row(position_in(entry)));
+  }
+
+  constexpr void add_spilled([[maybe_unused]] std::int64_t position, [[maybe_unused]] T* to) const noexcept {
+    if constexpr (spills) {
+      if (const double* const totals = totals_.find(position))
+        for (std::int64_t i = 0; i < row_size_; ++i) to[i] += static_cast<T>(totals[i]);
+    }
+  }
 
   /// The indices in ascending order, and the position of each one's row.
   constexpr void sort(std::int64_t* keys, std::int64_t* positions) const {
@@ -172,7 +203,7 @@ class RowAccumulator {
     copy_elements(indices, count, keys);
     sort_indices(keys, count, positions);
     for (std::int64_t k = 0; k < count; ++k) {
-      positions[k] = buckets_.data()[bucket_of(keys[k])];
+      positions[k] = position_in(buckets_.data()[bucket_of(keys[k])]);
     }
   }
 
@@ -208,7 +239,7 @@ class RowAccumulator {
   [[nodiscard]] constexpr std::int64_t bucket_of(std::int64_t index) const noexcept {
     const std::int64_t* const buckets = buckets_.data();
     std::int64_t bucket = home(index);
-    while (buckets[bucket] != vacant && index_at(buckets[bucket]) != index) {
+    while (buckets[bucket] != vacant && index_at(position_in(buckets[bucket])) != index) {
       bucket = after(bucket);
     }
     return bucket;
@@ -216,18 +247,21 @@ class RowAccumulator {
 
   [[gnu::noinline]] constexpr void grow_table() {
     const int bits = bucket_bits_ == 0 ? first_bucket_bits : bucket_bits_ + 1;
-    std::int64_t* const buckets = buckets_.reserve(std::int64_t{1} << bits);
+    Buffer<std::int64_t> old;
+    old.reserve(std::int64_t{1} << bits);
+    old.swap(buckets_);
     bucket_bits_ = bits;
     vacate_all();
-    for (std::int64_t k = 0; k < count_; ++k) {
-      buckets[bucket_of(index_at(k))] = k;
-    }
+    for (std::int64_t bucket = 0; bucket < old.capacity(); ++bucket)
+      if (const std::int64_t entry = old.data()[bucket]; entry != vacant)
+        buckets_.data()[bucket_of(index_at(position_in(entry)))] = entry;
   }
 
-  /// Each bucket is `vacant`, or a position in `indices_` and `rows_`.
+  /// Each bucket is `vacant`, or a position in `indices_` and `rows_`, with the additions to that row in its low bits.
   Buffer<std::int64_t> buckets_;
   Buffer<std::int64_t> indices_;
   Buffer<T> rows_;
+  [[no_unique_address]] std::conditional_t<spills, RowAccumulator<double>, NoTotals> totals_;  // by position
   std::int64_t count_ = 0;
   std::int64_t row_size_ = 0;
   int bucket_bits_ = 0;
