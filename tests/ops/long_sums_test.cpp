@@ -13,7 +13,7 @@ constexpr std::int64_t count = 10'000'000;
 #else
 constexpr std::int64_t count = 200'000;
 #endif
-constexpr double term = 0.1F;
+constexpr auto term = static_cast<double>(0.1F);
 constexpr auto all = static_cast<double>(count);
 
 template <class Result>

@@ -21,9 +21,13 @@ class LongSumFinder {
   /// Sets `long_sum` and `additions` where the additions are to be counted.
   constexpr void mark(Vector<Use>& uses) {
     if (!follow_loop(sum_, 1) || total_ <= most_additions) return;
+    // Additions to parts count apart from each other, though they may meet the same element.
+    int parts = 0;
+    for (const Counted& counted : counted_) parts += g_.is<op::AddInto>(counted.node) ? 1 : 0;
     for (const Counted& counted : counted_) {
+      const int sharers = g_.is<op::AddInto>(counted.node) ? std::min(parts, 4) : 1;
       uses[counted.node].long_sum = sum_;
-      uses[counted.node].additions += static_cast<int>(counted.additions);
+      uses[counted.node].additions += sharers * static_cast<int>(counted.additions);
     }
   }
 

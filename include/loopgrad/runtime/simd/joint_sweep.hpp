@@ -21,7 +21,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   template <class Extents, class... Operands>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Operands... operands) {
     if constexpr (Extents::rank > 1 && (spills_rows<Operands> || ...)) {
-      spilling_rows(extents, RowSpiller<Operands>{operands}...);
+      detail::sweep_spilling_rows<JointSweep>(extents, operands...);
     } else if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, operands.row(i)...);
     } else if constexpr (LOOPGRAD_HAS_XSIMD == 0) {
@@ -59,12 +59,6 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   /// The operands, and a `Value` for each tree.
   template <class Value, class... Operands>
   struct WithValues : Items<Operands...>, Item<first_joint_value + Ks, Value>... {};
-
-  template <class Extents, class... Spillers>
-  LOOPGRAD_INLINE static constexpr void spilling_rows(Extents extents, Spillers... spillers) {
-    for (Int i = 0; i < extents.first; ++i) run(extents.rest, spillers.row(i, extents.rest)...);
-    (spillers.finish(extents.rest), ...);
-  }
 
   /// A line of floats is summed apart from its target, in a `Sum`.
   template <class Sum, class... Operands>
@@ -105,18 +99,14 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
     simd::Batch<T> partials[] = {neutral<targets, Ks>(in)...};
-    constexpr Int longest = stretch_length<1>;
-    constexpr bool spills =
-        (sums_line<targets, Ks, decltype(in)> || ...) && (fixed_value<Length> < 0 || fixed_value<Length> > longest);
-    if constexpr (spills) {
+    if constexpr ((sums_line<targets, Ks, decltype(in)> || ...) && is_long_line<Length, width>) {
       double totals[count]{};
-      for (Int i = 0;;) {
-        const Int end = whole - i > longest ? i + longest : whole;
-        for (; i < end; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
-        if (end == whole) break;
-        (spill<targets, Ks, decltype(in)>(partials[Ks], totals[Ks]), ...);
+      for (Int i = 0; i < whole; i += width) {
+        (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
+        if (detail::is_spill_due<width>(i)) [[unlikely]]
+          (spill<targets, Ks, decltype(in)>(partials[Ks], totals[Ks]), ...);
       }
-      if (whole > longest) (add_sum<targets, Ks>(in, totals[Ks]), ...);
+      if (whole >= most_additions / 2 * width) (add_sum<targets, Ks>(in, totals[Ks]), ...);
     } else {
       for (Int i = 0; i < whole; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
     }
@@ -124,7 +114,9 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
       if (rest != 0) (batch<targets, Ks, true>(in, partials[Ks], whole, rest), ...);
     }
     (finish<targets, Ks>(in, partials[Ks]), ...);
-    if constexpr (has_tail && !is_costly) scalars<T>(whole, length, operands...);
+    if constexpr (has_tail && !is_costly) {
+      if (rest != 0) scalars<T>(whole, length, operands...);
+    }
   }
 
   template <std::size_t Targets, std::size_t K, class In>

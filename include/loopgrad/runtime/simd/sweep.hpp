@@ -14,9 +14,15 @@ namespace loopgrad::detail {
 template <class Combine, class T>
 inline constexpr bool sums_floats = std::same_as<Combine, op::Add> && std::same_as<T, float>;
 
-/// How many elements of a line are summed in `Chains` batches of floats before those spill.
-template <int Chains>
-inline constexpr Int stretch_length = most_additions / 2 * Chains * simd::width<float>;
+/// Whether a line that is summed `Step` elements at a time may need to spill.
+template <class Length, Int Step>
+inline constexpr bool is_long_line = fixed_value<Length><0 || fixed_value<Length>> most_additions / 2 * Step;
+
+/// Whether it does so after the step that starts at `i`. The other half of the additions is left for outer axes.
+template <Int Step>
+LOOPGRAD_INLINE constexpr bool is_spill_due(Int i) {
+  return ((i + Step) & ((most_additions / 2 * Step) - 1)) == 0;
+}
 
 template <class Combine, simd::Real T>
 LOOPGRAD_INLINE inline T across_lanes(simd::Batch<T> batch) {
@@ -46,9 +52,7 @@ struct Sweep {
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
     if constexpr (Extents::rank > 1 && spills_rows<Target>) {
-      RowSpiller<Target> spiller{target};
-      for (Int i = 0; i < extents.first; ++i) run(extents.rest, spiller.row(i, extents.rest), sources.row(i)...);
-      spiller.finish(extents.rest);
+      detail::sweep_spilling_rows<Sweep>(extents, target, sources...);
     } else if constexpr (Extents::rank > 1) {
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, target.row(i), sources.row(i)...);
     } else {
@@ -148,28 +152,36 @@ struct Sweep {
     // A maximum may meet its start any number of times.
     const simd::Batch<T> neutral = simd::splat(std::same_as<Combine, op::Add> ? T{0} : target);
     constexpr bool has_chains = !is_costly && (fixed_value<Length> < 0 || fixed_value<Length> >= stride);
-    constexpr Int longest = stretch_length<(has_chains ? 4 : 1)>;
-    constexpr bool spills = sums_floats<Combine, T> && (fixed_value<Length> < 0 || fixed_value<Length> > longest);
+    constexpr bool spills = sums_floats<Combine, T> && is_long_line < Length, has_chains ? stride : width > ;
     Total<T> spilled = 0;
     simd::Batch<T> partial = neutral;
-    for (Int i = 0;; partial = neutral) {
-      const Int end = spills && whole - i > longest ? i + longest : whole;
-      if constexpr (has_chains) {
-        // Several chains hide the latency of each.
-        simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
-        for (; i + stride <= end; i += stride) {
+    Int i = 0;
+    if constexpr (has_chains) {
+      // Several chains hide the latency of each.
+      simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
+      for (; i + stride <= whole; i += stride) {
 #pragma GCC unroll 4
-          for (int k = 0; k < 4; ++k)
-            chains[k] =
-                Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+        for (int k = 0; k < 4; ++k)
+          chains[k] =
+              Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+        if constexpr (spills) {
+          if (detail::is_spill_due<stride>(i)) [[unlikely]] {
+            spilled += static_cast<double>(simd::sum_lanes((chains[0] + chains[1]) + (chains[2] + chains[3])));
+            chains[0] = chains[1] = chains[2] = chains[3] = neutral;
+          }
         }
-        partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
-                                         Kernel<Combine>::value(chains[2], chains[3]));
       }
-      for (; i < end; i += width)
-        partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
-      if (!spills || end == whole) break;
-      if constexpr (spills) spilled += static_cast<double>(simd::sum_lanes(partial));
+      partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
+                                       Kernel<Combine>::value(chains[2], chains[3]));
+    }
+    for (; i < whole; i += width) {
+      partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
+      if constexpr (spills && !has_chains) {
+        if (detail::is_spill_due<width>(i)) [[unlikely]] {
+          spilled += static_cast<double>(simd::sum_lanes(partial));
+          partial = neutral;
+        }
+      }
     }
     // Floats are summed apart from the target, which then takes one addition.
     constexpr bool is_apart = spills || (sums_floats<Combine, T> && fixed_value<Length> % width != 0);

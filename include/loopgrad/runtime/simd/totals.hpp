@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <initializer_list>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
@@ -19,7 +20,7 @@ using Total = std::conditional_t<std::same_as<T, float>, double, T>;
 
 /// totals += sums, and then sums = 0.
 template <class T>
-[[gnu::noinline]] constexpr void spill_line(T* sums, Int stride, Int count, double* totals) {
+constexpr void spill_line(T* sums, Int stride, Int count, double* totals) {
   Int i = 0;
   if (stride == 1 && !__builtin_is_constant_evaluated()) {
     constexpr int width = simd::width<double>;
@@ -82,7 +83,7 @@ class Totals {
   }
 
   template <class Extents, class Strides>
-  constexpr void spill(Extents extents, Walk<T*, Strides> sums) {
+  [[gnu::noinline]] constexpr void spill(Extents extents, Walk<T*, Strides> sums) {
     if (!holds_any_) {
       Int size = 0;
       detail::for_each_line(extents, sums, [&size](Int /*offset*/, Int /*stride*/, Int length) { size += length; });
@@ -161,29 +162,45 @@ inline constexpr bool spills_rows = false;
 template <class Target, class T>
 inline constexpr bool spills_rows<Spilling<Target, T>> = Target::is_uniform;
 
-/// Hands out the rows of a sweep's operand, and spills between them if they are all summed into one.
-template <class Operand>
-struct RowSpiller {
-  Operand operand;
-  Int additions = 0;
-
-  template <class Extents>
-  LOOPGRAD_INLINE constexpr auto row(Int i, [[maybe_unused]] Extents inner) {
-    if constexpr (spills_rows<Operand>) {
-      const Int in_row = detail::additions_in(inner, operand.strides.rest);
-      if (additions + in_row > most_additions) [[unlikely]] {
-        operand.totals->spill(inner, operand.sums());
-        additions = 0;
-      }
-      additions += in_row;
-    }
-    return operand.row(i);
+/// How many rows of a sweep's outermost axis may run before an operand must spill.
+template <class Extents, class Operand>
+LOOPGRAD_INLINE constexpr Int rows_between_spills(Extents extents, [[maybe_unused]] const Operand& operand) {
+  if constexpr (spills_rows<Operand>) {
+    const Int in_row = detail::additions_in(extents.rest, operand.strides.rest);
+    // Short axes are spared the division.
+    if (extents.first > most_additions || extents.first * in_row > most_additions)
+      return in_row > 0 ? most_additions / in_row : extents.first;
   }
+  return extents.first;
+}
 
-  template <class Extents>
-  LOOPGRAD_INLINE constexpr void finish([[maybe_unused]] Extents inner) {
-    if constexpr (spills_rows<Operand>) operand.totals->unspill(inner, operand.sums());
+/// After `rows` of them, when more are to come.
+template <class Extents, class Operand>
+LOOPGRAD_INLINE constexpr void count_rows([[maybe_unused]] Int rows, [[maybe_unused]] Extents extents,
+                                          [[maybe_unused]] const Operand& operand) {
+  if constexpr (spills_rows<Operand>)
+    operand.totals->count(rows * detail::additions_in(extents.rest, operand.strides.rest), extents.rest,
+                          operand.sums());
+}
+
+/// After the last.
+template <class Extents, class Operand>
+LOOPGRAD_INLINE constexpr void finish_rows([[maybe_unused]] Extents extents, [[maybe_unused]] const Operand& operand) {
+  if constexpr (spills_rows<Operand>) operand.totals->unspill(extents.rest, operand.sums());
+}
+
+/// Runs `Sweep` on each row of the outermost axis, and spills the targets that sum those rows.
+template <class Sweep, class Extents, class... Operands>
+LOOPGRAD_INLINE constexpr void sweep_spilling_rows(Extents extents, Operands... operands) {
+  Int rows = extents.first;
+  for (const Int most : {detail::rows_between_spills(extents, operands)...}) rows = most < rows ? most : rows;
+  for (Int i = 0;;) {
+    const Int end = extents.first - i > rows ? i + rows : Int{extents.first};
+    for (; i < end; ++i) Sweep::run(extents.rest, operands.row(i)...);
+    if (end == extents.first) break;
+    (detail::count_rows(rows, extents, operands), ...);
   }
-};
+  (detail::finish_rows(extents, operands), ...);
+}
 
 }  // namespace loopgrad::detail

@@ -15,10 +15,10 @@ class SparseTotals {
   /// After a call that threw.
   constexpr void clear() noexcept {
     if (pages_.count() > 0) pages_.reset(page_size);
-    // Raising zero clears every count at once.
-    zero_ += most_part_additions;
-    if (zero_ > UINT32_MAX - (4 * most_additions)) {
-      zero_ = 0;
+    // Raising the limit clears every count at once.
+    limit_ += most_additions;
+    if (limit_ > UINT32_MAX - (4 * most_additions)) {
+      limit_ = most_additions;
       known_parts_ = 0;
     }
   }
@@ -26,15 +26,17 @@ class SparseTotals {
   /// Notes that `sums`, which is the part numbered `part` of `parts`, has taken some `additions`.
   template <class Extents, class Strides>
   LOOPGRAD_INLINE constexpr void count(Int additions, Int part, Int parts, Extents extents, Walk<T*, Strides> sums) {
-    if (part < 0 || part >= known_parts_) [[unlikely]] {
+    if (static_cast<std::uint64_t>(part) >= static_cast<std::uint64_t>(known_parts_)) [[unlikely]] {
       // An empty slice may start outside the tensor.
       if (part < 0 || part >= parts) return;
       know(parts);
     }
+    const Int zero = limit_ - most_additions;
     std::uint32_t& counted = counts_.data()[part];
-    counted = (counted > zero_ ? counted : zero_) + static_cast<std::uint32_t>(additions);
-    if (counted - zero_ + additions > most_part_additions) [[unlikely]] {
-      counted = zero_;
+    const Int now = std::max<Int>(counted, zero) + std::min(additions, most_additions);
+    counted = static_cast<std::uint32_t>(now);
+    if (now + additions > limit_) [[unlikely]] {
+      counted = 0;
       detail::for_each_line(extents, sums,
                             [&](Int offset, Int stride, Int length) { spill(sums.base, offset, stride, length); });
     }
@@ -51,8 +53,6 @@ class SparseTotals {
 
  private:
   static constexpr Int page_size = 64;
-  /// Several statements may add to one element, and each counts for itself.
-  static constexpr std::uint32_t most_part_additions = most_additions / 2;
 
   [[gnu::noinline]] constexpr void know(Int parts) {
     std::uint32_t* const counts = counts_.grow(parts, known_parts_);
@@ -74,7 +74,7 @@ class SparseTotals {
   RowAccumulator<Total<T>> pages_;
   Buffer<std::uint32_t> counts_;
   Int known_parts_ = 0;
-  std::uint32_t zero_ = 0;  // a count below it is from an earlier sum
+  Int limit_ = most_additions;  // counts run up to it from `most_additions` below; any lower one is stale
 };
 
 }  // namespace loopgrad::detail
