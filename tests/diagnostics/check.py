@@ -5,7 +5,7 @@
   check.py precompile OUTPUT COMPILER...    precompiles loopgrad.hpp
   check.py run FILE COMPILER...             checks one
 
-A file's first line is `// expect: TEXT`. Its second may be `// only: gcc` or `// only: clang`, or
+A file's first line is `// expect: TEXT`. The next may be `// only: gcc` or `// only: clang`, or
 `// found: late` for a mistake that shows only when code is generated, or `// flags: FLAG...` for one in the build.
 """
 
@@ -18,17 +18,15 @@ OUTPUT_LIMIT_BYTES = 6000
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def directive(source, line_number, name):
-    lines = source.read_text(encoding="utf-8").splitlines()
+def directive(source, name):
     prefix = f"// {name}:"
-    if line_number < len(lines) and lines[line_number].startswith(prefix):
-        return lines[line_number].removeprefix(prefix).strip()
-    return None
+    lines = source.read_text(encoding="utf-8").splitlines()
+    return next((line.removeprefix(prefix).strip() for line in lines if line.startswith(prefix)), None)
 
 
 def list_mistakes(compiler_id):
     for source in sorted(Path(__file__).parent.glob("*.cpp")):
-        if directive(source, 1, "only") in (None, compiler_id):
+        if directive(source, "only") in (None, compiler_id):
             print(source.stem)
 
 
@@ -38,11 +36,11 @@ def precompile(output, compiler):
 
 
 def check(source, compiler):
-    expected = directive(source, 0, "expect")
+    expected = directive(source, "expect")
     if not expected:
         sys.exit(f"{source} must start with `// expect: TEXT`")
-    stage = ["-S", "-o", "-"] if directive(source, 1, "found") == "late" else ["-fsyntax-only"]
-    if flags := directive(source, 1, "flags"):
+    stage = ["-S", "-o", "-"] if directive(source, "found") == "late" else ["-fsyntax-only"]
+    if flags := directive(source, "flags"):
         # The precompiled header, which is named last, does not suit other flags.
         compiler = [*compiler[:-2], *flags.split()]
     result = subprocess.run(

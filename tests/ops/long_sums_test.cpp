@@ -1,5 +1,7 @@
 // Sums of many floats are within 1e-5 of the sum of magnitudes. The terms are equal, which is when the rounding of a
 // running sum adds up: with `count` of them it would be wrong by 1e-4 or more.
+#include <string>
+
 #include "expect.hpp"
 
 namespace {
@@ -82,8 +84,8 @@ TEST_CASE("a deep product is accurate in every layout") {
   const auto flipped = lg::compile([](auto a, auto b) { return matmul(transpose(a), b); });
   constexpr std::int64_t k = count / 4;
   for (const auto& [m, n] : {std::pair{1, 1}, {1, 3}, {9, 1}, {2, 2}, {7, 9}, {1, 70}, {33, 2}}) {
-    CAPTURE(m);
-    CAPTURE(n);
+    const std::string shape = std::to_string(m) + " by " + std::to_string(n);
+    CAPTURE(shape);
     const auto b = terms(Floats<dyn, dyn>(k, n));
     CHECK_SUM(k * term * term, plain(terms(Floats<dyn, dyn>(m, k)), b));
     CHECK_SUM(k * term * term, flipped(terms(Floats<dyn, dyn>(k, m)), b));
