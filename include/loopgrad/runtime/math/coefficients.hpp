@@ -1,5 +1,5 @@
 // Constants of the run-time kernels, for float and for double. Each polynomial, lowest power first, interpolates the
-// function named above it at the Chebyshev nodes of its interval.
+// function named above it at the Chebyshev nodes of its interval; tests/runtime/coefficients.py generates them.
 #pragma once
 
 #include <array>
