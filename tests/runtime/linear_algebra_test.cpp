@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <loopgrad/runtime/math.hpp>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,12 @@ using loopgrad::DomainError;
 constexpr Site site{"solve", "model.cpp", 7};
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 constexpr std::array<std::int64_t, 7> sizes{0, 1, 2, 5, 16, 17, 53};
+
+constexpr double lu_log_abs_determinant(std::int64_t n, const double* lu) {
+  double total = 0;
+  for (std::int64_t i = 0; i < n; ++i) total += math::log(math::abs(lu[i * n + i]));
+  return total;
+}
 
 template <class T>
 std::vector<T> random_elements(std::int64_t count) {

@@ -29,7 +29,7 @@ unsigned lane_bits(simd::Mask<T> mask) {
 
 static_assert(simd::fma(2.0, 3.0, 1.0) == 7.0 && simd::fma(2, 3, 1) == 7);
 static_assert(simd::select(true, 1, 2) == 1 && simd::select(false, 1.0F, 2.0F) == 2.0F);
-static_assert(simd::both(simd::either(true, false), simd::negate(simd::differ(true, true))));
+static_assert(simd::both(simd::either(true, false), simd::negate(false)));
 
 }  // namespace
 
@@ -67,7 +67,6 @@ TEST_CASE_TEMPLATE("simd: mask logic works lane by lane", T, float, double) {
       const unsigned b_bits = every_lane & ~((1U << n) - 1);
       CHECK(lane_bits<T>(simd::both(a, b)) == (a_bits & b_bits));
       CHECK(lane_bits<T>(simd::either(a, b)) == (a_bits | b_bits));
-      CHECK(lane_bits<T>(simd::differ(a, b)) == (a_bits ^ b_bits));
     }
   }
 }

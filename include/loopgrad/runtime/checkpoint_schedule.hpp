@@ -7,7 +7,7 @@
 //     run the adjoint of step t;
 //   }
 //
-// A schedule is a plain array, all zeros before each first sweep, so that a graph can carry it as loop state.
+// A schedule is a plain array, all zeros before each forward pass, so that a graph can carry it as loop state.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +52,7 @@ class CheckpointSchedule {
       store(stored++, step);
     }
     if (step == field(stored - 1, step_field)) {
-      // A recomputation stops at state end - 1, but the first sweep goes on to state `end`.
+      // A recomputation stops at state end - 1, but the forward pass goes on to state `end`.
       const std::int64_t states = end - step + std::int64_t{words_[reversing] == 0 && end < INT64_MAX};
       const std::int64_t slots = capacity_ - stored + 1;
       words_[next_checkpoint] = slots > 1 && states > 2 ? step + binomial_stride(states, slots) : -1;
@@ -116,7 +116,10 @@ class CheckpointSchedule {
 
   /// Replacements fill the stack from its top downwards, so they lie in reverse.
   constexpr void restore_order() {
-    for (std::int64_t low = capacity_ - words_[replaced], high = capacity_ - 1; low < high; ++low, --high) {
+    const std::int64_t first = capacity_ - words_[replaced];
+    for (std::int64_t k = 0; k < words_[replaced] / 2; ++k) {
+      const std::int64_t low = first + k;
+      const std::int64_t high = capacity_ - 1 - k;
       const std::int64_t low_slot = slot(low);
       field(low, relative_slot_field) = slot(high) - low;
       field(high, relative_slot_field) = low_slot - high;
@@ -132,7 +135,7 @@ class CheckpointSchedule {
 };
 
 /// Call before running `step`. Sets schedule[0] to the slot where state `step` must be stored now, or to -1.
-/// `end` is the number of steps in the first sweep (-1 if unknown), and t + 1 when recomputing state t.
+/// `end` is the number of steps in the forward pass (-1 if unknown), and t + 1 when recomputing state t.
 constexpr void schedule_advance(std::int64_t* schedule, std::int64_t checkpoints, std::int64_t step, std::int64_t end) {
   CheckpointSchedule(schedule, checkpoints).advance(step, end);
 }

@@ -15,6 +15,11 @@
 #error "loopgrad: x87 arithmetic (-mfpmath=387, the default with -m32) gives wrong results; add -msse2 -mfpmath=sse"
 #endif
 
+// Otherwise a warning for each infinity would bury the error.
+#if __FINITE_MATH_ONLY__ && __clang_major__ >= 18
+#pragma clang diagnostic ignored "-Wnan-infinity-disabled"
+#endif
+
 static_assert(sizeof(0.5) == sizeof(double), "loopgrad: -fsingle-precision-constant gives wrong results; drop it");
 
 // clang has no macro for some of these flags, but its optimiser shows them by what it takes for a constant.

@@ -90,7 +90,10 @@ template <class Make>
 void run_chunks(int threads, Int chunks, Make make) {
   if (threads == 1) {
     auto worker = make(0);
-    for (Int chunk = 0; chunk < chunks; ++chunk) worker.run(chunk), worker.finish();
+    for (Int chunk = 0; chunk < chunks; ++chunk) {
+      worker.run(chunk);
+      worker.finish();
+    }
     return;
   }
   std::exception_ptr first_failure;

@@ -99,7 +99,7 @@ class DeferredProduct {
     // Larger panels never exceed twice the size of c.
     constexpr std::int64_t small_elements = std::int64_t{1} << 16;
     const std::int64_t cached = matrix::smaller(matrix::small_depth, small_elements / (m + n + 1));
-    const std::int64_t narrower = matrix::smaller(matrix::smaller(m, n), matrix::block_depth);
+    const std::int64_t narrower = matrix::smaller(matrix::smaller(m, n), matrix::patch_depth);
     depth_ = cached > narrower ? cached : narrower;
     rows_ = m;
     columns_ = n;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/matrix/packing.hpp>
@@ -11,10 +12,10 @@
 namespace loopgrad::detail::matrix {
 
 /// A strip of the left operand this deep stays in the first-level cache.
-inline constexpr std::int64_t block_depth = 256;
-/// A block of the right operand this large stays in the second-level cache.
+inline constexpr std::int64_t patch_depth = 256;
+/// A patch of the right operand this large stays in the second-level cache.
 template <simd::Real T>
-inline constexpr std::int64_t block_elements = std::int64_t{256} * 1024 / sizeof(T);
+inline constexpr std::int64_t patch_elements = std::int64_t{256} * 1024 / sizeof(T);
 /// An operand this small stays in the first-level cache whatever its layout.
 template <simd::Real T>
 inline constexpr std::int64_t cached_elements = std::int64_t{32} * 1024 / sizeof(T);
@@ -64,7 +65,7 @@ template <simd::Real T, int Rows>
 
 /// A product whose operands are read where they lie; k is at least 1.
 template <simd::Real T>
-[[gnu::noinline]] void multiply_block(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
+[[gnu::noinline]] void multiply_patch(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
                                       const Panels<T>& b, T* c, std::int64_t c_stride, Update update) {
   // Eight rows go faster as 4 + 4 than as 6 + 2.
   std::int64_t done = m - (m % tile_rows == 2 && m > 2 ? tile_rows + 2 : m % tile_rows);
@@ -84,58 +85,58 @@ template <simd::Real T>
   }
 }
 
-/// How many columns of a right operand `depth` deep make one block.
+/// How many columns of a right operand `depth` deep make one patch.
 template <simd::Real T>
-constexpr std::int64_t block_columns(std::int64_t depth) {
+constexpr std::int64_t patch_columns(std::int64_t depth) {
   constexpr std::int64_t step = std::int64_t{busy_sums} * simd::width<T>;
-  return block_elements<T> / depth / step * step;
+  return patch_elements<T> / depth / step * step;
 }
 
-/// The same, in blocks of at most `depth` rows of b that stay in cache.
+/// The same, in patches of at most `depth` rows of b that stay in cache.
 template <simd::Real T>
 [[gnu::noinline]] void multiply_panels(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
                                        const Panels<T>& b, T* c, std::int64_t c_stride, Update update,
-                                       std::int64_t depth = block_depth) {
-  if (k <= depth && k * n <= block_elements<T>) {
-    multiply_block(m, n, k, a, b, c, c_stride, update);
+                                       std::int64_t depth = patch_depth) {
+  if (k <= depth && k * n <= patch_elements<T>) {
+    multiply_patch(m, n, k, a, b, c, c_stride, update);
     return;
   }
-  const std::int64_t columns = block_columns<T>(smaller(k, depth));
+  const std::int64_t columns = patch_columns<T>(smaller(k, depth));
   for (std::int64_t j = 0; j < n; j += columns) {
     for (std::int64_t p = 0; p < k; p += depth) {
-      multiply_block(m, smaller(columns, n - j), smaller(depth, k - p), a.from(0, p), b.from(p, j), c + j, c_stride,
+      multiply_patch(m, smaller(columns, n - j), smaller(depth, k - p), a.from(0, p), b.from(p, j), c + j, c_stride,
                      continued(update, p));
     }
   }
 }
 
-/// Packs blocks of b, and of a where its rows are not contiguous.
+/// Packs patches of b, and of a where its rows are not contiguous.
 template <simd::Real T>
 [[gnu::noinline]] void multiply_packing(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a,
                                         const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
   constexpr std::int64_t packed_rows = std::int64_t{16} * tile_rows;
-  const std::int64_t blocks = (k + block_depth - 1) / block_depth;
-  const std::int64_t depth = (k + blocks - 1) / blocks;
+  const std::int64_t patches = (k + patch_depth - 1) / patch_depth;
+  const std::int64_t depth = (k + patches - 1) / patches;
   const bool pack_left = a.column_stride != 1 && depth * a.column_stride > cached_elements<T> && n > 2 * panel_width<T>;
-  // Packing a is repeated for each block of columns, which is dearer than a block that spills from the cache.
-  const std::int64_t columns = smaller(block_columns<T>(depth) * (pack_left ? 4 : 1), padded_columns<T>(n));
+  // Packing a is repeated for each patch of columns, which is dearer than a patch that overflows the cache.
+  const std::int64_t columns = smaller(patch_columns<T>(depth) * (pack_left ? 4 : 1), padded_columns<T>(n));
   T* const panels = scratch.reserve(depth * (columns + (pack_left ? packed_rows : 0)));
   T* const strips = panels + depth * columns;
   for (std::int64_t j = 0; j < n; j += columns) {
-    const std::int64_t block_n = smaller(columns, n - j);
+    const std::int64_t patch_n = smaller(columns, n - j);
     for (std::int64_t p = 0; p < k; p += depth) {
-      const std::int64_t block_k = smaller(depth, k - p);
-      pack_panels(block_k, block_n, b.from(p, j), panels);
-      const Panels<T> right = packed_panels<T>(block_k, block_n, panels);
+      const std::int64_t patch_k = smaller(depth, k - p);
+      pack_panels(patch_k, patch_n, b.from(p, j), panels);
+      const Panels<T> right = packed_panels<T>(patch_k, patch_n, panels);
       if (!pack_left) {
-        multiply_block(m, block_n, block_k, a.from(0, p), right, c + j, n, continued(update, p));
+        multiply_patch(m, patch_n, patch_k, a.from(0, p), right, c + j, n, continued(update, p));
         continue;
       }
       for (std::int64_t top = 0; top < m; top += packed_rows) {
-        const std::int64_t block_m = smaller(packed_rows, m - top);
-        pack_strips(block_m, block_k, a.from(top, p), strips);
-        for (std::int64_t i = 0; i < block_m; i += tile_rows) {
-          multiply_block<T>(smaller(tile_rows, block_m - i), block_n, block_k, {strips + i * block_k, 1, tile_rows},
+        const std::int64_t patch_m = smaller(packed_rows, m - top);
+        pack_strips(patch_m, patch_k, a.from(top, p), strips);
+        for (std::int64_t i = 0; i < patch_m; i += tile_rows) {
+          multiply_patch<T>(smaller(tile_rows, patch_m - i), patch_n, patch_k, {strips + i * patch_k, 1, tile_rows},
                             right, c + ((top + i) * n + j), n, continued(update, p));
         }
       }
@@ -183,8 +184,8 @@ template <simd::Real T>
 [[gnu::noinline]] void multiply_vector(std::int64_t n, std::int64_t k, const Strided<T>& a, const Strided<T>& b, T* c,
                                        Update update, Buffer<T>& scratch) {
   if (b.column_stride == 1 && n > 1) {
-    const bool streams = k * n > block_elements<T> / 2 && n > std::int64_t{2} * busy_sums * simd::width<T>;
-    const std::int64_t depth = streams ? streamed_rows : n > panel_width<T> ? block_depth : k;
+    const bool streams = k * n > patch_elements<T> / 2 && n > std::int64_t{2} * busy_sums * simd::width<T>;
+    const std::int64_t depth = streams ? streamed_rows : n > panel_width<T> ? patch_depth : k;
     for (std::int64_t p = 0; p < k; p += depth) {
       multiply_strips<T, 1>(1, n, smaller(depth, k - p), a.from(0, p), panels_in_place(b.from(p, 0)), c, 0,
                             continued(update, p));
@@ -215,7 +216,7 @@ template <simd::Real T>
   for (std::int64_t top = 0; top < m; top += group) {
     const std::int64_t rows = smaller(group, m - top);
     for (std::int64_t j = 0; j < n; ++j) {
-      T products[group];
+      T products[static_cast<std::size_t>(group)];
       dot_rows(rows, k, columns + j * k, a.from(top, 0).data, a.row_stride, products, Update::assign);
       for (std::int64_t i = 0; i < rows; ++i) {
         update_element(c[(top + i) * n + j], products[i], update);

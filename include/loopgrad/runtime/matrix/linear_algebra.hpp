@@ -14,7 +14,7 @@ namespace loopgrad::detail {
 namespace matrix {
 
 /// Each algorithm works on this many rows or columns at a time, and leaves the bulk to matrix products.
-inline constexpr std::int64_t factor_block = 16;
+inline constexpr std::int64_t factor_band = 16;
 
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE constexpr void divide_row(std::int64_t count, T divisor, T* row) {
@@ -62,8 +62,8 @@ struct Triangle {
 template <simd::Real T>
 constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Triangle triangle, T* b,
                           std::int64_t stride) {
-  for (std::int64_t done = 0; columns > 0 && done < n; done += factor_block) {
-    const std::int64_t rows = smaller(factor_block, n - done);
+  for (std::int64_t done = 0; columns > 0 && done < n; done += factor_band) {
+    const std::int64_t rows = smaller(factor_band, n - done);
     const std::int64_t top = triangle.lower ? done : n - done - rows;
     if (done > 0) {
       const std::int64_t solved = triangle.lower ? 0 : n - done;
@@ -130,8 +130,8 @@ template <simd::Real T>
 constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
   T* const pivots = lu + n * n;
   const Strided<T> factors{lu, n, 1};
-  for (std::int64_t left = 0; left < n; left += matrix::factor_block) {
-    const std::int64_t right = matrix::smaller(left + matrix::factor_block, n);
+  for (std::int64_t left = 0; left < n; left += matrix::factor_band) {
+    const std::int64_t right = matrix::smaller(left + matrix::factor_band, n);
     if (left > 0) {
       matrix::subtract_product(n - left, right - left, left, factors.from(left, 0), lu + left, lu + (left * n + left),
                                n);
@@ -184,15 +184,6 @@ constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, T* b,
   }
 }
 
-template <simd::Real T>
-constexpr T lu_log_abs_determinant(std::int64_t n, const T* lu) {
-  T total = 0;
-  for (std::int64_t i = 0; i < n; ++i) {
-    total += math::log(math::abs(lu[i * n + i]));
-  }
-  return total;
-}
-
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, where A is the lower or the upper triangle of a.
 template <simd::Real T>
 constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a, T* b, bool lower, bool transposed,
@@ -215,8 +206,8 @@ constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
       a[i * n + j] = a[i * n + j] / 2 + a[j * n + i] / 2;
     }
   }
-  for (std::int64_t top = 0; top < n; top += matrix::factor_block) {
-    const std::int64_t bottom = matrix::smaller(top + matrix::factor_block, n);
+  for (std::int64_t top = 0; top < n; top += matrix::factor_band) {
+    const std::int64_t bottom = matrix::smaller(top + matrix::factor_band, n);
     if (top > 0) {
       matrix::subtract_product<T>(bottom - top, n - top, top, {a + top, 1, n}, a + top, a + (top * n + top), n);
     }

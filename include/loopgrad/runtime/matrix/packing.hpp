@@ -1,6 +1,7 @@
 // Copies of matrices into the layouts that the tile kernels read fastest.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <loopgrad/runtime/matrix/tile.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
@@ -44,7 +45,7 @@ template <simd::Real T>
       const std::int64_t j = smaller(column, columns - width);
       for (std::int64_t row = 0; row < rows; row += width) {
         const std::int64_t i = smaller(row, rows - width);
-        simd::Batch<T> square[width];
+        simd::Batch<T> square[static_cast<std::size_t>(width)];
 #pragma GCC unroll 16
         for (int lane = 0; lane < width; ++lane) {
           square[lane] = simd::load(from.data + ((j + lane) * from.column_stride + i));

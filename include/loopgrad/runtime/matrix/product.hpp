@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/runtime/matrix/cblas.hpp>
@@ -37,7 +38,7 @@ inline constexpr bool is_tiny = all_fixed<M, N, K> && fixed<M> <= 64 / fixed<N> 
 template <int M, int N, int K, simd::Real T>
 LOOPGRAD_KERNEL_INLINE void multiply_tiny(Strided<T> a, Strided<T> b, T* c, Update update) {
   // Nothing is stored until everything is read, or the compiler would have to load the operands again.
-  T sums[M * N];
+  T sums[static_cast<std::size_t>(M * N)];
 #pragma GCC unroll 64
   for (int i = 0; i < M * N; ++i) {
     sums[i] = a.at(i / N, 0) * b.at(0, i % N);
@@ -93,7 +94,7 @@ inline constexpr bool is_tiny_map = all_fixed<N, K> && fixed<N> < 4 && fixed<K> 
 template <int N, int K, simd::Real T>
 LOOPGRAD_KERNEL_INLINE void multiply_tiny_map(std::int64_t m, Strided<T> a, Strided<T> b, T* c, Update update) {
   // A local copy cannot alias c, so it stays in registers.
-  T map[K * N];
+  T map[static_cast<std::size_t>(K * N)];
   copy_plainly(K, N, b, map, N);
   for (std::int64_t i = 0; i < m; ++i) {
     multiply_tiny<1, N, K, T>(a.from(i, 0), {map, N, 1}, c + i * N, update);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/totals.hpp>
@@ -131,9 +132,11 @@ LOOPGRAD_KERNEL_INLINE void splat_four(const T* from, std::int64_t stride, simd:
 #if LOOPGRAD_HAS_XSIMD && defined(__AVX__) && !defined(__AVX512F__)
   if (stride == 1) {
     if constexpr (std::same_as<T, float>) {
-      const __m256 twice = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
-      to[0] = _mm256_permute_ps(twice, 0x00), to[1] = _mm256_permute_ps(twice, 0x55);
-      to[2] = _mm256_permute_ps(twice, 0xaa), to[3] = _mm256_permute_ps(twice, 0xff);
+      const __m256 both_halves = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+      to[0] = _mm256_permute_ps(both_halves, 0x00);
+      to[1] = _mm256_permute_ps(both_halves, 0x55);
+      to[2] = _mm256_permute_ps(both_halves, 0xaa);
+      to[3] = _mm256_permute_ps(both_halves, 0xff);
       return;
     }
   }
@@ -164,7 +167,7 @@ class Tile {
  private:
   LOOPGRAD_KERNEL_INLINE static void run_once(std::int64_t k, Strided<T> a, Panels<T> b, T* c, std::int64_t c_stride,
                                               Update update, int lanes) {
-    Batch sums[chains][size];
+    Batch sums[static_cast<std::size_t>(chains)][static_cast<std::size_t>(size)];
 #pragma GCC unroll 16
     for (int i = 0; i < chains * size; ++i) {
       sums[i / size][i % size] = simd::splat(T{0});
@@ -172,7 +175,7 @@ class Tile {
     const std::int64_t whole = round_down(k, unrolled);
     for (std::int64_t p = 0; p < whole; p += unrolled) {
       if constexpr (Rows == 1) {
-        Batch left[unrolled];
+        Batch left[static_cast<std::size_t>(unrolled)];
         splat_four(a.from(0, p).data, a.column_stride, left);
 #pragma GCC unroll 4
         for (int step = 0; step < unrolled; ++step) {
@@ -227,7 +230,7 @@ class Tile {
   }
 
   LOOPGRAD_KERNEL_INLINE static void add_outer_product(Batch* sums, Strided<T> a, Panels<T> b, int lanes) {
-    Batch right[Batches];
+    Batch right[static_cast<std::size_t>(Batches)];
 #pragma GCC unroll 16
     for (int j = 0; j < Batches; ++j) {
       right[j] = right_batch(b, j, lanes);
@@ -259,45 +262,45 @@ class Tile {
 };
 
 #if LOOPGRAD_HAS_XSIMD
-/// Transposes each 2 × 2 arrangement of blocks of `Block` lanes that the two batches form.
-template <simd::Real T, int Block, int... Lane>
-LOOPGRAD_KERNEL_INLINE void exchange_blocks(simd::Batch<T>& upper, simd::Batch<T>& lower,
-                                            std::integer_sequence<int, Lane...> /*lanes*/) {
+/// Transposes each 2 × 2 arrangement of runs of `Run` lanes that the two batches form.
+template <simd::Real T, int Run, int... Lane>
+LOOPGRAD_KERNEL_INLINE void exchange_runs(simd::Batch<T>& upper, simd::Batch<T>& lower,
+                                          std::integer_sequence<int, Lane...> /*lanes*/) {
   constexpr int width = simd::width<T>;
   const auto a = upper.data;
   const auto b = lower.data;
-  upper.data = __builtin_shufflevector(a, b, ((Lane & Block) != 0 ? width + Lane - Block : Lane)...);
-  lower.data = __builtin_shufflevector(a, b, ((Lane & Block) != 0 ? width + Lane : Lane + Block)...);
+  upper.data = __builtin_shufflevector(a, b, ((Lane & Run) != 0 ? width + Lane - Run : Lane)...);
+  lower.data = __builtin_shufflevector(a, b, ((Lane & Run) != 0 ? width + Lane : Lane + Run)...);
 }
 #endif
 
 /// Transposes `width` batches in place.
-template <simd::Real T, int Block = simd::width<T> / 2>
+template <simd::Real T, int Run = simd::width<T> / 2>
 LOOPGRAD_KERNEL_INLINE void transpose_batches([[maybe_unused]] simd::Batch<T>* rows) {
 #if LOOPGRAD_HAS_XSIMD
-  if constexpr (Block > 0) {
+  if constexpr (Run > 0) {
 #pragma GCC unroll 16
     for (int i = 0; i < simd::width<T>; ++i) {
-      if ((i & Block) == 0) {
-        exchange_blocks<T, Block>(rows[i], rows[i + Block], std::make_integer_sequence<int, simd::width<T>>{});
+      if ((i & Run) == 0) {
+        exchange_runs<T, Run>(rows[i], rows[i + Run], std::make_integer_sequence<int, simd::width<T>>{});
       }
     }
-    transpose_batches<T, Block / 2>(rows);
+    transpose_batches<T, Run / 2>(rows);
   }
 #endif
 }
 
 /// Lane i of the result is the sum of the lanes of rows[i]. It overwrites the `width` rows.
-template <simd::Real T, int Block = 1>
+template <simd::Real T, int Run = 1>
 LOOPGRAD_KERNEL_INLINE simd::Batch<T> sum_each_batch(simd::Batch<T>* rows) {
 #if LOOPGRAD_HAS_XSIMD
-  if constexpr (Block < simd::width<T>) {
+  if constexpr (Run < simd::width<T>) {
 #pragma GCC unroll 16
-    for (int i = 0; i < simd::width<T>; i += 2 * Block) {
-      exchange_blocks<T, Block>(rows[i], rows[i + Block], std::make_integer_sequence<int, simd::width<T>>{});
-      rows[i] += rows[i + Block];
+    for (int i = 0; i < simd::width<T>; i += 2 * Run) {
+      exchange_runs<T, Run>(rows[i], rows[i + Run], std::make_integer_sequence<int, simd::width<T>>{});
+      rows[i] += rows[i + Run];
     }
-    return sum_each_batch<T, 2 * Block>(rows);
+    return sum_each_batch<T, 2 * Run>(rows);
   }
 #endif
   return rows[0];
@@ -357,7 +360,7 @@ LOOPGRAD_KERNEL_INLINE void dot_tile(std::int64_t k, const T* x, const T* rows, 
                                      Update update) {
   constexpr int width = simd::width<T>;
   constexpr int count = dot_tile_rows<T>;
-  simd::Batch<T> sums[count];
+  simd::Batch<T> sums[static_cast<std::size_t>(count)];
 #pragma GCC unroll 16
   for (int i = 0; i < count; ++i) {
     sums[i] = simd::splat(T{0});

@@ -69,7 +69,6 @@ template <Real T>
 [[gnu::always_inline]] constexpr bool both(bool a, bool b) { return a && b; }
 [[gnu::always_inline]] constexpr bool either(bool a, bool b) { return a || b; }
 [[gnu::always_inline]] constexpr bool negate(bool mask) { return !mask; }
-[[gnu::always_inline]] constexpr bool differ(bool a, bool b) { return a != b; }
 
 #if LOOPGRAD_HAS_XSIMD
 
@@ -168,12 +167,6 @@ template <Real T>
 template <Real T>
 [[gnu::always_inline]] inline Mask<T> negate(Mask<T> mask) {
   return ~mask;
-}
-
-// xsimd 8.1 compares masks as floating-point numbers, where a true lane is a NaN.
-template <Real T>
-[[gnu::always_inline]] inline Mask<T> differ(Mask<T> a, Mask<T> b) {
-  return (a | b) & ~(a & b);
 }
 
 /// Use this, never `a != b`: with xsimd 8.1 on AVX and AVX-512 the operator is false for NaN.

@@ -64,7 +64,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   template <class Sum, class... Operands>
   LOOPGRAD_INLINE static constexpr void scalars(Int begin, Int end, Operands... operands) {
     using In = WithValues<Uniform<T>, Operands...>;
-    In in{{{operands}...}, {(static_cast<void>(Ks), Uniform<T>{})}...};
+    In in{{{operands}...}, Item<first_joint_value + Ks, Uniform<T>>{}...};
     constexpr std::size_t targets = sizeof...(Operands) - count;
     Sum sums[count]{};
     for (Int i = begin; i < end; ++i) (element<targets, Ks>(in, sums[Ks], i), ...);
@@ -92,7 +92,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
 
   template <class Length, class... Operands>
   LOOPGRAD_INLINE static void batches(Length length, Operands... operands) {
-    WithValues<Held<T>, Operands...> in{{{operands}...}, {(static_cast<void>(Ks), Held<T>{simd::splat(T{0})})}...};
+    WithValues<Held<T>, Operands...> in{{{operands}...}, Item<first_joint_value + Ks, Held<T>>{{simd::splat(T{0})}}...};
     constexpr std::size_t targets = sizeof...(Operands) - count;
     constexpr int width = simd::width<T>;
     constexpr bool has_tail = fixed_value<Length> % width != 0;

@@ -41,7 +41,10 @@ template <class Combine, bool Tail, simd::Real T>
 LOOPGRAD_INLINE inline void combine_batch(T* target, simd::Batch<T> value, [[maybe_unused]] int count) {
   if constexpr (!std::same_as<Combine, op::Write>)
     value = Kernel<Combine>::value(Tail ? simd::load_first(target, count, T{}) : simd::load(target), value);
-  Tail ? simd::store_first(target, value, count) : simd::store(target, value);
+  if constexpr (Tail)
+    simd::store_first(target, value, count);
+  else
+    simd::store(target, value);
 }
 
 template <class Combine, class Tree>
