@@ -19,11 +19,10 @@ struct BuildInfo {
   // A template, so that only a program that prints needs <ostream>.
   template <class Traits>
   friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const BuildInfo& info) {
-    if (info.xsimd) {
+    if (info.xsimd)
       out << "xsimd " << info.xsimd_major << '.' << info.xsimd_minor << '.' << info.xsimd_patch;
-    } else {
+    else
       out << "xsimd off";
-    }
     return out << " (" << info.architecture << "), CBLAS " << (info.cblas ? "on" : "off") << ", OpenMP "
                << (info.openmp ? "on" : "off");
   }

@@ -28,9 +28,8 @@ constexpr std::int64_t binomial_stride(std::int64_t states, std::int64_t slots) 
     // reach * slots / runs, which is exact, without forming the product.
     std::int64_t gain = 0;
     if (__builtin_mul_overflow(reach / runs, slots, &gain) ||
-        __builtin_add_overflow(gain, reach % runs * slots / runs, &gain) || gain >= states - reach) {
+        __builtin_add_overflow(gain, reach % runs * slots / runs, &gain) || gain >= states - reach)
       return reach < states - reach_with_one_slot_fewer ? reach : states - reach_with_one_slot_fewer;
-    }
     reach_with_one_slot_fewer = gain;
     reach += gain;
   }
@@ -48,9 +47,7 @@ class CheckpointSchedule {
       return;
     }
     std::int64_t& stored = words_[stored_count];
-    if (stored == 0 || step == words_[next_checkpoint]) {
-      store(stored++, step);
-    }
+    if (stored == 0 || step == words_[next_checkpoint]) store(stored++, step);
     if (step == field(stored - 1, step_field)) {
       // A recomputation stops at state end - 1, but the forward pass goes on to state `end`.
       const std::int64_t states = end - step + std::int64_t{words_[reversing] == 0 && end < INT64_MAX};
@@ -64,9 +61,7 @@ class CheckpointSchedule {
     words_[reversing] = 1;
     words_[next_checkpoint] = -1;
     std::int64_t& stored = words_[stored_count];
-    while (field(stored - 1, step_field) > step) {
-      --stored;
-    }
+    while (field(stored - 1, step_field) > step) --stored;
     words_[answer_slot] = slot(stored - 1);
     words_[answer_step] = field(stored - 1, step_field);
   }
@@ -108,9 +103,7 @@ class CheckpointSchedule {
       restore_order();
       const std::int64_t level = ++words_[current_level];
       std::int64_t& count = words_[outranked];
-      while (count < capacity_ - 1 && field(capacity_ - 1 - count, level_field) < level) {
-        ++count;
-      }
+      while (count < capacity_ - 1 && field(capacity_ - 1 - count, level_field) < level) ++count;
     }
   }
 

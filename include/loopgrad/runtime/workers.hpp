@@ -28,9 +28,8 @@ class Workers {
     return *this;
   }
   constexpr ~Workers() {
-    if constexpr (has_threads) {
+    if constexpr (has_threads)
       if (count_ > 0) delete[] memories_;
-    }
   }
 
   Memory* at_least(int count) {

@@ -29,23 +29,21 @@ template <std::integral T>
 
 template <Value V>
 [[gnu::always_inline]] constexpr V copysign(V magnitude, V sign) {
-  if constexpr (std::same_as<V, float>) {
+  if constexpr (std::same_as<V, float>)
     return __builtin_copysignf(magnitude, sign);
-  } else if constexpr (std::same_as<V, double>) {
+  else if constexpr (std::same_as<V, double>)
     return __builtin_copysign(magnitude, sign);
-  } else {
+  else
     return math::abs(magnitude) | (sign & V(Element<V>{-0.0}));
-  }
 }
 
 /// `copysign`, for a magnitude whose own sign is known to be clear.
 template <Value V>
 [[gnu::always_inline]] constexpr V with_sign(V magnitude, V sign) {
-  if constexpr (Real<V>) {
+  if constexpr (Real<V>)
     return math::copysign(magnitude, sign);
-  } else {
+  else
     return magnitude | (sign & V(Element<V>{-0.0}));
-  }
 }
 
 template <Number V>
@@ -87,12 +85,8 @@ inline constexpr T safe = root_of_overflow<T> / 2;
 
 template <Real T>
 constexpr T checked_sum(T a, T b) {
-  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == -b && !math::isfinite(a))) {
-    return not_a_number<T>;
-  }
-  if (!math::isfinite(a) || !math::isfinite(b)) {
-    return math::isfinite(a) ? b : a;
-  }
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == -b && !math::isfinite(a))) return not_a_number<T>;
+  if (!math::isfinite(a) || !math::isfinite(b)) return math::isfinite(a) ? b : a;
   const T half = a / 2 + b / 2;
   return math::abs(half) > std::numeric_limits<T>::max() / 2 ? math::copysign(infinity<T>, half) : a + b;
 }
@@ -105,21 +99,16 @@ constexpr T with_sign_of_product(T magnitude, T a, T b) {
 template <Real T>
 constexpr T checked_product(T a, T b) {
   const bool infinite = !math::isfinite(a) || !math::isfinite(b);
-  if (__builtin_isnan(a) || __builtin_isnan(b) || (infinite && (a == 0 || b == 0))) {
-    return not_a_number<T>;
-  }
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (infinite && (a == 0 || b == 0))) return not_a_number<T>;
   const bool overflows = infinite || math::abs((a / root_of_overflow<T>)*(b / root_of_overflow<T>)) >= 1;
   return overflows ? with_sign_of_product(infinity<T>, a, b) : a * b;
 }
 
 template <Real T>
 constexpr T checked_quotient(T a, T b) {
-  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == 0 && b == 0) || (!math::isfinite(a) && !math::isfinite(b))) {
+  if (__builtin_isnan(a) || __builtin_isnan(b) || (a == 0 && b == 0) || (!math::isfinite(a) && !math::isfinite(b)))
     return not_a_number<T>;
-  }
-  if (!math::isfinite(b)) {
-    return with_sign_of_product(T{0}, a, b);
-  }
+  if (!math::isfinite(b)) return with_sign_of_product(T{0}, a, b);
   const bool overflows = !math::isfinite(a) ||
                          (math::abs(b) < 1 && math::abs(a) >= math::abs(b) * root_of_overflow<T> * root_of_overflow<T>);
   return overflows ? with_sign_of_product(infinity<T>, a, b) : a / b;
@@ -183,11 +172,10 @@ template <NeedsNoCheck V>
 /// Use this, never `a / b`, on batches: for floats on NEON, xsimd's operator multiplies by an approximate reciprocal.
 template <NeedsNoCheck V>
 [[gnu::always_inline]] constexpr V divide(V a, V b) {
-  if constexpr (RealBatch<V>) {
+  if constexpr (RealBatch<V>)
     return V(a.data / b.data);
-  } else {
+  else
     return a / b;
-  }
 }
 
 template <Value V>

@@ -10,11 +10,10 @@ namespace loopgrad::detail::math::coefficients {
 
 template <Real T, std::copyable Single, std::copyable Double>
 constexpr auto for_type(Single for_float, Double for_double) {
-  if constexpr (is_single<T>) {
+  if constexpr (is_single<T>)
     return for_float;
-  } else {
+  else
     return for_double;
-  }
 }
 
 /// log 2 as a sum. The first part is short, so its product with an exponent is exact.

@@ -59,9 +59,8 @@ LOOPGRAD_MATH_INLINE inline V exp_of_extreme(V x) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V exp(V x) {
-  if (simd::any(math::abs(x) > V(exp_normal_limit<V>))) [[unlikely]] {
+  if (simd::any(math::abs(x) > V(exp_normal_limit<V>))) [[unlikely]]
     return fast::exp_of_extreme(x);
-  }
   const Exponential<V> parts = fast::split_exp(x);
   // Both forms round as exp_of_any does, so a lane's result does not depend on its neighbours.
   return simd::has_fma ? simd::fma(parts.excess, parts.power, parts.power) : (parts.excess + V(1)) * parts.power;
@@ -78,9 +77,8 @@ LOOPGRAD_MATH_INLINE inline V expm1(V x) {
   const auto large = x > V(exp_normal_limit<V>);
   const Exponential<V> parts = fast::split_exp(fast::at_least(x, V(-40)));
   const V moderate = math::copysign(simd::fma(parts.excess, parts.power, parts.power - V(1)), x);
-  if (simd::any(large)) [[unlikely]] {
+  if (simd::any(large)) [[unlikely]]
     return simd::select(large, fast::exp(x), moderate);
-  }
   return moderate;
 }
 
@@ -88,21 +86,15 @@ LOOPGRAD_MATH_INLINE inline V expm1(V x) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V exp(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::exp(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::exp(x);
   return fast::exp(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V expm1(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::expm1(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::expm1(x);
   return fast::expm1(x);
 }
 

@@ -52,9 +52,8 @@ template <Value V>
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V log(V x) {
   const V result = fast::log_of_normal(x, V(0));
-  if (!simd::all(fast::is_positive_normal(x))) [[unlikely]] {
+  if (!simd::all(fast::is_positive_normal(x))) [[unlikely]]
     return fast::log_of_extreme(x, result);
-  }
   return result;
 }
 
@@ -68,9 +67,8 @@ LOOPGRAD_MATH_INLINE inline V log1p_of_ordinary(V x) {
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V log1p(V x) {
   const V result = math::copysign(fast::log1p_of_ordinary(x), x);
-  if (!simd::all(fast::is_positive_normal(x + V(1)))) [[unlikely]] {
+  if (!simd::all(fast::is_positive_normal(x + V(1)))) [[unlikely]]
     return fast::log_of_extreme(x + V(1), result);
-  }
   return result;
 }
 
@@ -78,32 +76,23 @@ LOOPGRAD_MATH_INLINE inline V log1p(V x) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V log(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::log(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::log(x);
   return fast::log(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V log1p(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::log1p(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::log1p(x);
   return fast::log1p(x);
 }
 
 /// log(exp(x) + exp(y)).
 template <Value V>
 constexpr V logaddexp(V x, V y) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::logaddexp(x, y);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::logaddexp(x, y);
   // A NaN in either argument reaches one of these two.
   const V larger = fast::at_least(x, y);
   const V smaller = fast::at_most(y, x);
@@ -118,11 +107,8 @@ constexpr V logaddexp(V x, V y) {
 /// log(1 + exp(x)).
 template <Value V>
 constexpr V softplus(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::logaddexp(x, V{0});
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::logaddexp(x, V{0});
   return fast::at_least(x, V(0)) + fast::log1p_of_ordinary(fast::decay(x));
 }
 

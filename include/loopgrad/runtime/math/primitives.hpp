@@ -52,11 +52,10 @@ concept BitsOf = sizeof(Bits) == sizeof(V);
 
 template <Value V, BitsOf<V> Bits>
 [[gnu::always_inline]] inline V from_bits(Bits bits) {
-  if constexpr (Real<V>) {
+  if constexpr (Real<V>)
     return __builtin_bit_cast(V, bits);
-  } else {
+  else
     return V(__builtin_bit_cast(typename V::register_type, bits));
-  }
 }
 
 /// The smaller of x and limit, and NaN if x is.
@@ -107,11 +106,10 @@ LOOPGRAD_MATH_INLINE inline V scale(V x, V n) {
 /// x^Power, for a power of two.
 template <std::size_t Power, Value V>
 LOOPGRAD_MATH_INLINE inline V repeated_square(V x) {
-  if constexpr (Power == 1) {
+  if constexpr (Power == 1)
     return x;
-  } else {
+  else
     return fast::repeated_square<Power / 2>(x * x);
-  }
 }
 
 template <std::size_t Terms, Value V>

@@ -19,9 +19,7 @@ constexpr Wide quantile_coefficient(int k) { return coefficients::normal_quantil
 
 template <Real T>
 constexpr T normal_quantile(T u) {
-  if (__builtin_isnan(u) || u <= 0 || u >= 1) {
-    return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
-  }
+  if (__builtin_isnan(u) || u <= 0 || u >= 1) return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
   const Wide spread = 4 * Wide{u} * (1 - Wide{u});
   if (spread >= quantile_centre<T>) {
     constexpr int terms = coefficients::normal_quantile<double>.size();
@@ -44,11 +42,10 @@ namespace fast {
 /// Fills in the lanes of `result` that the polynomial does not serve.
 template <Value V>
 [[gnu::cold, gnu::noinline]] V quantile_of_tail(V u, V result) {
-  if constexpr (Real<V>) {
+  if constexpr (Real<V>)
     return 4 * u * (1 - u) >= quantile_centre<V> ? result : constant::normal_quantile(u);
-  } else {
+  else
     return math::by_lane(quantile_of_tail<Element<V>>, u, result);
-  }
 }
 
 template <Value V>
@@ -59,9 +56,8 @@ V normal_quantile(V u) {
   // The first two terms go in last, by Horner's rule, which rounds the large partial sums fewer times.
   const V higher = simd::fma(fast::estrin<terms.size() - 2>(offset, terms.data() + 2), offset, V(terms[1]));
   const V result = (u + u - V(1)) * simd::fma(higher, offset, V(terms[0]));
-  if (!simd::all(spread >= V(quantile_centre<V>))) [[unlikely]] {
+  if (!simd::all(spread >= V(quantile_centre<V>))) [[unlikely]]
     return fast::quantile_of_tail(u, result);
-  }
   return result;
 }
 
@@ -69,11 +65,8 @@ V normal_quantile(V u) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V normal_quantile(V u) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::normal_quantile(u);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::normal_quantile(u);
   return fast::normal_quantile(u);
 }
 

@@ -8,11 +8,8 @@ namespace loopgrad::detail::math {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sqrt(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sqrt(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sqrt(x);
   return fast::sqrt(x);
 }
 

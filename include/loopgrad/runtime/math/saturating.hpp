@@ -82,43 +82,31 @@ LOOPGRAD_MATH_INLINE inline V tanh_slope_of_core(V core) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V tanh(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::tanh(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::tanh(x);
   return fast::tanh(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sigmoid(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sigmoid(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sigmoid(x);
   return fast::sigmoid_of_core(fast::sigmoid_core(x));
 }
 
 /// sigmoid(x) * (1 - sigmoid(x)), accurate where sigmoid(x) has rounded to 1.
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sigmoid_slope(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sigmoid_slope(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sigmoid_slope(x);
   return fast::sigmoid_slope_of_decay(fast::decay(x));
 }
 
 /// 1 - tanh(x)^2, accurate where tanh(x) has rounded to 1.
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V tanh_slope(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::tanh_slope(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::tanh_slope(x);
   return fast::tanh_slope(x);
 }
 
@@ -126,61 +114,43 @@ LOOPGRAD_MATH_INLINE constexpr V tanh_slope(V x) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V tanh_core(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return x;
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return x;
   return fast::tanh_core(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V tanh_of_core(V core) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::tanh(core);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::tanh(core);
   return fast::tanh_of_core(core);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V tanh_slope_of_core(V core) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::tanh_slope(core);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::tanh_slope(core);
   return fast::tanh_slope_of_core(core);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sigmoid_core(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return x;
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return x;
   return fast::sigmoid_core(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sigmoid_of_core(V core) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sigmoid(core);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sigmoid(core);
   return fast::sigmoid_of_core(core);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sigmoid_slope_of_core(V core) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sigmoid_slope(core);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sigmoid_slope(core);
   return fast::sigmoid_slope_of_decay(math::abs(core));
 }
 

@@ -46,9 +46,7 @@ LOOPGRAD_MATH_INLINE inline V wave_of_moderate(V x) {
   // The lowest bit of the count swaps sine and cosine, and the next one changes the sign.
   const auto turns = fast::to_bits(rounded) + static_cast<Word<V>>(Which);
   auto sign = turns << (sign_place - 1);
-  if constexpr (Which == Wave::sine) {
-    sign ^= fast::to_bits(x);
-  }
+  if constexpr (Which == Wave::sine) sign ^= fast::to_bits(x);
   if constexpr (Real<V>) {
     return ((turns & 1) == 0 ? sine : cosine) * from_bits<V>((sign & sign_bit) | fast::to_bits(T{1}));
   } else {
@@ -74,9 +72,8 @@ template <Wave Which, RealBatch V>
 template <Wave Which, RealBatch V>
 LOOPGRAD_MATH_INLINE inline V wave(V x) {
   const V result = fast::wave_of_moderate<Which>(x);
-  if (simd::any(math::abs(x) > V(angle_limit<V>))) [[unlikely]] {
+  if (simd::any(math::abs(x) > V(angle_limit<V>))) [[unlikely]]
     return fast::wave_of_large<Which>(x, result);
-  }
   return result;
 }
 
@@ -91,9 +88,8 @@ LOOPGRAD_MATH_INLINE inline T wave(T x) {
   } else if (math::abs(x) <= 1) {
     return fast::cos_near_zero(x);
   }
-  if (math::abs(x) > angle_limit<T>) [[unlikely]] {
+  if (math::abs(x) > angle_limit<T>) [[unlikely]]
     return fast::wave_of_large<Which>(x);
-  }
   return fast::wave_of_moderate<Which>(x);
 }
 
@@ -101,21 +97,15 @@ LOOPGRAD_MATH_INLINE inline T wave(T x) {
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sin(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::sin(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::sin(x);
   return fast::wave<fast::Wave::sine>(x);
 }
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V cos(V x) {
-  if constexpr (Real<V>) {
-    if (__builtin_is_constant_evaluated()) {
-      return constant::cos(x);
-    }
-  }
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::cos(x);
   return fast::wave<fast::Wave::cosine>(x);
 }
 

@@ -43,9 +43,7 @@ template <RealBatch V, std::invocable<Element<V>> Function>
 [[gnu::noinline]] V by_lane(Function function, V x) {
   Element<V> lanes[V::size];
   x.store_unaligned(lanes);
-  for (auto& lane : lanes) {
-    lane = function(lane);
-  }
+  for (auto& lane : lanes) lane = function(lane);
   return V::load_unaligned(lanes);
 }
 

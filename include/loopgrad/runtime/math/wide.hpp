@@ -43,9 +43,7 @@ template <Real T>
 constexpr T narrow(Wide x) {
   constexpr Wide largest = std::numeric_limits<T>::max();
   constexpr Wide half_ulp = is_single<T> ? 0x1p103 : 0x1p970;
-  if (__builtin_isnan(x) || abs(x) <= largest) {
-    return __builtin_isnan(x) ? not_a_number<T> : static_cast<T>(x);
-  }
+  if (__builtin_isnan(x) || abs(x) <= largest) return __builtin_isnan(x) ? not_a_number<T> : static_cast<T>(x);
   const T magnitude = abs(x) != infinity<Wide> && abs(x) - largest < half_ulp ? static_cast<T>(largest) : infinity<T>;
   return x < 0 ? -magnitude : magnitude;
 }
@@ -76,9 +74,7 @@ template <Extended W>
 constexpr W exp(W x) {
   // The first part of log 2 is short enough for an exact product.
   constexpr W ln_two_parts[] = {0x1.62e42fefa4000p-1, -0x1.8432a1b0e2634p-43};
-  if (x > largest_exp_argument || x < -1400) {
-    return x > 0 ? infinity<W> : 0;
-  }
+  if (x > largest_exp_argument || x < -1400) return x > 0 ? infinity<W> : 0;
   const std::int64_t doublings = nearest(x / ln_two);
   const W rest = (x - doublings * ln_two_parts[0]) - doublings * ln_two_parts[1];
   return scale(1 + rest * series<expm1_coefficient, 16>(rest), doublings);
@@ -164,9 +160,7 @@ constexpr Angle reduce_large_angle(W x) {
   // The first two bits count quarter turns. The rest is read as a signed fraction, from its leading word down.
   const std::int64_t quarter_turns = (std::int64_t{product[0]} + (1 << 29)) >> 30;
   W fraction = product[0] - quarter_turns * (1 << 30);
-  for (int word = 1; word < words; ++word) {
-    fraction = fraction * 0x1p32 + product[word];
-  }
+  for (int word = 1; word < words; ++word) fraction = fraction * 0x1p32 + product[word];
   return {quarter_turns, fraction * 0x1p-190 * (pi / 2)};
 }
 
@@ -175,9 +169,7 @@ template <Extended W>
 constexpr Angle reduce_angle(W x) {
   // The first two parts of pi / 2 are short enough for exact products.
   constexpr W parts[] = {0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e037073p-69};
-  if (x > 0x1p20) {
-    return reduce_large_angle(x);
-  }
+  if (x > 0x1p20) return reduce_large_angle(x);
   const std::int64_t turns = nearest(x / (pi / 2));
   return {turns, ((x - turns * parts[0]) - turns * parts[1]) - turns * parts[2]};
 }
@@ -194,9 +186,7 @@ constexpr W sine(std::int64_t quarter_turns, W rest) {
 template <Extended W>
 constexpr W atan(W x) {
   constexpr W root_three = 1.73205080756887729352744634150587237L;
-  if (x > 1) {
-    return pi / 2 - wide::atan(1 / x);
-  }
+  if (x > 1) return pi / 2 - wide::atan(1 / x);
   // Past tan(pi / 12) the series is slow, so turn back by pi / 6.
   const W rest = x > 0.268L ? (x * root_three - 1) / (root_three + x) : x;
   return (x > 0.268L ? pi / 6 : 0) + rest * series<atanh_coefficient, 17>(-rest * rest);

@@ -20,9 +20,7 @@ template <Extended W>
 constexpr W scaled_erfc(W x) {
   const W square = x * x;
   W tail = 0;
-  for (int k = 6 + static_cast<int>(130 / square); k > 0; --k) {
-    tail = k * (k - 0.5L) / (square + 2 * k + 0.5L - tail);
-  }
+  for (int k = 6 + static_cast<int>(130 / square); k > 0; --k) tail = k * (k - 0.5L) / (square + 2 * k + 0.5L - tail);
   return x / (root_pi * (square + 0.5L - tail));
 }
 
@@ -43,9 +41,7 @@ inline constexpr int asymptotic_from = 10;
 template <Extended W>
 constexpr W hurwitz_zeta(int s, W x) {
   W sum = 0;
-  for (; x < asymptotic_from + s; x += 1) {
-    sum += integer_power(1 / x, s);
-  }
+  for (; x < asymptotic_from + s; x += 1) sum += integer_power(1 / x, s);
   const W inverse = 1 / x;
   const W power = integer_power(inverse, s);
   W factor = power * inverse * s / 2;
@@ -75,16 +71,12 @@ constexpr W lgamma_near_two(W x) {
 template <Extended W>
 constexpr W lgamma(W x) {
   constexpr W half_ln_two_pi = 0.918938533204672741780329736405617640L;
-  if (x < 1.5L) {
+  if (x < 1.5L)
     return x < 0.5L ? lgamma_near_two(x) - wide::log(abs(x)) - wide::log1p(x) : lgamma_near_two(x - 1) - wide::log(x);
-  }
-  if (x >= asymptotic_from) {
+  if (x >= asymptotic_from)
     return (x - 0.5L) * wide::log(x) - x + half_ln_two_pi + series<stirling_coefficient, 10>(1 / x / x) / x;
-  }
   W product = 1;
-  for (; x > 2.5L; x -= 1) {
-    product *= x - 1;
-  }
+  for (; x > 2.5L; x -= 1) product *= x - 1;
   return lgamma_near_two(x - 2) + wide::log(product);
 }
 

@@ -24,12 +24,10 @@ struct CblasLayout {
 
 template <simd::Real T>
 CblasLayout cblas_layout(std::int64_t rows, std::int64_t columns, Strided<T> x) {
-  if (x.column_stride == 1 && x.row_stride >= columns && x.row_stride <= INT_MAX) {
+  if (x.column_stride == 1 && x.row_stride >= columns && x.row_stride <= INT_MAX)
     return {CblasNoTrans, static_cast<int>(x.row_stride)};
-  }
-  if (x.row_stride == 1 && x.column_stride >= rows && x.column_stride <= INT_MAX) {
+  if (x.row_stride == 1 && x.column_stride >= rows && x.column_stride <= INT_MAX)
     return {CblasTrans, static_cast<int>(x.column_stride)};
-  }
   return {CblasNoTrans, 0};
 }
 
@@ -41,23 +39,19 @@ bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided
   constexpr std::int64_t least_extent = simd::has_fma ? 64 : 8;
   constexpr std::int64_t least_operations = std::int64_t{1} << (simd::has_fma ? 24 : 13);
   if (smaller(m, smaller(n, k)) < least_extent || m > INT_MAX || n > INT_MAX || k > INT_MAX ||
-      m * n < least_operations / k) {
+      m * n < least_operations / k)
     return false;
-  }
   const CblasLayout left = cblas_layout(m, k, a);
   const CblasLayout right = cblas_layout(k, n, b);
-  if (left.leading == 0 || right.leading == 0) {
-    return false;
-  }
+  if (left.leading == 0 || right.leading == 0) return false;
   const auto call = [&](auto gemm) {
     gemm(CblasRowMajor, left.transpose, right.transpose, static_cast<int>(m), static_cast<int>(n), static_cast<int>(k),
          T{1}, a.data, left.leading, b.data, right.leading, add ? T{1} : T{0}, c, static_cast<int>(n));
   };
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     call(cblas_sgemm);
-  } else {
+  else
     call(cblas_dgemm);
-  }
   return true;
 }
 

@@ -26,13 +26,11 @@ template <std::int64_t M, std::int64_t N, simd::Real T>
     const Panels<T> b{right + j, N, 0};
     if constexpr (whole > 0) {
 #pragma GCC unroll 1
-      for (std::int64_t i = 0; i < whole; i += tile_rows) {
+      for (std::int64_t i = 0; i < whole; i += tile_rows)
         Tile<T, tile_rows, panel_batches, false, 2>::run(k, {left + i, 1, M}, b, c + (i * N + j), N, Update::add);
-      }
     }
-    if constexpr (whole < M) {
+    if constexpr (whole < M)
       Tile<T, M - whole, panel_batches>::run(k, {left + whole, 1, M}, b, c + (whole * N + j), N, Update::add);
-    }
   }
 }
 
@@ -55,7 +53,7 @@ class DeferredProduct {
         append(m, n, k, a, b, c);
       }
     } else {
-      if constexpr (simd::Real<T> && !matrix::is_tiny<M, N, K>) {
+      if constexpr (simd::Real<T> && !matrix::is_tiny<M, N, K>)
         if (!std::is_constant_evaluated()) {
           take_shape(m, n);
           // A deep product gains nothing by waiting, and a thin one costs as much to copy as to do.
@@ -64,7 +62,6 @@ class DeferredProduct {
             return;
           }
         }
-      }
       multiply<true>(m, n, k, a, b, c, scratch_, totals...);
     }
   }
@@ -72,14 +69,11 @@ class DeferredProduct {
   /// `M` and `N` only say what is known of the result's extents.
   template <matrix::Extent M = std::int64_t, matrix::Extent N = std::int64_t>
   constexpr void flush(T* c) {
-    if (pending_ == 0) {
-      return;
-    }
-    if constexpr (matrix::SmallTiled<T, M, N>) {
+    if (pending_ == 0) return;
+    if constexpr (matrix::SmallTiled<T, M, N>)
       matrix::add_small_tiled<matrix::fixed<M>, matrix::fixed<N>>(pending_, left_.data(), right_.data(), c);
-    } else {
+    else
       multiply<true, T>(rows_, columns_, pending_, {left_.data(), 1, rows_}, {right_.data(), columns_, 1}, c, scratch_);
-    }
     pending_ = 0;
   }
 
@@ -88,9 +82,7 @@ class DeferredProduct {
   LOOPGRAD_KERNEL_INLINE void take_shape(M m, N n) {
     if (m != rows_ || n != columns_) [[unlikely]] {
       // A result of static shape has nothing pending in another.
-      if constexpr (!matrix::all_fixed<M, N>) {
-        flush(target_);
-      }
+      if constexpr (!matrix::all_fixed<M, N>) flush(target_);
       change_shape(m, n);
     }
   }
@@ -107,9 +99,8 @@ class DeferredProduct {
 
   template <matrix::Extent M, matrix::Extent N>
   LOOPGRAD_KERNEL_INLINE void append(M m, N n, std::int64_t k, Strided<T> a, Strided<T> b, T* c) {
-    if (pending_ + k > depth_) [[unlikely]] {
+    if (pending_ + k > depth_) [[unlikely]]
       flush<M, N>(c);
-    }
     copy_rows(k, m, a.transposed(), left_.reserve(depth_ * m) + pending_ * m);
     copy_rows(k, n, b, right_.reserve(depth_ * n) + pending_ * n);
     pending_ += k;
@@ -117,11 +108,10 @@ class DeferredProduct {
   }
 
   LOOPGRAD_KERNEL_INLINE static void copy_rows(std::int64_t rows, std::int64_t columns, Strided<T> from, T* to) {
-    if (rows == 1 && from.column_stride == 1) {
+    if (rows == 1 && from.column_stride == 1)
       matrix::copy_run(columns, from.data, to);
-    } else {
+    else
       matrix::copy_matrix(rows, columns, from, to, columns);
-    }
   }
 
   /// Both panels have one row for each pending step of k, so the left one holds a transposed.

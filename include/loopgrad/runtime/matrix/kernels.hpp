@@ -25,16 +25,14 @@ inline constexpr std::int64_t streamed_rows = 8;
 template <simd::Arithmetic T>
 constexpr void multiply_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c,
                                 std::int64_t c_stride, Update update) {
-  for (std::int64_t i = 0; i < m; ++i) {
+  for (std::int64_t i = 0; i < m; ++i)
     for (std::int64_t j = 0; j < n; ++j) {
       Total<T> sum{};
-      for (std::int64_t p = 0; p < k; ++p) {
+      for (std::int64_t p = 0; p < k; ++p)
         sum += static_cast<Total<T>>(a.data[i * a.row_stride + p * a.column_stride] *
                                      b.data[p * b.row_stride + j * b.column_stride]);
-      }
       update_element(c[i * c_stride + j], static_cast<T>(sum), update);
     }
-  }
 }
 
 /// A product whose m is a multiple of `Rows`, that many rows at a time.
@@ -48,18 +46,14 @@ template <simd::Real T, int Rows>
     const Strided<T> a = whole.from(i, 0);
     T* const strip = c + i * c_stride;
     std::int64_t j = 0;
-    if constexpr (Rows == 1) {
-      for (; j + std::int64_t{busy_sums} * width <= n; j += std::int64_t{busy_sums} * width) {
+    if constexpr (Rows == 1)
+      for (; j + std::int64_t{busy_sums} * width <= n; j += std::int64_t{busy_sums} * width)
         Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), strip + j, c_stride, update);
-      }
-    }
-    for (; j + panel_width<T> <= n; j += panel_width<T>) {
+    for (; j + panel_width<T> <= n; j += panel_width<T>)
       Tile<T, Rows, panel_batches>::run(k, a, b.from(0, j), strip + j, c_stride, update);
-    }
-    for (; j < n; j += width) {
+    for (; j < n; j += width)
       Tile<T, Rows, 1, true>::run(k, a, b.from(0, j), strip + j, c_stride, update,
                                   static_cast<int>(smaller(width, n - j)));
-    }
   }
 }
 
@@ -69,9 +63,7 @@ template <simd::Real T>
                                       const Panels<T>& b, T* c, std::int64_t c_stride, Update update) {
   // Eight rows go faster as 4 + 4 than as 6 + 2.
   std::int64_t done = m - (m % tile_rows == 2 && m > 2 ? tile_rows + 2 : m % tile_rows);
-  if (done > 0) {
-    multiply_strips<T, tile_rows>(done, n, k, a, b, c, c_stride, update);
-  }
+  if (done > 0) multiply_strips<T, tile_rows>(done, n, k, a, b, c, c_stride, update);
   if (const std::int64_t rows = (m - done) / 4 * 4; rows > 0) {
     multiply_strips<T, 4>(rows, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
     done += rows;
@@ -80,9 +72,7 @@ template <simd::Real T>
     multiply_strips<T, 2>(2, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
     done += 2;
   }
-  if (m > done) {
-    multiply_strips<T, 1>(1, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
-  }
+  if (m > done) multiply_strips<T, 1>(1, n, k, a.from(done, 0), b, c + done * c_stride, c_stride, update);
 }
 
 /// How many columns of a right operand `depth` deep make one patch.
@@ -102,12 +92,10 @@ template <simd::Real T>
     return;
   }
   const std::int64_t columns = patch_columns<T>(smaller(k, depth));
-  for (std::int64_t j = 0; j < n; j += columns) {
-    for (std::int64_t p = 0; p < k; p += depth) {
+  for (std::int64_t j = 0; j < n; j += columns)
+    for (std::int64_t p = 0; p < k; p += depth)
       multiply_patch(m, smaller(columns, n - j), smaller(depth, k - p), a.from(0, p), b.from(p, j), c + j, c_stride,
                      continued(update, p));
-    }
-  }
 }
 
 /// Packs patches of b, and of a where its rows are not contiguous.
@@ -135,10 +123,9 @@ template <simd::Real T>
       for (std::int64_t top = 0; top < m; top += packed_rows) {
         const std::int64_t patch_m = smaller(packed_rows, m - top);
         pack_strips(patch_m, patch_k, a.from(top, p), strips);
-        for (std::int64_t i = 0; i < patch_m; i += tile_rows) {
+        for (std::int64_t i = 0; i < patch_m; i += tile_rows)
           multiply_patch<T>(smaller(tile_rows, patch_m - i), patch_n, patch_k, {strips + i * patch_k, 1, tile_rows},
                             right, c + ((top + i) * n + j), n, continued(update, p));
-        }
       }
     }
   }
@@ -186,21 +173,19 @@ template <simd::Real T>
   if (b.column_stride == 1 && n > 1) {
     const bool streams = k * n > patch_elements<T> / 2 && n > std::int64_t{2} * busy_sums * simd::width<T>;
     const std::int64_t depth = streams ? streamed_rows : n > panel_width<T> ? patch_depth : k;
-    for (std::int64_t p = 0; p < k; p += depth) {
+    for (std::int64_t p = 0; p < k; p += depth)
       multiply_strips<T, 1>(1, n, smaller(depth, k - p), a.from(0, p), panels_in_place(b.from(p, 0)), c, 0,
                             continued(update, p));
-    }
   } else if (b.row_stride == 1 && k > 1 && (a.column_stride == 1 || n > 1)) {
     const T* x = a.data;
     if (a.column_stride != 1) {
       copy_plainly(1, k, a, scratch.reserve(k), 0);
       x = scratch.data();
     }
-    if (k <= 3) {
+    if (k <= 3)
       dot_short_rows(n, k, x, b.data, b.column_stride, c, update);
-    } else {
+    else
       dot_rows(n, k, x, b.data, b.column_stride, c, update);
-    }
   } else {
     multiply_plainly(1, n, k, a, b, c, 0, update);
   }
@@ -218,9 +203,7 @@ template <simd::Real T>
     for (std::int64_t j = 0; j < n; ++j) {
       T products[static_cast<std::size_t>(group)];
       dot_rows(rows, k, columns + j * k, a.from(top, 0).data, a.row_stride, products, Update::assign);
-      for (std::int64_t i = 0; i < rows; ++i) {
-        update_element(c[(top + i) * n + j], products[i], update);
-      }
+      for (std::int64_t i = 0; i < rows; ++i) update_element(c[(top + i) * n + j], products[i], update);
     }
   }
 }
@@ -232,23 +215,18 @@ template <simd::Real T>
   T* const flipped = scratch.reserve(n * m);
   multiply_panels(n, m, k, b.transposed(), panels_in_place(a.transposed()), flipped, m, Update::assign,
                   2 * streamed_rows);
-  for (std::int64_t j = 0; j < n; ++j) {
-    for (std::int64_t i = 0; i < m; ++i) {
-      update_element(c[i * n + j], flipped[j * m + i], update);
-    }
-  }
+  for (std::int64_t j = 0; j < n; ++j)
+    for (std::int64_t i = 0; i < m; ++i) update_element(c[i * n + j], flipped[j * m + i], update);
 }
 
 /// A few contiguous rows times contiguous columns, where transposing b would cost more than the product.
 template <simd::Real T>
 void multiply_by_rows(std::int64_t m, std::int64_t n, std::int64_t k, const Strided<T>& a, const Strided<T>& b, T* c,
                       Update update) {
-  for (std::int64_t j = 0; j < n; j += dot_tile_rows<T>) {
-    for (std::int64_t i = 0; i < m; ++i) {
+  for (std::int64_t j = 0; j < n; j += dot_tile_rows<T>)
+    for (std::int64_t i = 0; i < m; ++i)
       dot_rows(smaller(dot_tile_rows<T>, n - j), k, a.from(i, 0).data, b.from(0, j).data, b.column_stride,
                c + (i * n + j), update);
-    }
-  }
 }
 
 /// An outer product is bound by its writes, which go fastest in order.
@@ -257,11 +235,10 @@ template <simd::Real T>
   for (std::int64_t i = 0; i < m; ++i) {
     const T factor = a.at(i, 0);
     T* const row = c + i * n;
-    if (update == Update::assign) {
+    if (update == Update::assign)
       scale_row(n, factor, b, row);
-    } else {
+    else
       add_multiple(n, update == Update::add ? factor : -factor, b, row);
-    }
   }
 }
 
@@ -271,26 +248,25 @@ template <simd::Real T>
                                          const Strided<T>& b, T* c, Update update, Buffer<T>& scratch) {
   constexpr std::int64_t width = simd::width<T>;
   const bool long_rows = a.column_stride == 1 && k >= 4 * width;
-  if (m == 1) {
+  if (m == 1)
     multiply_vector(n, k, a, b, c, update, scratch);
-  } else if (n == 1) {
+  else if (n == 1)
     multiply_vector(m, k, b.transposed(), a.transposed(), c, update, scratch);
-  } else if (k == 1 && b.column_stride == 1 && n >= 4 * width) {
+  else if (k == 1 && b.column_stride == 1 && n >= 4 * width)
     multiply_outer(m, n, a, b.data, c, update);
-  } else if (long_rows && b.row_stride == 1 && (m <= 4 || n < width)) {
+  else if (long_rows && b.row_stride == 1 && (m <= 4 || n < width))
     multiply_by_rows(m, n, k, a, b, c, update);
-  } else if (long_rows && 2 * n <= width && m >= dot_tile_rows<T>) {
+  else if (long_rows && 2 * n <= width && m >= dot_tile_rows<T>)
     multiply_by_columns(m, n, k, a, b, c, update, scratch);
-  } else if (a.row_stride == 1 && 2 * n <= width && m >= panel_width<T> && k >= 4 * width) {
+  else if (a.row_stride == 1 && 2 * n <= width && m >= panel_width<T> && k >= 4 * width)
     multiply_transposed(m, n, k, a, b, c, update, scratch);
-  } else if (b.column_stride == 1 &&
-             (k <= streamed_rows || k * b.row_stride <= cached_elements<T> || b.row_stride <= panel_width<T>)) {
+  else if (b.column_stride == 1 &&
+           (k <= streamed_rows || k * b.row_stride <= cached_elements<T> || b.row_stride <= panel_width<T>))
     multiply_panels(m, n, k, a, panels_in_place(b), c, n, update);
-  } else if (b.column_stride == 1 && m <= tile_rows) {
+  else if (b.column_stride == 1 && m <= tile_rows)
     multiply_panels(m, n, k, a, panels_in_place(b), c, n, update, 2 * streamed_rows);
-  } else {
+  else
     multiply_packing(m, n, k, a, b, c, update, scratch);
-  }
 }
 
 }  // namespace loopgrad::detail::matrix

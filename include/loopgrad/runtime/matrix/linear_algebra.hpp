@@ -18,12 +18,9 @@ inline constexpr std::int64_t factor_band = 16;
 
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE constexpr void divide_row(std::int64_t count, T divisor, T* row) {
-  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>)
     simd::store(row + i, simd::load(row + i) / simd::splat(divisor));
-  }
-  for (std::int64_t i = batched<T>(count); i < count; ++i) {
-    row[i] /= divisor;
-  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) row[i] /= divisor;
 }
 
 template <simd::Real T>
@@ -33,24 +30,21 @@ constexpr void swap_rows(std::int64_t count, T* x, T* y) {
     simd::store(x + i, simd::load(y + i));
     simd::store(y + i, kept);
   }
-  for (std::int64_t i = batched<T>(count); i < count; ++i) {
-    std::swap(x[i], y[i]);
-  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) std::swap(x[i], y[i]);
 }
 
 /// c -= a · b, where the rows of both b and c are `stride` apart and a is contiguous along one axis.
 template <simd::Real T>
 constexpr void subtract_product(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, const T* b, T* c,
                                 std::int64_t stride) {
-  if (std::is_constant_evaluated()) {
+  if (std::is_constant_evaluated())
     multiply_plainly<T>(m, n, k, a, {b, stride, 1}, c, stride, Update::subtract);
-  } else if (stride > 1) {
+  else if (stride > 1)
     multiply_panels<T>(m, n, k, a, panels_in_place<T>({b, stride, 1}), c, stride, Update::subtract);
-  } else if (a.column_stride == 1) {
+  else if (a.column_stride == 1)
     dot_rows(m, k, b, a.data, a.row_stride, c, Update::subtract);
-  } else {
+  else
     multiply_strips<T, 1>(1, m, k, {b, 0, 1}, panels_in_place(a.transposed()), c, 0, Update::subtract);
-  }
 }
 
 struct Triangle {
@@ -74,18 +68,13 @@ constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Tr
     for (std::int64_t i = first; i != first + direction * rows; i += direction) {
       if (columns == 1) {
         T rest = b[i * stride];
-        for (std::int64_t j = first; j != i; j += direction) {
-          rest = simd::fma(-a.at(i, j), b[j * stride], rest);
-        }
+        for (std::int64_t j = first; j != i; j += direction) rest = simd::fma(-a.at(i, j), b[j * stride], rest);
         b[i * stride] = triangle.unit_diagonal ? rest : rest / a.at(i, i);
         continue;
       }
-      for (std::int64_t j = first; j != i; j += direction) {
+      for (std::int64_t j = first; j != i; j += direction)
         add_multiple(columns, -a.at(i, j), b + j * stride, b + i * stride);
-      }
-      if (!triangle.unit_diagonal) {
-        divide_row(columns, a.at(i, i), b + i * stride);
-      }
+      if (!triangle.unit_diagonal) divide_row(columns, a.at(i, i), b + i * stride);
     }
   }
 }
@@ -98,9 +87,7 @@ constexpr std::int64_t pivot_row(std::int64_t n, const T* a, std::int64_t column
   for (std::int64_t i = column; i < n; ++i) {
     const T magnitude = math::abs(a[i * n + column]);
     if (!(magnitude <= largest)) {
-      if (simd::not_equal(magnitude, magnitude)) {
-        return i;
-      }
+      if (simd::not_equal(magnitude, magnitude)) return i;
       best = i;
       largest = magnitude;
     }
@@ -111,14 +98,11 @@ constexpr std::int64_t pivot_row(std::int64_t n, const T* a, std::int64_t column
 /// A factorisation that stops at a bad pivot may not have reached a NaN yet. True, with all of a NaN, if it has one.
 template <simd::Real T>
 [[gnu::cold]] constexpr bool spread_nan(std::int64_t count, T* a) {
-  for (std::int64_t i = 0; i < count; ++i) {
+  for (std::int64_t i = 0; i < count; ++i)
     if (const T element = a[i]; simd::not_equal(element, element)) {
-      for (std::int64_t j = 0; j < count; ++j) {
-        a[j] = element;
-      }
+      for (std::int64_t j = 0; j < count; ++j) a[j] = element;
       return true;
     }
-  }
   return false;
 }
 
@@ -132,22 +116,17 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
   const Strided<T> factors{lu, n, 1};
   for (std::int64_t left = 0; left < n; left += matrix::factor_band) {
     const std::int64_t right = matrix::smaller(left + matrix::factor_band, n);
-    if (left > 0) {
+    if (left > 0)
       matrix::subtract_product(n - left, right - left, left, factors.from(left, 0), lu + left, lu + (left * n + left),
                                n);
-    }
     for (std::int64_t j = left; j < right; ++j) {
       const std::int64_t best = matrix::pivot_row(n, lu, j);
       const T pivot = lu[best * n + j];
-      if (pivot == 0) [[unlikely]] {
-        if (!matrix::spread_nan(n * n, lu)) {
+      if (pivot == 0) [[unlikely]]
+        if (!matrix::spread_nan(n * n, lu))
           raise<DomainError>(site, "the {} x {} matrix is singular: column {} has no pivot", n, n, j);
-        }
-      }
       pivots[j] = static_cast<T>(best);
-      if (best != j) {
-        matrix::swap_rows(n, lu + j * n, lu + best * n);
-      }
+      if (best != j) matrix::swap_rows(n, lu + j * n, lu + best * n);
       for (std::int64_t i = j + 1; i < n; ++i) {
         T* const row = lu + (i * n + j);
         row[0] /= lu[j * n + j];
@@ -156,9 +135,8 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
     }
     if (right < n) {
       T* const upper = lu + (left * n + right);
-      if (left > 0) {
+      if (left > 0)
         matrix::subtract_product(right - left, n - right, left, factors.from(left, 0), lu + right, upper, n);
-      }
       matrix::substitute(right - left, n - right, factors.from(left, left), {.lower = true, .unit_diagonal = true},
                          upper, n);
     }
@@ -169,30 +147,23 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
 template <simd::Real T>
 constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, T* b, bool transposed) {
   const auto exchange_row = [&](std::int64_t i) {
-    if (const auto other = static_cast<std::int64_t>(lu[n * n + i]); other != i) {
+    if (const auto other = static_cast<std::int64_t>(lu[n * n + i]); other != i)
       matrix::swap_rows(columns, b + i * columns, b + other * columns);
-    }
   };
-  for (std::int64_t i = 0; !transposed && i < n; ++i) {
-    exchange_row(i);
-  }
+  for (std::int64_t i = 0; !transposed && i < n; ++i) exchange_row(i);
   const Strided<T> factors = transposed ? Strided<T>{lu, 1, n} : Strided<T>{lu, n, 1};
   matrix::substitute(n, columns, factors, {.lower = true, .unit_diagonal = !transposed}, b, columns);
   matrix::substitute(n, columns, factors, {.lower = false, .unit_diagonal = transposed}, b, columns);
-  for (std::int64_t i = n - 1; transposed && i >= 0; --i) {
-    exchange_row(i);
-  }
+  for (std::int64_t i = n - 1; transposed && i >= 0; --i) exchange_row(i);
 }
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, where A is the lower or the upper triangle of a.
 template <simd::Real T>
 constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a, T* b, bool lower, bool transposed,
                                 Site site) {
-  for (std::int64_t i = 0; i < n; ++i) {
-    if (a[i * n + i] == 0) [[unlikely]] {
+  for (std::int64_t i = 0; i < n; ++i)
+    if (a[i * n + i] == 0) [[unlikely]]
       raise<DomainError>(site, "the {} x {} triangular matrix is singular: element {} of its diagonal is 0", n, n, i);
-    }
-  }
   const Strided<T> triangle = transposed ? Strided<T>{a, 1, n} : Strided<T>{a, n, 1};
   matrix::substitute(n, columns, triangle, {.lower = lower != transposed, .unit_diagonal = false}, b, columns);
 }
@@ -201,35 +172,24 @@ constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a
 template <simd::Real T>
 constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
   // The work is done on Lᵀ, above the diagonal, where every update runs along rows.
-  for (std::int64_t i = 0; i < n; ++i) {
-    for (std::int64_t j = i + 1; j < n; ++j) {
-      a[i * n + j] = a[i * n + j] / 2 + a[j * n + i] / 2;
-    }
-  }
+  for (std::int64_t i = 0; i < n; ++i)
+    for (std::int64_t j = i + 1; j < n; ++j) a[i * n + j] = a[i * n + j] / 2 + a[j * n + i] / 2;
   for (std::int64_t top = 0; top < n; top += matrix::factor_band) {
     const std::int64_t bottom = matrix::smaller(top + matrix::factor_band, n);
-    if (top > 0) {
+    if (top > 0)
       matrix::subtract_product<T>(bottom - top, n - top, top, {a + top, 1, n}, a + top, a + (top * n + top), n);
-    }
     for (std::int64_t i = top; i < bottom; ++i) {
       T* const row = a + (i * n + i);
-      for (std::int64_t j = top; j < i; ++j) {
-        matrix::add_multiple(n - i, -a[j * n + i], a + (j * n + i), row);
-      }
-      if (row[0] <= 0) [[unlikely]] {
-        if (!matrix::spread_nan(n * n, a)) {
+      for (std::int64_t j = top; j < i; ++j) matrix::add_multiple(n - i, -a[j * n + i], a + (j * n + i), row);
+      if (row[0] <= 0) [[unlikely]]
+        if (!matrix::spread_nan(n * n, a))
           raise<DomainError>(site, "the {} x {} matrix is not positive definite: pivot {} is not above 0", n, n, i);
-        }
-      }
       row[0] = math::sqrt(row[0]);
       matrix::divide_row(n - i - 1, row[0], row + 1);
     }
   }
-  for (std::int64_t i = 0; i < n; ++i) {
-    for (std::int64_t j = i + 1; j < n; ++j) {
-      a[j * n + i] = std::exchange(a[i * n + j], T{0});
-    }
-  }
+  for (std::int64_t i = 0; i < n; ++i)
+    for (std::int64_t j = i + 1; j < n; ++j) a[j * n + i] = std::exchange(a[i * n + j], T{0});
 }
 
 }  // namespace loopgrad::detail

@@ -43,14 +43,10 @@ LOOPGRAD_KERNEL_INLINE void multiply_tiny(Strided<T> a, Strided<T> b, T* c, Upda
   for (int i = 0; i < M * N; ++i) {
     sums[i] = a.at(i / N, 0) * b.at(0, i % N);
 #pragma GCC unroll 64
-    for (int p = 1; p < K; ++p) {
-      sums[i] = simd::fma(a.at(i / N, p), b.at(p, i % N), sums[i]);
-    }
+    for (int p = 1; p < K; ++p) sums[i] = simd::fma(a.at(i / N, p), b.at(p, i % N), sums[i]);
   }
 #pragma GCC unroll 64
-  for (int i = 0; i < M * N; ++i) {
-    update_element(c[i], sums[i], update);
-  }
+  for (int i = 0; i < M * N; ++i) update_element(c[i], sums[i], update);
 }
 
 /// One row of a product that is N wide, in as few passes over k as the registers allow.
@@ -61,11 +57,8 @@ LOOPGRAD_KERNEL_INLINE void multiply_fixed_row(std::int64_t k, Strided<T> a, Pan
   // The last pass takes up to half a pass more, in the registers that are left.
   constexpr std::int64_t whole = N <= pass / 2 ? 0 : (N - pass / 2 - 1) / pass * pass;
   constexpr int rest = N - whole;
-  if constexpr (whole > 0) {
-    for (std::int64_t j = 0; j < whole; j += pass) {
-      Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), c + j, 0, update);
-    }
-  }
+  if constexpr (whole > 0)
+    for (std::int64_t j = 0; j < whole; j += pass) Tile<T, 1, busy_sums>::run(k, a, b.from(0, j), c + j, 0, update);
   Tile<T, 1, (rest + width - 1) / width, rest % width != 0>::run(k, a, b.from(0, whole), c + whole, 0, update,
                                                                  rest % width);
 }
@@ -96,29 +89,23 @@ LOOPGRAD_KERNEL_INLINE void multiply_tiny_map(std::int64_t m, Strided<T> a, Stri
   // A local copy cannot alias c, so it stays in registers.
   T map[static_cast<std::size_t>(K * N)];
   copy_plainly(K, N, b, map, N);
-  for (std::int64_t i = 0; i < m; ++i) {
-    multiply_tiny<1, N, K, T>(a.from(i, 0), {map, N, 1}, c + i * N, update);
-  }
+  for (std::int64_t i = 0; i < m; ++i) multiply_tiny<1, N, K, T>(a.from(i, 0), {map, N, 1}, c + i * N, update);
 }
 
 template <simd::Arithmetic T>
 constexpr void multiply_packed_plainly(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, const T* packed,
                                        T* c, Update update) {
-  for (std::int64_t j = 0; j < n; j += panel_width<T>) {
+  for (std::int64_t j = 0; j < n; j += panel_width<T>)
     multiply_plainly<T>(m, smaller(panel_width<T>, n - j), k, a, {packed + j * k, smaller(n, panel_width<T>), 1}, c + j,
                         n, update);
-  }
 }
 
 /// True, having done all that there is to do, when an extent is 0.
 template <bool Add, simd::Arithmetic T>
 [[gnu::always_inline]] constexpr bool finish_if_empty(std::int64_t m, std::int64_t n, std::int64_t k, T* c) {
-  if (m > 0 && n > 0 && k > 0) [[likely]] {
+  if (m > 0 && n > 0 && k > 0) [[likely]]
     return false;
-  }
-  for (std::int64_t i = 0; !Add && i < m * n; ++i) {
-    c[i] = T{};
-  }
+  for (std::int64_t i = 0; !Add && i < m * n; ++i) c[i] = T{};
   return true;
 }
 
@@ -216,18 +203,14 @@ constexpr std::int64_t packed_size(std::int64_t k, std::int64_t n) {
 template <simd::Arithmetic T>
 constexpr void pack_right(std::int64_t k, std::int64_t n, Strided<T> b, T* packed) {
   constexpr std::int64_t width = matrix::panel_width<T>;
-  if (k == 0) {
-    return;
-  }
-  if constexpr (simd::Real<T>) {
+  if (k == 0) return;
+  if constexpr (simd::Real<T>)
     if (!std::is_constant_evaluated()) {
       matrix::pack_panels(k, n, b, packed);
       return;
     }
-  }
-  for (std::int64_t j = 0; j < n; j += width) {
+  for (std::int64_t j = 0; j < n; j += width)
     matrix::copy_plainly(k, matrix::smaller(width, n - j), b.from(0, j), packed + j * k, matrix::smaller(n, width));
-  }
 }
 
 /// `multiply`, for a right operand that `pack_right` has packed.
@@ -239,14 +222,13 @@ LOOPGRAD_KERNEL_INLINE constexpr void multiply_packed(M m, N n, K k, Strided<T> 
   if constexpr (simd::Real<T>) {
     if (!std::is_constant_evaluated()) {
       const matrix::Panels<T> b = matrix::packed_panels(k, n, packed);
-      if constexpr (sizeof...(totals) == 0) {
+      if constexpr (sizeof...(totals) == 0)
         matrix::multiply_packed_reals(m, n, k, a, b, c, update);
-      } else {
+      else
         matrix::in_slabs(m * n, k, matrix::may_stream_left(m, n, a), c, update, totals...,
                          [&](Int p, Int depth, matrix::Update now) {
                            matrix::multiply_packed_reals(m, n, depth, a.from(0, p), b.from(p, 0), c, now);
                          });
-      }
       return;
     }
   }

@@ -87,11 +87,10 @@ constexpr Panels<T> panels_in_place(Strided<T> b) {
 
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE void update_batch(T* c, simd::Batch<T> product, Update update) {
-  if (update == Update::assign) {
+  if (update == Update::assign)
     simd::store(c, product);
-  } else {
+  else
     simd::store(c, update == Update::add ? simd::load(c) + product : simd::load(c) - product);
-  }
 }
 
 template <simd::Arithmetic T>
@@ -109,11 +108,8 @@ LOOPGRAD_KERNEL_INLINE void update_lanes(T* c, simd::Batch<T> product, int lanes
   T elements[simd::width<T>];
   simd::store(elements, product);
 #pragma GCC unroll 16
-  for (int lane = 0; lane < simd::width<T> - 1; ++lane) {
-    if (lane < lanes) {
-      update_element(c[lane], elements[lane], update);
-    }
-  }
+  for (int lane = 0; lane < simd::width<T> - 1; ++lane)
+    if (lane < lanes) update_element(c[lane], elements[lane], update);
 }
 
 /// Left alone, g++ loads a shared batch again for each use, and the tile is then bound by its loads.
@@ -130,7 +126,7 @@ LOOPGRAD_KERNEL_INLINE void keep_in_register([[maybe_unused]] simd::Batch<T>& ba
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE void splat_four(const T* from, std::int64_t stride, simd::Batch<T>* to) {
 #if LOOPGRAD_HAS_XSIMD && defined(__AVX__) && !defined(__AVX512F__)
-  if (stride == 1) {
+  if (stride == 1)
     if constexpr (std::same_as<T, float>) {
       const __m256 both_halves = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
       to[0] = _mm256_permute_ps(both_halves, 0x00);
@@ -139,12 +135,9 @@ LOOPGRAD_KERNEL_INLINE void splat_four(const T* from, std::int64_t stride, simd:
       to[3] = _mm256_permute_ps(both_halves, 0xff);
       return;
     }
-  }
 #endif
 #pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) {
-    to[i] = simd::splat(from[i * stride]);
-  }
+  for (int i = 0; i < 4; ++i) to[i] = simd::splat(from[i * stride]);
 }
 
 /// Rows × Batches registers of a product. With `Partial`, the last batch of each row has only `lanes` columns.
@@ -169,43 +162,33 @@ class Tile {
                                               Update update, int lanes) {
     Batch sums[static_cast<std::size_t>(chains)][static_cast<std::size_t>(size)];
 #pragma GCC unroll 16
-    for (int i = 0; i < chains * size; ++i) {
-      sums[i / size][i % size] = simd::splat(T{0});
-    }
+    for (int i = 0; i < chains * size; ++i) sums[i / size][i % size] = simd::splat(T{0});
     const std::int64_t whole = round_down(k, unrolled);
     for (std::int64_t p = 0; p < whole; p += unrolled) {
       if constexpr (Rows == 1) {
         Batch left[static_cast<std::size_t>(unrolled)];
         splat_four(a.from(0, p).data, a.column_stride, left);
 #pragma GCC unroll 4
-        for (int step = 0; step < unrolled; ++step) {
+        for (int step = 0; step < unrolled; ++step)
           add_row(sums[step % chains], left[step], b.from(p + step, 0), lanes);
-        }
       } else {
 #pragma GCC unroll 4
-        for (int step = 0; step < unrolled; ++step) {
+        for (int step = 0; step < unrolled; ++step)
           add_outer_product(sums[step % chains], a.from(0, p + step), b.from(p + step, 0), lanes);
-        }
       }
     }
     if constexpr (unrolled > 1) {
 #pragma GCC unroll 1
-      for (std::int64_t p = whole; p < k; ++p) {
-        add_outer_product(sums[0], a.from(0, p), b.from(p, 0), lanes);
-      }
+      for (std::int64_t p = whole; p < k; ++p) add_outer_product(sums[0], a.from(0, p), b.from(p, 0), lanes);
     }
 #pragma GCC unroll 16
-    for (int i = size; i < chains * size; ++i) {
-      sums[0][i % size] += sums[i / size][i % size];
-    }
+    for (int i = size; i < chains * size; ++i) sums[0][i % size] += sums[i / size][i % size];
     if (update == Update::assign) {
       write(sums[0], c, c_stride, Update::assign, lanes);
     } else {
       const Batch sign = simd::splat(update == Update::add ? T{1} : T{-1});
 #pragma GCC unroll 16
-      for (int i = 0; i < size; ++i) {
-        sums[0][i] *= sign;
-      }
+      for (int i = 0; i < size; ++i) sums[0][i] *= sign;
       write(sums[0], c, c_stride, Update::add, lanes);
     }
   }
@@ -224,9 +207,7 @@ class Tile {
 
   LOOPGRAD_KERNEL_INLINE static void add_row(Batch* sums, Batch factor, Panels<T> b, int lanes) {
 #pragma GCC unroll 16
-    for (int j = 0; j < Batches; ++j) {
-      sums[j] = simd::fma(factor, right_batch(b, j, lanes), sums[j]);
-    }
+    for (int j = 0; j < Batches; ++j) sums[j] = simd::fma(factor, right_batch(b, j, lanes), sums[j]);
   }
 
   LOOPGRAD_KERNEL_INLINE static void add_outer_product(Batch* sums, Strided<T> a, Panels<T> b, int lanes) {
@@ -234,17 +215,13 @@ class Tile {
 #pragma GCC unroll 16
     for (int j = 0; j < Batches; ++j) {
       right[j] = right_batch(b, j, lanes);
-      if constexpr (Rows > 1) {
-        keep_in_register<T>(right[j]);
-      }
+      if constexpr (Rows > 1) keep_in_register<T>(right[j]);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < Rows; ++i) {
       const Batch left = simd::splat(a.at(i, 0));
 #pragma GCC unroll 16
-      for (int j = 0; j < Batches; ++j) {
-        sums[i * Batches + j] = simd::fma(left, right[j], sums[i * Batches + j]);
-      }
+      for (int j = 0; j < Batches; ++j) sums[i * Batches + j] = simd::fma(left, right[j], sums[i * Batches + j]);
     }
   }
 
@@ -252,11 +229,10 @@ class Tile {
 #pragma GCC unroll 16
     for (int i = 0; i < size; ++i) {
       T* to = c + (i / Batches * c_stride + std::int64_t{i % Batches} * width);
-      if (Partial && i % Batches == Batches - 1) {
+      if (Partial && i % Batches == Batches - 1)
         update_lanes(to, sums[i], lanes, update);
-      } else {
+      else
         update_batch(to, sums[i], update);
-      }
     }
   }
 };
@@ -280,11 +256,9 @@ LOOPGRAD_KERNEL_INLINE void transpose_batches([[maybe_unused]] simd::Batch<T>* r
 #if LOOPGRAD_HAS_XSIMD
   if constexpr (Run > 0) {
 #pragma GCC unroll 16
-    for (int i = 0; i < simd::width<T>; ++i) {
-      if ((i & Run) == 0) {
+    for (int i = 0; i < simd::width<T>; ++i)
+      if ((i & Run) == 0)
         exchange_runs<T, Run>(rows[i], rows[i + Run], std::make_integer_sequence<int, simd::width<T>>{});
-      }
-    }
     transpose_batches<T, Run / 2>(rows);
   }
 #endif
@@ -309,23 +283,17 @@ LOOPGRAD_KERNEL_INLINE simd::Batch<T> sum_each_batch(simd::Batch<T>* rows) {
 /// y = factor · x
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE void scale_row(std::int64_t count, T factor, const T* x, T* y) {
-  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>)
     simd::store(y + i, simd::splat(factor) * simd::load(x + i));
-  }
-  for (std::int64_t i = batched<T>(count); i < count; ++i) {
-    y[i] = factor * x[i];
-  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) y[i] = factor * x[i];
 }
 
 /// y += factor · x
 template <simd::Real T>
 LOOPGRAD_KERNEL_INLINE constexpr void add_multiple(std::int64_t count, T factor, const T* x, T* y) {
-  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
+  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>)
     simd::store(y + i, simd::fma(simd::splat(factor), simd::load(x + i), simd::load(y + i)));
-  }
-  for (std::int64_t i = batched<T>(count); i < count; ++i) {
-    y[i] = simd::fma(factor, x[i], y[i]);
-  }
+  for (std::int64_t i = batched<T>(count); i < count; ++i) y[i] = simd::fma(factor, x[i], y[i]);
 }
 
 template <simd::Real T>
@@ -338,16 +306,13 @@ LOOPGRAD_KERNEL_INLINE T dot_contiguous(std::int64_t k, const T* x, const T* y) 
   const std::int64_t whole = batched<T>(k);
   for (std::int64_t p = 0; p < chained; p += chains * width) {
 #pragma GCC unroll 4
-    for (int i = 0; i < chains; ++i) {
+    for (int i = 0; i < chains; ++i)
       sums[i] = simd::fma(simd::load(x + p + i * width), simd::load(y + p + i * width), sums[i]);
-    }
   }
-  for (std::int64_t p = chained; p < whole; p += width) {
+  for (std::int64_t p = chained; p < whole; p += width)
     sums[0] = simd::fma(simd::load(x + p), simd::load(y + p), sums[0]);
-  }
-  if (const auto lanes = static_cast<int>(k - whole); lanes > 0) {
+  if (const auto lanes = static_cast<int>(k - whole); lanes > 0)
     sums[1] = simd::fma(simd::load_first(x + whole, lanes, T{0}), simd::load_first(y + whole, lanes, T{0}), sums[1]);
-  }
   return simd::sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
@@ -362,28 +327,21 @@ LOOPGRAD_KERNEL_INLINE void dot_tile(std::int64_t k, const T* x, const T* rows, 
   constexpr int count = dot_tile_rows<T>;
   simd::Batch<T> sums[static_cast<std::size_t>(count)];
 #pragma GCC unroll 16
-  for (int i = 0; i < count; ++i) {
-    sums[i] = simd::splat(T{0});
-  }
+  for (int i = 0; i < count; ++i) sums[i] = simd::splat(T{0});
   const std::int64_t whole = batched<T>(k);
   for (std::int64_t p = 0; p < whole; p += width) {
     const simd::Batch<T> shared = simd::load(x + p);
 #pragma GCC unroll 16
-    for (int i = 0; i < count; ++i) {
-      sums[i] = simd::fma(simd::load(rows + i * row_stride + p), shared, sums[i]);
-    }
+    for (int i = 0; i < count; ++i) sums[i] = simd::fma(simd::load(rows + i * row_stride + p), shared, sums[i]);
   }
   if (const auto lanes = static_cast<int>(k - whole); lanes > 0) {
     const simd::Batch<T> shared = simd::load_first(x + whole, lanes, T{0});
 #pragma GCC unroll 16
-    for (int i = 0; i < count; ++i) {
+    for (int i = 0; i < count; ++i)
       sums[i] = simd::fma(simd::load_first(rows + i * row_stride + whole, lanes, T{0}), shared, sums[i]);
-    }
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < count; i += width) {
-    update_batch(c + i, sum_each_batch<T>(sums + i), update);
-  }
+  for (int i = 0; i < count; i += width) update_batch(c + i, sum_each_batch<T>(sums + i), update);
 }
 
 }  // namespace matrix

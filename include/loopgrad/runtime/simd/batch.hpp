@@ -39,11 +39,10 @@ template <Arithmetic T>
 [[gnu::always_inline]] constexpr T fma(T a, T b, T c) {
   if constexpr (has_fma && Real<T>) {
     if (!__builtin_is_constant_evaluated()) {
-      if constexpr (std::same_as<T, float>) {
+      if constexpr (std::same_as<T, float>)
         return __builtin_fmaf(a, b, c);
-      } else {
+      else
         return __builtin_fma(a, b, c);
-      }
     }
   }
   return a * b + c;
@@ -179,23 +178,20 @@ template <Real T>
 template <Real T>
 [[gnu::always_inline]] inline Batch<T> fma(Batch<T> a, Batch<T> b, Batch<T> c) {
 #if defined(__AVX512F__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     return _mm512_fmadd_ps(a, b, c);
-  } else {
+  else
     return _mm512_fmadd_pd(a, b, c);
-  }
 #elif defined(__FMA__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     return _mm256_fmadd_ps(a, b, c);
-  } else {
+  else
     return _mm256_fmadd_pd(a, b, c);
-  }
 #elif defined(__aarch64__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     return vfmaq_f32(c, a, b);
-  } else {
+  else
     return vfmaq_f64(c, a, b);
-  }
 #else
   return a * b + c;
 #endif
@@ -205,26 +201,21 @@ template <Real T>
 template <Real T>
 [[gnu::always_inline]] inline Batch<T> load_first(const T* from, int n, T fill) {
 #if defined(__AVX512F__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     return _mm512_mask_loadu_ps(splat(fill), first_lanes<T>(n).data, from);
-  } else {
+  else
     return _mm512_mask_loadu_pd(splat(fill), first_lanes<T>(n).data, from);
-  }
 #elif defined(__AVX__)
   const Mask<T> mask = first_lanes<T>(n);
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     return simd::select(mask, Batch<T>(_mm256_maskload_ps(from, _mm256_castps_si256(mask.data))), splat(fill));
-  } else {
+  else
     return simd::select(mask, Batch<T>(_mm256_maskload_pd(from, _mm256_castpd_si256(mask.data))), splat(fill));
-  }
 #else
   Batch<T> result = splat(fill);
 #pragma GCC unroll 4
-  for (int lane = 0; lane < width<T>; ++lane) {
-    if (lane < n) {
-      result.data[lane] = from[lane];
-    }
-  }
+  for (int lane = 0; lane < width<T>; ++lane)
+    if (lane < n) result.data[lane] = from[lane];
   return result;
 #endif
 }
@@ -249,24 +240,19 @@ template <Real T>
 template <Real T>
 [[gnu::always_inline]] inline void store_first(T* to, Batch<T> x, int n) {
 #if defined(__AVX512F__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     _mm512_mask_storeu_ps(to, first_lanes<T>(n).data, x);
-  } else {
+  else
     _mm512_mask_storeu_pd(to, first_lanes<T>(n).data, x);
-  }
 #elif defined(__AVX__)
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     _mm256_maskstore_ps(to, _mm256_castps_si256(first_lanes<T>(n).data), x);
-  } else {
+  else
     _mm256_maskstore_pd(to, _mm256_castpd_si256(first_lanes<T>(n).data), x);
-  }
 #else
 #pragma GCC unroll 4
-  for (int lane = 0; lane < width<T>; ++lane) {
-    if (lane < n) {
-      to[lane] = x.data[lane];
-    }
-  }
+  for (int lane = 0; lane < width<T>; ++lane)
+    if (lane < n) to[lane] = x.data[lane];
 #endif
 }
 
@@ -332,9 +318,7 @@ template <Real T>
 
 template <Real T>
 [[gnu::always_inline]] constexpr void store_first(T* to, T x, int n) {
-  if (n > 0) {
-    *to = x;
-  }
+  if (n > 0) *to = x;
 }
 
 #endif

@@ -34,11 +34,10 @@ using FormulaType = decltype(Formula<Tree>::at(std::declval<const In&>(), 0));
 
 template <simd::Real Lane, class T>
 LOOPGRAD_INLINE inline auto splat_as(T value) {
-  if constexpr (std::same_as<T, bool>) {
+  if constexpr (std::same_as<T, bool>)
     return simd::splat_mask<Lane>(value);
-  } else {
+  else
     return simd::splat(value);
-  }
 }
 
 /// A batch or mask of the elements from `i` on. In a `Tail` only `count` of them exist.
@@ -50,11 +49,10 @@ LOOPGRAD_INLINE inline auto batch_at(const In& in, Int i, int count) {
     Lane lanes[simd::width<Lane>];
     for (int lane = 0; lane < simd::width<Lane>; ++lane)
       lanes[lane] = Tail && lane >= count ? Lane{1} : static_cast<Lane>(Formula<Tree>::at(in, i + lane));
-    if constexpr (std::same_as<FormulaType<Tree, In>, bool>) {
+    if constexpr (std::same_as<FormulaType<Tree, In>, bool>)
       return simd::load(lanes) > simd::splat(Lane{0});
-    } else {
+    else
       return simd::load(lanes);
-    }
   }
 }
 
@@ -82,17 +80,16 @@ struct Formula<Operand<Position>> {
   template <class Lane, bool Tail, class In>
   LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
     const auto& source = detail::item<Position>(in);
-    if constexpr (std::remove_cvref_t<decltype(source)>::is_uniform) {
+    if constexpr (std::remove_cvref_t<decltype(source)>::is_uniform)
       return detail::splat_as<Lane>(source.at(0));
-    } else if constexpr (std::same_as<decltype(source), const Held<Lane>&>) {
+    else if constexpr (std::same_as<decltype(source), const Held<Lane>&>)
       return source.batch;
-    } else if constexpr (std::same_as<FormulaType<Operand<Position>, In>, bool>) {
+    else if constexpr (std::same_as<FormulaType<Operand<Position>, In>, bool>)
       return simd::load_mask<Lane>(&source.at(i), Tail ? count : simd::width<Lane>);
-    } else if constexpr (Tail) {
+    else if constexpr (Tail)
       return simd::load_first<Lane>(&source.at(i), count, Lane{1});
-    } else {
+    else
       return simd::load<Lane>(&source.at(i));
-    }
   }
 };
 
@@ -191,13 +188,12 @@ struct Formula<Node<Op, Children...>> {
   static constexpr bool takes_batches() {
     constexpr int lanes = (0 + ... + std::same_as<FormulaType<Children, In>, Lane>);
     constexpr int masks = (0 + ... + std::same_as<FormulaType<Children, In>, bool>);
-    if constexpr (std::same_as<Op, op::Where> || std::same_as<Op, op::Cast>) {
+    if constexpr (std::same_as<Op, op::Where> || std::same_as<Op, op::Cast>)
       return masks == 1 && lanes + 1 == sizeof...(Children) &&
              std::same_as<FormulaType<Node<Op, Children...>, In>, Lane>;
-    } else {
+    else
       return std::same_as<Op, op::And> || std::same_as<Op, op::Or> || std::same_as<Op, op::Not> ||
              ((Op::traits & trait::lane_wise) == 0U && lanes == sizeof...(Children));
-    }
   }
 
   /// Whether nothing in the tree goes lane by lane.
@@ -209,11 +205,10 @@ struct Formula<Node<Op, Children...>> {
   template <class Lane, bool Tail, class In>
   LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
     // Each level that is inlined costs g++ a pass over the whole tree below it.
-    if constexpr ((Formula<Children>::template takes_batches<Lane, In>() && ...)) {
+    if constexpr ((Formula<Children>::template takes_batches<Lane, In>() && ...))
       return Kernel<Op>::value(Formula<Children>::template batch<Lane, Tail>(in, i, count)...);
-    } else {
+    else
       return Kernel<Op>::value(detail::batch_at<Children, Lane, Tail>(in, i, count)...);
-    }
   }
 };
 

@@ -110,13 +110,11 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
     } else {
       for (Int i = 0; i < whole; i += width) (batch<targets, Ks, false>(in, partials[Ks], i, width), ...);
     }
-    if constexpr (has_tail && is_costly) {
+    if constexpr (has_tail && is_costly)
       if (rest != 0) (batch<targets, Ks, true>(in, partials[Ks], whole, rest), ...);
-    }
     (finish<targets, Ks>(in, partials[Ks]), ...);
-    if constexpr (has_tail && !is_costly) {
+    if constexpr (has_tail && !is_costly)
       if (rest != 0) scalars<T>(whole, length, operands...);
-    }
   }
 
   template <std::size_t Targets, std::size_t K, class In>
@@ -127,11 +125,10 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
 
   template <std::size_t Targets, std::size_t K, class In>
   LOOPGRAD_INLINE static simd::Batch<T> neutral([[maybe_unused]] const In& in) {
-    if constexpr (reduces<Targets, K, In> && !std::same_as<CombineAt<K>, op::Add>) {
+    if constexpr (reduces<Targets, K, In> && !std::same_as<CombineAt<K>, op::Add>)
       return simd::splat(detail::item<Targets + K>(in).at(0));
-    } else {
+    else
       return simd::splat(T{0});
-    }
   }
 
   template <std::size_t Targets, std::size_t K, class In>

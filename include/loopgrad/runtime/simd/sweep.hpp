@@ -88,11 +88,10 @@ struct Sweep {
   LOOPGRAD_INLINE static constexpr void line(Length length, Target target, const In& in) {
     if constexpr (vectorises<Length, Target, In>()) {
       if (!__builtin_is_constant_evaluated()) {
-        if constexpr (Target::is_uniform && !stores) {
+        if constexpr (Target::is_uniform && !stores)
           return reduce_batches(length, target.at(0), in);
-        } else {
+        else
           return map_batches(length, target, in);
-        }
       }
     }
     using T = std::remove_pointer_t<decltype(Target::base)>;
@@ -111,11 +110,10 @@ struct Sweep {
 
   template <class T, class In>
   LOOPGRAD_INLINE static constexpr void element(T& target, const In& in, Int i) {
-    if constexpr (stores) {
+    if constexpr (stores)
       target = Formula<Tree>::at(in, i);
-    } else {
+    else
       target = Kernel<Combine>::value(target, Formula<Tree>::at(in, i));
-    }
   }
 
   template <class Length, class Target, class In>
@@ -167,24 +165,22 @@ struct Sweep {
         for (int k = 0; k < 4; ++k)
           chains[k] =
               Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
-        if constexpr (spills) {
+        if constexpr (spills)
           if (detail::is_spill_due<stride>(i)) [[unlikely]] {
             spilled += static_cast<double>(simd::sum_lanes((chains[0] + chains[1]) + (chains[2] + chains[3])));
             chains[0] = chains[1] = chains[2] = chains[3] = neutral;
           }
-        }
       }
       partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
                                        Kernel<Combine>::value(chains[2], chains[3]));
     }
     for (; i < whole; i += width) {
       partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
-      if constexpr (spills && !has_chains) {
+      if constexpr (spills && !has_chains)
         if (detail::is_spill_due<width>(i)) [[unlikely]] {
           spilled += static_cast<double>(simd::sum_lanes(partial));
           partial = neutral;
         }
-      }
     }
     // Floats are summed apart from the target, which then takes one addition.
     constexpr bool is_apart = spills || (sums_floats<Combine, T> && fixed_value<Length> % width != 0);

@@ -29,11 +29,10 @@ class RowAccumulator {
 
   /// Empties it and keeps its memory.
   constexpr void reset(std::int64_t row_size) noexcept {
-    if (count_ * cleared_for_one_lookup >= buckets_.capacity()) {
+    if (count_ * cleared_for_one_lookup >= buckets_.capacity())
       vacate_all();
-    } else {
+    else
       vacate_used();
-    }
     count_ = 0;
     row_size_ = row_size;
     if constexpr (spills) totals_.reset(row_size);
@@ -43,15 +42,13 @@ class RowAccumulator {
   /// size, if that is known.
   template <std::int64_t Size = -1>
   constexpr T* row(std::int64_t index) {
-    if (buckets_an_index * count_ >= buckets_.capacity()) [[unlikely]] {
+    if (buckets_an_index * count_ >= buckets_.capacity()) [[unlikely]]
       grow_table();
-    }
     std::int64_t& entry = buckets_.data()[bucket_of(index)];
     if (entry != vacant) {
-      if constexpr (spills) {
+      if constexpr (spills)
         if ((++entry & most_additions) != 0) [[unlikely]]
           spill(entry);
-      }
       return row_at(position_in(entry));
     }
     // Whatever can fail comes before any change. The extra element gives even an empty row an address.
@@ -62,23 +59,17 @@ class RowAccumulator {
     if constexpr (simd::is_short_run<T, Size>) {
       if (!std::is_constant_evaluated()) {
 #pragma GCC unroll 16
-        for (int i = 0; i < static_cast<int>(Size); i += simd::width<T>) {
-          simd::store(fresh + i, simd::splat(T{}));
-        }
+        for (int i = 0; i < static_cast<int>(Size); i += simd::width<T>) simd::store(fresh + i, simd::splat(T{}));
         return fresh;
       }
     }
-    for (std::int64_t i = 0; i < size; ++i) {
-      fresh[i] = T{};
-    }
+    for (std::int64_t i = 0; i < size; ++i) fresh[i] = T{};
     return fresh;
   }
 
   /// Says that `row(index)` will soon be called. Unless it is inlined, g++ drops the call as having no effect.
   [[gnu::always_inline]] constexpr void expect(std::int64_t index) const noexcept {
-    if (!std::is_constant_evaluated() && bucket_bits_ != 0) {
-      __builtin_prefetch(buckets_.data() + home(index));
-    }
+    if (!std::is_constant_evaluated() && bucket_bits_ != 0) __builtin_prefetch(buckets_.data() + home(index));
   }
 
   /// Null if there is no such row. Like `row_at`, it leaves out what has spilled.
@@ -95,9 +86,7 @@ class RowAccumulator {
 
   /// Adds rows of the same size; an empty accumulator takes the other's size.
   constexpr void add(const RowAccumulator& other) {
-    if (count_ == 0 && other.count_ > 0) {
-      reset(other.row_size_);
-    }
+    if (count_ == 0 && other.count_ > 0) reset(other.row_size_);
     const std::int64_t size = row_size_;
     for (std::int64_t k = 0; k < other.count_; ++k) {
       T* const to = row(other.index_at(k));
@@ -105,21 +94,16 @@ class RowAccumulator {
       std::int64_t batched = 0;
       if constexpr (simd::Real<T>) {
         batched = std::is_constant_evaluated() ? 0 : size - size % simd::width<T>;
-        for (std::int64_t i = 0; i < batched; i += simd::width<T>) {
+        for (std::int64_t i = 0; i < batched; i += simd::width<T>)
           simd::store(to + i, simd::load(to + i) + simd::load(from + i));
-        }
       }
-      for (std::int64_t i = batched; i < size; ++i) {
-        to[i] += from[i];
-      }
+      for (std::int64_t i = batched; i < size; ++i) to[i] += from[i];
       other.add_spilled(k, to);
     }
   }
 
   constexpr void assign(const RowAccumulator& other) {
-    if (this == &other) {
-      return;
-    }
+    if (this == &other) return;
     reset(other.row_size_);
     for (std::int64_t k = 0; k < other.count_; ++k) {
       T* const to = row(other.index_at(k));
@@ -142,15 +126,11 @@ class RowAccumulator {
   constexpr void write_sorted(Buffer<std::int64_t>& indices, Buffer<T>& rows) const {
     std::int64_t* const keys = indices.reserve(2 * count_);
     T* const to = rows.reserve(count_ * row_size_);
-    if (count_ == 0) {
-      return;
-    }
+    if (count_ == 0) return;
     std::int64_t* const positions = keys + count_;
     sort(keys, positions);
     for (std::int64_t k = 0; row_size_ > 0 && k < count_; ++k) {
-      if (k + rows_ahead < count_) {
-        prefetch_elements(row_at(positions[k + rows_ahead]), row_size_);
-      }
+      if (k + rows_ahead < count_) prefetch_elements(row_at(positions[k + rows_ahead]), row_size_);
       copy_elements(row_at(positions[k]), row_size_, to + k * row_size_);
       add_spilled(positions[k], to + k * row_size_);
     }
@@ -175,10 +155,9 @@ class RowAccumulator {
   }
 
   constexpr void add_spilled([[maybe_unused]] std::int64_t position, [[maybe_unused]] T* to) const noexcept {
-    if constexpr (spills) {
+    if constexpr (spills)
       if (const double* const totals = totals_.find(position))
         for (std::int64_t i = 0; i < row_size_; ++i) to[i] += static_cast<T>(totals[i]);
-    }
   }
 
   /// The indices in ascending order, and the position of each one's row.
@@ -202,26 +181,20 @@ class RowAccumulator {
     }
     copy_elements(indices, count, keys);
     sort_indices(keys, count, positions);
-    for (std::int64_t k = 0; k < count; ++k) {
-      positions[k] = position_in(buckets_.data()[bucket_of(keys[k])]);
-    }
+    for (std::int64_t k = 0; k < count; ++k) positions[k] = position_in(buckets_.data()[bucket_of(keys[k])]);
   }
 
   constexpr void vacate_all() noexcept {
     std::int64_t* const buckets = buckets_.data();
-    for (std::int64_t bucket = 0, end = buckets_.capacity(); bucket < end; ++bucket) {
-      buckets[bucket] = vacant;
-    }
+    for (std::int64_t bucket = 0, end = buckets_.capacity(); bucket < end; ++bucket) buckets[bucket] = vacant;
   }
 
   /// Every bucket in use lies in the run that starts at its index's home, so the others are never visited.
   constexpr void vacate_used() noexcept {
     std::int64_t* const buckets = buckets_.data();
-    for (std::int64_t k = 0; k < count_; ++k) {
-      for (std::int64_t bucket = home(index_at(k)); buckets[bucket] != vacant; bucket = after(bucket)) {
+    for (std::int64_t k = 0; k < count_; ++k)
+      for (std::int64_t bucket = home(index_at(k)); buckets[bucket] != vacant; bucket = after(bucket))
         buckets[bucket] = vacant;
-      }
-    }
   }
 
   /// Multiplying alone leaves some strides between indices in long runs, so the high bits are folded in between.
@@ -239,9 +212,7 @@ class RowAccumulator {
   [[nodiscard]] constexpr std::int64_t bucket_of(std::int64_t index) const noexcept {
     const std::int64_t* const buckets = buckets_.data();
     std::int64_t bucket = home(index);
-    while (buckets[bucket] != vacant && index_at(position_in(buckets[bucket])) != index) {
-      bucket = after(bucket);
-    }
+    while (buckets[bucket] != vacant && index_at(position_in(buckets[bucket])) != index) bucket = after(bucket);
     return bucket;
   }
 

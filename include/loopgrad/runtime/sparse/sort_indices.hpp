@@ -14,9 +14,7 @@ constexpr void sort_indices(std::int64_t* keys, std::int64_t count, std::int64_t
     for (std::int64_t i = 1; i < count; ++i) {
       const std::int64_t key = keys[i];
       std::int64_t j = i;
-      for (; j > 0 && keys[j - 1] > key; --j) {
-        keys[j] = keys[j - 1];
-      }
+      for (; j > 0 && keys[j - 1] > key; --j) keys[j] = keys[j - 1];
       keys[j] = key;
     }
     return;
@@ -26,34 +24,22 @@ constexpr void sort_indices(std::int64_t* keys, std::int64_t count, std::int64_t
   constexpr std::uint64_t digit_mask = (1U << digit_bits) - 1;
   constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
   std::uint64_t differing = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    differing |= static_cast<std::uint64_t>(keys[i] ^ keys[0]);
-  }
+  for (std::int64_t i = 0; i < count; ++i) differing |= static_cast<std::uint64_t>(keys[i] ^ keys[0]);
   std::int64_t* from = keys;
   std::int64_t* to = spare;
   for (int shift = low_bit; shift < 64; shift += digit_bits) {
-    if ((differing >> shift & digit_mask) == 0) {
-      continue;
-    }
+    if ((differing >> shift & digit_mask) == 0) continue;
     const auto digit = [shift](std::int64_t key) {
       return (static_cast<std::uint64_t>(key) ^ sign_bit) >> shift & digit_mask;
     };
     std::int64_t starts[digit_mask + 1] = {};
-    for (std::int64_t i = 0; i < count; ++i) {
-      ++starts[digit(from[i])];
-    }
+    for (std::int64_t i = 0; i < count; ++i) ++starts[digit(from[i])];
     std::int64_t total = 0;
-    for (std::int64_t& start : starts) {
-      total += std::exchange(start, total);
-    }
-    for (std::int64_t i = 0; i < count; ++i) {
-      to[starts[digit(from[i])]++] = from[i];
-    }
+    for (std::int64_t& start : starts) total += std::exchange(start, total);
+    for (std::int64_t i = 0; i < count; ++i) to[starts[digit(from[i])]++] = from[i];
     std::swap(from, to);
   }
-  if (from != keys) {
-    copy_elements(from, count, keys);
-  }
+  if (from != keys) copy_elements(from, count, keys);
 }
 
 }  // namespace loopgrad::detail
