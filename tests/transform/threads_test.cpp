@@ -68,4 +68,16 @@ TEST_CASE("the memory limit counts one trip of an independent loop, on any numbe
   CHECK_THROWS_AS(run(Vector(2048), 201), lg::LimitError);
 }
 
+TEST_CASE("a long sum of floats spills at the same trips on any number of threads") {
+  constexpr auto f = [](auto w, auto xs) { return sum(lg::vmap([&](auto x) { return sin(dot(w, x)); })(xs)); };
+  const auto w = filled(lg::Tensor<float, lg::dyn>(2), 0);
+  const auto xs = filled(lg::Tensor<float, lg::dyn, 2>(200'000), 0.1);
+  auto run = lg::prepare(lg::grad(f), w, xs);
+  run.set_threads(1);
+  const auto alone = run(w, xs);
+  CHECK(static_cast<double>(alone[0]) == near(20'000, 1e-5));
+  run.set_threads(3);
+  CHECK(run(w, xs) == alone);
+}
+
 }  // namespace
