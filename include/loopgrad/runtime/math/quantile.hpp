@@ -1,6 +1,7 @@
 // The inverse of the standard normal distribution function, which turns uniform draws into normal ones.
 #pragma once
 
+#include <cstddef>
 #include <loopgrad/runtime/math/arithmetic.hpp>
 #include <loopgrad/runtime/math/coefficients.hpp>
 #include <loopgrad/runtime/math/logarithm.hpp>
@@ -15,7 +16,9 @@ inline constexpr auto quantile_centre = static_cast<Element<V>>(0.00247876);
 
 namespace constant {
 
-constexpr Wide quantile_coefficient(int k) { return coefficients::normal_quantile<double>[k]; }
+constexpr Wide quantile_coefficient(int k) {
+  return coefficients::normal_quantile<double>[static_cast<std::size_t>(k)];
+}
 
 template <Real T>
 constexpr T normal_quantile(T u) {
