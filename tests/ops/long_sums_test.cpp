@@ -118,6 +118,10 @@ TEST_CASE("many repeats of one id are summed accurately") {
   CHECK_SUM(all * term, lg::compile([](auto x, auto at) { return segment_sum(x, at, 2); })(rows, ids));
   CHECK_SUM(all * term, lg::grad([](auto t, auto at) { return 0.1F * sum(gather(t, at)); })(Floats<dyn, 3>(2), ids));
   CHECK_SUM(all * term, lg::grad([](auto t, auto at) { return 0.1F * sum(gather(exp(t), at)); })(Floats<dyn>(2), ids));
+  static constexpr auto histogram = [](auto x, auto at) { return segment_sum(x, at, 2); };
+  const auto weights = terms(Floats<dyn>(2 * count));
+  CHECK_SUM(all * term, lg::compile(histogram)(weights, ids));
+  CHECK_SUM(2 * all * term, lg::grad([](auto x, auto at) { return sum(square(histogram(x, at))); })(weights, ids));
   CHECK_SUM(all * term, lg::IndexedSlices<float, dyn, 3>(ids, rows, 2));
 }
 

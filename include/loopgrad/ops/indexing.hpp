@@ -55,11 +55,16 @@ constexpr Id expand_scatter_add(Replay& replay, const Entry& entry) {
   const Id flat_ids = flattened(g, ids);
   const Id count = g.extent(flat_ids, 0);
   const Id flat_rows = reshape(g, rows, g.list(Shape{}.add(count).add(shape, 1)));
+  // Single floats go faster into doubles than through spills, and a table that is filled here costs its size anyway.
+  const bool is_filled_here = g.is<op::View>(base) && g[g[base].first].shape == 0;
+  const Type type = entry.type == Type::float32 && shape.rank == 1 && is_filled_here ? Type::float64 : entry.type;
+  const Id start = convert(g, base, type);
   const Id loop = open_loop(g, count);
-  const Id state = add_state(g, loop, base);
-  set_next(g, state, add_row(state, row(g, flat_ids, counter_of(g, loop)), row(g, flat_rows, counter_of(g, loop))));
+  const Id state = add_state(g, loop, start);
+  const Id value = convert(g, row(g, flat_rows, counter_of(g, loop)), type);
+  set_next(g, state, add_row(state, row(g, flat_ids, counter_of(g, loop)), value));
   close_loop(g, loop);
-  return final_value(g, state);
+  return convert(g, final_value(g, state), entry.type);
 }
 
 /// Zeros with the rows of the first operand; the number is how many of its axes the ids take.
