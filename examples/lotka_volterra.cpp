@@ -49,7 +49,7 @@ constexpr auto integrate = [](auto rates, auto start, auto duration) {
     // The choice of steps is no part of the model, so it is not differentiated.
     auto excess = stop_gradient(max(abs(error / y)) / tolerance);
     auto accepted = excess <= 1.0;
-    auto growth = where(isnan(excess), 0.2, clamp(0.9 * pow(excess, -0.2), 0.2, 5.0));
+    auto growth = where(lg::isnan(excess), 0.2, clamp(0.9 * pow(excess, -0.2), 0.2, 5.0));
     return std::tuple{where(accepted, left - h, left), where(accepted, next, y), h * growth};
   };
   auto unfinished = [](auto left, auto, auto) { return left > 0.0; };

@@ -9,6 +9,8 @@
 #include <loopgrad/loopgrad.hpp>
 #include <vector>
 
+#include "unplanned.hpp"
+
 namespace lg = loopgrad;
 
 using Vector = lg::Tensor<double, lg::dyn>;

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "reference.hpp"
+#include "unplanned.hpp"
 
 namespace lg = loopgrad;
 

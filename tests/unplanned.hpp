@@ -1,0 +1,40 @@
+// For clang-tidy, which reads the tests but runs none: every function is traced and derived, and then gives zeros.
+// Planning each, and checking the kernels instantiated for it, would take most of the linter's time.
+#pragma once
+
+#ifdef __clang_analyzer__
+
+#include <loopgrad/loopgrad.hpp>
+
+namespace loopgrad::detail::pass {
+
+template <class F, class... Args>
+struct Simplify<Record<F, Args...>> {
+  /// A result's type depends only on whether it is sparse.
+  static consteval FrozenGraph run() {
+    const FrozenGraph& derived = result_of<Derive<Record<F, Args...>>>();
+    const Graph real = derived.thawed();
+    Graph g = derived.successor();
+    const Vector<Id> outputs = derived.output_list();
+    for (int k = 0; k < outputs.size; ++k) {
+      const Vertex v = real[outputs[k]];
+      const Shape extents = real.unpack(v.shape);
+      Shape shape;
+      for (int axis = 0; axis < extents.rank; ++axis)
+        shape.add(real.is<op::Constant>(extents[axis]) ? g.integer(real[extents[axis]].attribute) : g.one);
+      const Id blank = zeros(g, v.type, g.list(shape));
+      outputs[k] = v.op == code<op::Sparse> ? g.make(v.op, v.type, g[blank].shape, blank) : blank;
+    }
+    return freeze(g, outputs);
+  }
+};
+
+}  // namespace loopgrad::detail::pass
+
+// What a test asserts about results and plans is then read, but not evaluated.
+template <class... Parts>
+char unevaluated(const Parts&... parts);
+#pragma clang diagnostic ignored "-Wkeyword-macro"
+#define static_assert(...) static_assert(sizeof(unevaluated(__VA_ARGS__)) == 1)  // NOLINT(*-identifier-naming)
+
+#endif
