@@ -13,6 +13,7 @@ test_dep = declare_dependency(
   compile_args: [
     '-DLOOPGRAD_TEST_DATA="@0@"'.format(meson.current_source_dir() / 'data' / 'fixtures'),
     '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+    '-DLOOPGRAD_VERIFY',
   ],
   dependencies: [loopgrad_dep, dependency('threads')],
 )

@@ -12,10 +12,13 @@ TEST_CASE("the second derivative of a smooth function of a length at 0 is NaN, n
   CHECK(lg::grad(bowl)(Pair{0, 0}) == Pair{0, 0});
   CHECK(std::isnan(lg::hessian(bowl)(Vector{0, 0})(0, 0)));
   CHECK(std::isnan(lg::hvp(bowl)(Pair{0, 0}, Pair{1, 0})[0]));
+  CHECK(std::isnan(lg::grad(lg::grad([](auto x) { return cos(hypot(x, 0.0)); }))(0.0)));
+}
 
+TEST_CASE("the square of a length has its second derivative at 0") {
   constexpr auto squared = [](auto x) { return square(hypot(x, 0.0)); };
-  CHECK(std::isnan(lg::grad(lg::grad(squared))(0.0)));
-  CHECK(std::isnan(lg::grad([](auto x) { return std::get<1>(lg::jvp(decltype(squared){})(x, 1.0)); })(0.0)));
+  CHECK(lg::grad(lg::grad(squared))(0.0) == 2);
+  CHECK(lg::grad([](auto x) { return std::get<1>(lg::jvp(decltype(squared){})(x, 1.0)); })(0.0) == 2);
   CHECK(lg::grad(lg::grad(squared))(3.0) == near(2));
 }
 

@@ -19,6 +19,7 @@ import generate
 MOST_PROGRAMS_A_FILE = 20  # they share the library's templates, but each adds to the compiler's memory
 TESTS = Path(__file__).resolve().parent.parent
 FLAGS = ["-std=c++20", f"-I{TESTS}", f"-I{TESTS.parent / 'include'}", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
+FLAGS += ["-DLOOPGRAD_VERIFY"]
 COUNTING = ["-fsanitize-coverage=trace-pc"]
 WRAPPING = ["-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]
 

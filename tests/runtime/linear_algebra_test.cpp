@@ -57,10 +57,11 @@ double residual(std::int64_t n, std::int64_t columns, const std::vector<T>& a, b
 }
 
 constexpr bool solves_with_a_pivot() {
-  std::array<double, 6> lu{0, 2, 4, 1};
+  std::array<double, 4> lu{0, 2, 4, 1};
+  std::array<std::int64_t, 2> pivots{};
   std::array<double, 2> b{6, 11};
-  lu_factor(2, lu.data(), site);
-  lu_solve(2, 1, lu.data(), b.data(), false);
+  lu_factor(2, lu.data(), pivots.data(), site);
+  lu_solve(2, 1, lu.data(), pivots.data(), b.data(), false);
   const double log_8 = 2.0794415416798357;
   return b == std::array<double, 2>{2, 3} && math::abs(lu_log_abs_determinant(2, lu.data()) - log_8) < 1e-15;
 }
@@ -78,12 +79,13 @@ static_assert(factors_a_textbook_matrix());
 
 // The second-difference matrix has determinant n + 1.
 constexpr bool second_difference_has_its_determinant(std::int64_t n, double log_of_determinant) {
-  std::vector<double> lu((n + 1) * n, 0);
+  std::vector<double> lu(n * n, 0);
+  std::vector<std::int64_t> pivots(n);
   for (std::int64_t i = 0; i < n * n; ++i) {
     const std::int64_t distance = i / n - i % n;
     lu[i] = distance == 0 ? 2 : distance * distance == 1 ? -1 : 0;
   }
-  lu_factor(n, lu.data(), site);
+  lu_factor(n, lu.data(), pivots.data(), site);
   return math::abs(lu_log_abs_determinant(n, lu.data()) - log_of_determinant) < 1e-12;
 }
 static_assert(second_difference_has_its_determinant(18, 2.9444389791664403));
@@ -101,14 +103,14 @@ TEST_CASE_TEMPLATE("LU solves a system and its transpose", T, float, double) {
   for (const std::int64_t n : sizes) {
     const std::vector<T> a = random_elements<T>(n * n);
     std::vector<T> lu = a;
-    lu.resize((n + 1) * n);
-    lu_factor(n, lu.data(), site);
+    std::vector<std::int64_t> pivots(n);
+    lu_factor(n, lu.data(), pivots.data(), site);
     for (const std::int64_t columns : {0, 1, 3, 21}) {
       for (const bool transposed : {false, true}) {
         INFO(n, " x ", columns, ", transposed ", transposed);
         const std::vector<T> b = random_elements<T>(n * columns);
         std::vector<T> x = b;
-        lu_solve(n, columns, lu.data(), x.data(), transposed);
+        lu_solve(n, columns, lu.data(), pivots.data(), x.data(), transposed);
         CHECK(residual(n, columns, a, transposed, x, b) < 30);
       }
     }
@@ -159,8 +161,9 @@ TEST_CASE_TEMPLATE("Cholesky recovers the factor that a matrix was built from", 
 }
 
 TEST_CASE("a matrix that cannot be factored is a DomainError") {
-  std::array<double, 6> singular{1, 2, 2, 4};
-  CHECK_THROWS_WITH_AS(lu_factor(2, singular.data(), site),
+  std::array<double, 4> singular{1, 2, 2, 4};
+  std::array<std::int64_t, 2> pivots{};
+  CHECK_THROWS_WITH_AS(lu_factor(2, singular.data(), pivots.data(), site),
                        "loopgrad: solve: the 2 x 2 matrix is singular: column 1 has no pivot (model.cpp:7)",
                        DomainError);
   std::array<double, 4> indefinite{1, 2, 2, 1};
@@ -175,12 +178,13 @@ TEST_CASE("a matrix that cannot be factored is a DomainError") {
 TEST_CASE("a NaN anywhere gives NaN, even in a matrix that would otherwise be refused") {
   for (const double diagonal : {0.0, 1.0}) {
     for (int place = 0; place < 9; ++place) {
-      std::array<double, 12> lu{diagonal, 0, 0, 0, diagonal, 0, 0, 0, diagonal};
+      std::array<std::int64_t, 3> pivots{};
+      std::array<double, 9> lu{diagonal, 0, 0, 0, diagonal, 0, 0, 0, diagonal};
       lu[place] = not_a_number;
-      std::array<double, 12> factor = lu;
+      std::array<double, 9> factor = lu;
       std::array<double, 3> b{1, 1, 1};
-      lu_factor(3, lu.data(), site);
-      lu_solve(3, 1, lu.data(), b.data(), false);
+      lu_factor(3, lu.data(), pivots.data(), site);
+      lu_solve(3, 1, lu.data(), pivots.data(), b.data(), false);
       cholesky_factor(3, factor.data(), site);
       CHECK(std::isnan(b[0]));
       CHECK(std::isnan(lu_log_abs_determinant(3, lu.data())));

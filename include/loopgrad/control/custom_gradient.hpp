@@ -3,8 +3,8 @@
 
 #include <array>
 #include <loopgrad/control/loop.hpp>
-#include <loopgrad/control/loop_gradient.hpp>
 #include <loopgrad/derive/kept_checks.hpp>
+#include <loopgrad/derive/projections.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <loopgrad/trace/stored.hpp>
 #include <tuple>
@@ -12,26 +12,26 @@
 namespace loopgrad {
 namespace detail {
 
-constexpr Id expand_stop_gradient(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_stop_gradient(Replay& replay, const Entry& entry) {
   return stopped(replay.g, replay.operand(entry, 0));
 }
 
 /// Seeds in the shapes of `outputs`; an output that is not floating gets none.
-constexpr void conform_seeds(Graph& g, const Vector<Id>& seeds, const Vector<Id>& outputs) {
+constexpr void conform_seeds(Builder& g, Nodes& seeds, const Nodes& outputs) {
   for (int k = 0; k < seeds.size; ++k)
-    seeds[k] = is_real(g[outputs[k]].type) ? conform(g, seeds[k], g[outputs[k]].shape) : 0;
+    seeds[k] = is_real(g[outputs[k]].type) ? conform(g, seeds[k], g[outputs[k]].shape) : no_node;
 }
 
 /// The operands are the inputs, the outputs and as many seeds; the number counts the inputs.
-constexpr Id expand_gradients(Replay& replay, const Entry& entry) {
-  const Vector<Id> inputs = replay.operands(entry, 0, replay.small_number(entry, 0));
-  const Vector<Id> outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
-  const Vector<Id> seeds = replay.operands(entry, inputs.size + outputs.size);
+constexpr NodeId expand_gradients(Replay& replay, const Entry& entry) {
+  const Nodes inputs = replay.operands(entry, 0, replay.small_number(entry, 0));
+  const Nodes outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
+  Nodes seeds = replay.operands(entry, inputs.size + outputs.size);
   conform_seeds(replay.g, seeds, outputs);
-  Vector<Id> repeats;
-  --replay.g.open_derivatives;
-  const Vector<Id> gradients = reverse_sweep(replay.g, outputs, seeds, inputs, false, &repeats);
-  ++replay.g.open_derivatives;
+  ByNode<NodeId> repeats;
+  --replay.g.derivation.pending;
+  const Nodes gradients = pull_back(replay.g, outputs, seeds, inputs, ConstantZeros::kept, &repeats);
+  ++replay.g.derivation.pending;
   return give_checked(replay, entry, outputs, gradients, repeats);
 }
 
@@ -63,7 +63,7 @@ concept FloatingScalar = Traceable<V> && rank_in<V> == 0 && std::is_floating_poi
 
 template <class Outputs, class Seeds>
 constexpr bool check_seeds() {
-  constexpr bool fits = Fit<Lifted<Outputs>, Seeds>::misfit == Misfit::none;
+  constexpr bool fits = Fit<Lifted<Outputs>, Seeds>::mismatch == Mismatch::none;
   static_assert(fits,
                 "loopgrad: dy or dx must have the form, shapes and element types of the values that it goes with");
   return fits;
@@ -75,42 +75,43 @@ struct AnyValue {
 };
 
 /// The operands are the function, its rule and the arguments.
-constexpr Id expand_custom(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  Vector<Id> parameters = replay.operands(entry, 2);
-  const Id arguments = g.list(parameters);
-  Vector<Id> constants;
-  for (const Id argument : parameters) constants.push(stopped(g, argument));
-  const Vector<Id> outputs = replay.call(entry, 0, constants);
+constexpr NodeId expand_custom(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  Nodes parameters = replay.operands(entry, 2);
+  const NodeId arguments = g.list(parameters);
+  Nodes constants;
+  for (const NodeId argument : parameters) constants.push(stopped(g, argument));
+  Nodes outputs = replay.call(entry, 0, constants);
 
   // Parameter k is output k, and those after the outputs are their gradients.
-  const int rule = open_rule(g);
+  const RegionId rule = open_rule(g);
   for (int k = 0; k < 2 * outputs.size; ++k) {
     const Vertex output = g[outputs[k % outputs.size]];
-    parameters.push(g.unique(code<op::Parameter>, output.type, output.shape, 0, 0, 0, k));
+    parameters.push(g.unique(code<op::Parameter>, output.type, output.shape, no_node, no_node, no_node, k));
   }
-  const Vector<Id> gradients = replay.call(entry, 1, parameters);
+  Nodes gradients = replay.call(entry, 1, parameters);
   for (int k = 0; k < gradients.size; ++k) gradients[k] = conform(g, gradients[k], g[parameters[k]].shape);
-  const Id custom = close_rule(g, rule, arguments, g.list(outputs), g.list(gradients));
+  const NodeId custom = close_rule(g, rule, arguments, g.list(outputs), g.list(gradients));
   for (int k = 0; k < outputs.size; ++k)
-    outputs[k] = g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, custom, outputs[k], 0, k);
+    outputs[k] =
+        g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, custom, outputs[k], no_node, k);
   return replay.give(entry, outputs);
 }
 
 /// Runs a custom rule. `seed(k, output)` gives the gradient of output `k`.
 template <class Seed>
-constexpr Vector<Id> run_rule(Cloner& cloner, Id custom, Seed seed) {
-  Graph& g = cloner.g;
-  const Vector<Id> outputs = g.elements(cloner(g[custom].second));
-  for (const Vector<Id> nodes = cloner.members(region_of(g, custom)); const Id node : nodes) {
+constexpr Nodes run_rule(Cloner& cloner, NodeId custom, Seed seed) {
+  Builder& g = cloner.g;
+  const Nodes outputs = g.elements(cloner(g[custom].in[op::Custom::outputs]));
+  for (const Nodes nodes = cloner.members(g.region_of(custom)); const NodeId node : nodes) {
     if (!g.is<op::Parameter>(node)) continue;
     const int k = static_cast<int>(g[node].attribute) % outputs.size;
-    const Id output =
-        g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], 0, k);
+    const NodeId output =
+        g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], no_node, k);
     cloner.copies[node] = g[node].attribute < outputs.size ? output : seed(k, output);
   }
-  cloner.inline_region(region_of(g, custom));
-  return g.elements(cloner(g[custom].third));
+  cloner.inline_region(g.region_of(custom));
+  return g.elements(cloner(g[custom].in[op::Custom::gradients]));
 }
 
 template <class F, class Backward>
@@ -126,11 +127,11 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
       const Site site{"custom_gradient", nullptr, 0};
       const auto gather = [&](Construct& construct) {
         Recording& recording = construct.recording;
-        construct.operands.push(record_block<Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
+        construct.operands.push(record_lambda<Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
           detail::intern_leaves(recording, Stored<F, 0>::stored()(x...), results);
         }));
         construct.operands.push(
-            record_block<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
+            record_lambda<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
               const auto gradients = Stored<Backward, 1>::stored()(x...);
               detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(
                   recording, gradients, results, site);
@@ -147,7 +148,7 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
   /// A single gradient need not come in a tuple.
   template <class Returned, class... Args>
   using Gradients =
-      std::conditional_t<sizeof...(Args) == 1 && Fit<std::tuple<Args...>, Returned>::misfit == Misfit::structure,
+      std::conditional_t<sizeof...(Args) == 1 && Fit<std::tuple<Args...>, Returned>::mismatch == Mismatch::structure,
                          std::tuple_element_t<0, std::tuple<Args..., void>>, std::tuple<Args...>>;
 
   template <class Output, class... Args>
@@ -156,7 +157,7 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
     static_assert(callable, "loopgrad: custom_gradient's backward must take the arguments, then y, then dy");
     if constexpr (callable) {
       using Returned = std::remove_cvref_t<std::invoke_result_t<const Backward&, Args&..., Output&, Output&>>;
-      constexpr bool fits = Fit<Gradients<Returned, Args...>, Returned>::misfit == Misfit::none;
+      constexpr bool fits = Fit<Gradients<Returned, Args...>, Returned>::mismatch == Mismatch::none;
       static_assert(
           fits,
           "loopgrad: custom_gradient's backward must return one gradient an argument, of that argument's type "
@@ -188,7 +189,7 @@ constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail
       detail::visit_leaves(xs, [&](const auto& x) {
         // A constant is copied in afresh at each use, so nothing could be found to depend on it.
         if (detail::lift(x).handle.form != detail::Handle::Form::recorded)
-          construct.recording.fault = detail::Fault::gradient_by_constant;
+          construct.recording.fail(detail::Diagnostic::gradient_by_constant);
       });
       construct.take(xs, ys);
       detail::intern_as<detail::Lifted<Ys>>(construct.recording, dys, construct.operands, site);
@@ -233,36 +234,49 @@ constexpr detail::CustomGradient<F, Backward> custom_gradient(F f, Backward back
 }
 
 template <>
+struct Gradient<op::StopGradient> : NoGradient {};
+
+template <>
+struct Gradient<op::Parameter> : NoGradient {};
+
+template <>
 struct Gradient<op::Custom> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id custom) {
-    detail::Graph& g = r.g;
-    const detail::Vector<detail::Id> reached = r.results_of(custom);
-    const detail::Vector<detail::Id> gradients = detail::run_rule(r, custom, [&](int k, detail::Id output) {
-      for (const detail::Id outcome : reached)
-        if (g[outcome].attribute == k) return r.cotangent(outcome);
+  static constexpr void reverse(detail::Reverse& r, detail::NodeId custom) {
+    using namespace detail;
+    Builder& g = r.g;
+    const Nodes reached = r.reached_results(custom);
+    const Nodes gradients = run_rule(r.cloner(), custom, [&](int k, NodeId output) {
+      for (const NodeId node : reached)
+        if (g[node].attribute == k) return r.cotangent(node);
       return detail::zeros_like(g, output);
     });
-    for (int k = 0; k < gradients.size; ++k) r.add(g.element(g[custom].first, k), gradients[k], r.gate_of(reached));
+    const Nodes arguments = g.elements(g[custom].in[op::Custom::arguments]);
+    for (int k = 0; k < gradients.size; ++k) r.add(arguments[k], gradients[k], r.gate_of(reached));
   }
 
-  static constexpr detail::Id forward(detail::Forward& /*f*/, detail::Id /*custom*/, int /*direction*/) { return 0; }
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId custom, int /*direction*/) {
+    f.cloner().copy(custom);
+    return detail::no_node;
+  }
 };
 
 /// The rule is linear in `dy`, so its own gradient by `dy` is the forward derivative.
 template <>
-struct Gradient<op::CustomResult> : detail::ReversedByConstruct {
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    detail::Graph& g = f.g;
-    const detail::Vertex v = g[node];
-    detail::Vector<detail::Id> probe;
+struct Gradient<op::CustomResult> : detail::ReversedByProducer {
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
+    using namespace detail;
+    Builder& g = f.g;
+    const NodeId custom = g[node].in[op::CustomResult::custom];
+    const Int position = g[node].attribute;
+    Nodes probe;
     probe.push(detail::zeros_like(g, f.primal(node)));
-    const detail::Vector<detail::Id> inputs = detail::watch(g, probe);
-    const detail::Vector<detail::Id> gradients = detail::run_rule(f, v.first, [&](int k, detail::Id output) {
-      return k == v.attribute ? inputs[0] : detail::zeros_like(g, output);
+    const Nodes inputs = watch(g, probe);
+    const Nodes gradients = run_rule(f.cloner(), custom, [&](int k, NodeId output) {
+      return k == position ? inputs[0] : detail::zeros_like(g, output);
     });
-    const detail::Vector<detail::Id> tangents = g.elements(g[v.first].first);
-    for (detail::Id& argument : tangents) argument = f.tangent(argument, direction);
-    return detail::reverse_sweep(g, gradients, tangents, inputs)[0];
+    Nodes tangents = g.elements(g[custom].in[op::Custom::arguments]);
+    for (NodeId& argument : tangents) argument = f.tangent(argument, direction);
+    return pull_back(g, gradients, tangents, inputs)[0];
   }
 };
 

@@ -10,12 +10,12 @@ namespace detail {
 
 /// A closed loop and its state.
 struct Loop {
-  Id node;
-  Vector<Id> states;
+  NodeId node;
+  Nodes states;
 };
 
 /// A state's shape, in which each axis of `varying` is an integer state of its own.
-constexpr Id state_shape(Graph& g, Id loop, Id initial, Int varying) {
+constexpr NodeId state_shape(Builder& g, NodeId loop, NodeId initial, Int varying) {
   Shape shape = g.shape_of(initial);
   for (int axis = 0; axis < shape.rank; ++axis)
     if (((varying >> axis) & 1) != 0) shape.extents[axis] = add_state(g, loop, shape[axis]);
@@ -23,23 +23,23 @@ constexpr Id state_shape(Graph& g, Id loop, Id initial, Int varying) {
 }
 
 /// Whether a state's extent `own`, which the body turns into `after`, may be taken not to change.
-constexpr bool stays(const Graph& g, Id loop, Id own, Id after) {
+constexpr bool stays(const Builder& g, NodeId loop, NodeId own, NodeId after) {
   if (are_checked_equal(g, own, after)) return true;
   // Checkpoints need one shape. If the body checks what it is given, and gives the same extent on every trip, then
   // only a loop of one trip could change it.
-  return g[loop].third != 0 && !varies_in(g, after, loop) && is_checked_here(g, own);
+  return g[loop].in[op::While::settings] != no_node && !varies_in(g, after, loop) && is_checked_here(g, own);
 }
 
-/// Builds a loop round `step(loop, states)`, which returns the next states first. Extents are taken to be invariant
+/// Builds a loop around `step(loop, states)`, which returns the next states first. Extents are taken to be invariant
 /// until the body shows otherwise, and then it is built again.
 template <class Step>
-constexpr Loop build_loop(Graph& g, Id count, const Vector<Id>& initial, Step step) {
+constexpr Loop build_loop(Builder& g, NodeId count, const Nodes& initial, Step step) {
   Vector<Int> varying(initial.size);
   for (;;) {
     Loop loop{open_loop(g, count), {}};
     for (int k = 0; k < initial.size; ++k)
       loop.states.push(add_state(g, loop.node, initial[k], state_shape(g, loop.node, initial[k], varying[k])));
-    const Vector<Id> next = step(loop.node, loop.states);
+    Nodes next = step(loop.node, loop.states);
     bool settled = true;
     for (int k = 0; k < initial.size; ++k) {
       const Shape own = g.shape_of(loop.states[k]);
@@ -56,95 +56,99 @@ constexpr Loop build_loop(Graph& g, Id count, const Vector<Id>& initial, Step st
       }
       set_next(g, loop.states[k], next[k]);
     }
-    if (settled) return close_loop(g, loop.node), Loop{loop.node, static_cast<Vector<Id>&&>(loop.states)};
-    g.regions[region_of(g, loop.node)].open = false;
+    if (settled) {
+      close_loop(g, loop.node);
+      return {loop.node, static_cast<Nodes&&>(loop.states)};
+    }
+    g.regions[g.region_of(loop.node)].is_open = false;
     g.current = g[loop.node].region;
   }
 }
 
-constexpr Vector<Id> final_values(Graph& g, const Vector<Id>& states) {
-  Vector<Id> values;
-  for (const Id state : states) values.push(final_value(g, state));
+constexpr Nodes final_values(Builder& g, const Nodes& states) {
+  Nodes values;
+  for (const NodeId state : states) values.push(final_value(g, state));
   return values;
 }
 
-/// The first three operands of every loop's entry; 0 where one was left out.
+/// The first three operands of every loop's entry; none where one was left out.
 struct Limits {
   static constexpr int operand_count = 3;
 
-  Id max_iterations;
-  Id stop_after;
-  Id checkpoints;
+  NodeId max_iterations;
+  NodeId stop_after;
+  NodeId checkpoints;
 
   constexpr Limits(Replay& replay, const Entry& entry)
       : max_iterations(replay.operand(entry, 0)),
         stop_after(replay.operand(entry, 1)),
         checkpoints(replay.operand(entry, 2)) {
-    if (stop_after != 0) stop_after = compute<op::Max>(replay.g, stop_after, replay.g.zero);
-    if (checkpoints != 0) checkpoints = compute<op::CheckCheckpoints>(replay.g, checkpoints);
+    if (stop_after != no_node) stop_after = compute<op::Max>(replay.g, stop_after, replay.g.zero);
+    if (checkpoints != no_node) checkpoints = compute<op::CheckCheckpoints>(replay.g, checkpoints);
   }
 
-  [[nodiscard]] constexpr Id trips(Graph& g, Id count) const {
-    if (stop_after != 0) count = compute<op::Min>(g, count, stop_after);
-    return max_iterations == 0 ? count : compute<op::CheckLimit>(g, count, count, max_iterations);
+  [[nodiscard]] constexpr NodeId trips(Builder& g, NodeId count) const {
+    if (stop_after != no_node) count = compute<op::Min>(g, count, stop_after);
+    return max_iterations == no_node ? count : compute<op::CheckLimit>(g, count, count, max_iterations);
   }
 
   /// `test`, which throws if it asks for a trip beyond the limit once `done` trips have run.
-  [[nodiscard]] constexpr Id checked(Graph& g, Id test, Id done) const {
-    if (max_iterations == 0) return test;
-    const Id goes_on = stop_after == 0 ? test : compute<op::And>(g, test, compute<op::Less>(g, done, stop_after));
+  [[nodiscard]] constexpr NodeId checked(Builder& g, NodeId test, NodeId done) const {
+    if (max_iterations == no_node) return test;
+    const NodeId goes_on =
+        stop_after == no_node ? test : compute<op::And>(g, test, compute<op::Less>(g, done, stop_after));
     return compute<op::CheckLimit>(g, test, select(g, goes_on, compute<op::Add>(g, done, g.one), g.zero),
                                    max_iterations);
   }
 };
 
 /// The loop goes on while this state holds.
-constexpr void set_test(Graph& g, Id loop, Id first, Id next) {
-  const Id test = add_state(g, loop, first, 0, test_state);
+constexpr void set_test(Builder& g, NodeId loop, NodeId first, NodeId next) {
+  const NodeId test = add_state(g, loop, first, no_axes, test_state);
   set_next(g, test, next);
-  g[loop].second = test;
+  g.edit(loop).in[op::While::test] = test;
 }
 
 /// After the limits come the test, the body and the state.
-constexpr Id expand_while(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_while(Replay& replay, const Entry& entry) {
   constexpr int test = Limits::operand_count;
-  Graph& g = replay.g;
+  Builder& g = replay.g;
   const Limits limits(replay, entry);
-  const Vector<Id> initial = replay.operands(entry, test + 2);
-  const Id first_test = limits.checked(g, replay.call(entry, test, initial)[0], g.zero);
-  const Loop loop = build_loop(g, limits.stop_after, initial, [&](Id node, const Vector<Id>& states) {
-    Vector<Id> next = replay.call(entry, test + 1, states);
-    const Id goes_on = replay.call(entry, test, next)[0];
-    set_test(g, node, first_test, limits.checked(g, goes_on, compute<op::Add>(g, counter_of(g, node), g.one)));
-    g[node].third = limits.checkpoints;
+  const Nodes initial = replay.operands(entry, test + 2);
+  const NodeId first_test = limits.checked(g, replay.call(entry, test, initial)[0], g.zero);
+  const Loop loop = build_loop(g, limits.stop_after, initial, [&](NodeId node, const Nodes& states) {
+    Nodes next = replay.call(entry, test + 1, states);
+    const NodeId goes_on = replay.call(entry, test, next)[0];
+    set_test(g, node, first_test, limits.checked(g, goes_on, compute<op::Add>(g, g.counter_of(node), g.one)));
+    g.edit(node).in[op::While::settings] = limits.checkpoints;
     return next;
   });
   return replay.give(entry, final_values(g, loop.states));
 }
 
 /// How many integers lie in [begin, end). Bounds far apart would make the difference wrap round.
-constexpr Id count_between(Graph& g, Id begin, Id end) {
-  Id count = compute<op::Sub>(g, end, begin);
+constexpr NodeId count_between(Builder& g, NodeId begin, NodeId end) {
+  NodeId count = compute<op::Sub>(g, end, begin);
   if (g.is<op::Sub>(count) && count != end && !(is_natural(g, begin) && is_natural(g, end))) {
-    const Id saturated = select(g, compute<op::Less>(g, count, g.zero), g.integer(INT64_MAX), count);
+    const NodeId saturated = select(g, compute<op::Less>(g, count, g.zero), g.integer(INT64_MAX), count);
     count = select(g, compute<op::Less>(g, begin, end), saturated, g.zero);
   }
   return compute<op::Max>(g, count, g.zero);
 }
 
 /// After the limits come the body, the bounds and the state.
-constexpr Id expand_for(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_for(Replay& replay, const Entry& entry) {
   constexpr int body = Limits::operand_count;
-  Graph& g = replay.g;
+  Builder& g = replay.g;
   const Limits limits(replay, entry);
-  const Id begin = index_operand(replay, entry, body + 1);
-  const Id count = count_between(g, begin, index_operand(replay, entry, body + 2));
-  const Vector<Id> initial = replay.operands(entry, body + 3);
-  const Loop loop = build_loop(g, limits.trips(g, count), initial, [&](Id node, const Vector<Id>& states) {
-    Vector<Id> arguments;
-    arguments.push(compute<op::Add>(g, begin, counter_of(g, node)));
+  const NodeId begin = index_operand(replay, entry, body + 1);
+  const NodeId count = count_between(g, begin, index_operand(replay, entry, body + 2));
+  const Nodes initial = replay.operands(entry, body + 3);
+  const Loop loop = build_loop(g, limits.trips(g, count), initial, [&](NodeId node, const Nodes& states) {
+    Nodes arguments;
+    arguments.push(compute<op::Add>(g, begin, g.counter_of(node)));
     arguments.append(states.items, states.size);
-    g[node].third = limits.checkpoints;
+    g.edit(node).in[op::While::settings] = limits.checkpoints;
     return replay.call(entry, body, arguments);
   });
   return replay.give(entry, final_values(g, loop.states));
@@ -166,7 +170,7 @@ template <class State, class... Before, class Body>
 constexpr void take_body(Construct& construct, const Body& body, const Site& site) {
   Recording& recording = construct.recording;
   construct.operands.push(
-      record_block<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
+      record_lambda<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
         intern_as<State>(recording,
                          StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
                          results, site);
@@ -194,7 +198,7 @@ constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& op
     const auto gather = [&](detail::Construct& construct) {
       detail::take_options(construct, options);
       construct.operands.push(
-          detail::record_block<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
+          detail::record_lambda<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
             detail::intern_leaves(construct.recording, detail::StateParts<State>::unpack(state, test), results);
           }));
       detail::take_body<State>(construct, body, site);

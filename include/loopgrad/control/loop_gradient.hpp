@@ -4,6 +4,7 @@
 #include <loopgrad/control/checkpoints.hpp>
 #include <loopgrad/control/fixed_point.hpp>
 #include <loopgrad/derive/forward.hpp>
+#include <loopgrad/derive/projections.hpp>
 #include <loopgrad/derive/reverse.hpp>
 
 namespace loopgrad {
@@ -11,27 +12,36 @@ namespace detail {
 
 class BackwardLoop {
  public:
-  constexpr BackwardLoop(Reverse& reverse, Id loop)
-      : r_(reverse), g_(reverse.g), loop_(loop), source_(reverse.primal(loop)), reader_(reverse.reader_for(loop)) {}
+  constexpr BackwardLoop(Reverse& reverse, NodeId loop)
+      : r_(reverse),
+        g_(reverse.g),
+        residuals_(reverse.residuals()),
+        loop_(loop),
+        source_(reverse.primal(loop)),
+        reader_(residuals_.reader_for(loop)) {}
 
   constexpr void build() {
-    const Id count = g_[loop_].second == 0 ? r_.primal(g_[loop_].first) : r_.fetch(reader_, trips(g_, source_));
+    const NodeId count = is_counted(g_, loop_) ? r_.primal(g_[loop_].in[op::While::count])
+                                               : residuals_.fetch(reader_, trips(g_, source_));
     gather_seeds();
-    const bool checkpointed = Checkpoints::suit(r_, loop_);
+    const bool has_checkpoints = Checkpoints::suit(r_, loop_);
     Checkpoints checkpoints(r_, loop_);
-    if (checkpointed) checkpoints.attach();
-    const Id last = compute<op::Sub>(g_, count, g_.one);
+    if (has_checkpoints) checkpoints.attach();
 
-    const Id backward = open_loop(g_, count);
-    const Id trip = compute<op::Sub>(g_, last, counter_of(g_, backward));
-    r_.open_scope(region_of(g_, loop_), region_of(g_, source_), trip, reader_);
+    const NodeId last = compute<op::Sub>(g_, count, g_.one);
+    const NodeId backward = open_loop(g_, count);
+    const NodeId trip = compute<op::Sub>(g_, last, g_.counter_of(backward));
+    r_.open_scope(g_.region_of(loop_), g_.region_of(source_), trip, reader_);
     for (Seed& seed : states_) add_gradient_state(backward, seed);
-    checkpointed ? checkpoints.replay(backward, trip) : r_.mirror();
+    if (has_checkpoints)
+      checkpoints.replay(backward, trip);
+    else
+      residuals_.provide();
     seed_body(backward, trip);
-    r_.sweep(region_of(g_, loop_));
+    r_.visit_region(g_.region_of(loop_));
     for (const Seed& seed : states_) finish_gradient_state(seed);
     const Vector<Reverse::Carried> captures = r_.close_scope();
-    Vector<Id> masks;
+    Nodes masks;
     for (const Reverse::Carried& capture : captures) {
       set_next(g_, capture.state, r_.cotangent(capture.node));
       masks.push(carry_mask(backward, capture));
@@ -39,164 +49,177 @@ class BackwardLoop {
     close_loop(g_, backward);
 
     for (int k = 0; k < captures.size; ++k) finish_capture(captures[k], masks[k], count);
-    for (const Seed& seed : states_)
-      r_.pass_on(g_[seed.node].first, final_value(g_, seed.state), seed.gate == 0 ? 0 : final_value(g_, seed.gate));
+    for (const Seed& seed : states_) {
+      const NodeId gradient = final_value(g_, seed.state);
+      const NodeId gate = seed.gate == no_node ? no_node : final_value(g_, seed.gate);
+      r_.pass_on(initial_of(g_, seed.node), gradient, gate);
+    }
   }
 
  private:
   /// The gradient of a final state, or of a stack.
   struct Seed {
-    Id node;
-    Id gradient;
-    bool reached;
-    Id state;  // for a state, its gradient's; for a stack, the value that was stacked when the loop ran
-    Id gate;   // of a gated gradient; for a state, it becomes state too
+    NodeId node;
+    NodeId gradient;
+    bool is_reached;
+    NodeId state;  // for a state, its gradient's; for a stack, the value that was stacked when the loop ran
+    NodeId gate;   // of a gated gradient; for a state, it becomes state too
   };
 
   constexpr void gather_seeds() {
-    const Vector<Id> reached = r_.results_of(loop_);
-    for (const Id outcome : reached)
-      if (g_.is<op::Stack>(outcome))
-        stacks_.push({outcome, r_.cotangent(outcome), true, r_.primal(g_[outcome].second), r_.gate_of(outcome)});
-    for (const Vector<Id> all = r_.states(loop_); const Id state : all) {
-      if (!r_.active[state]) continue;
-      Id outcome = 0;
-      for (const Id candidate : reached)
-        if (g_.is<op::Final>(candidate) && g_[candidate].second == state) outcome = candidate;
-      const Id gradient = outcome != 0 ? r_.cotangent(outcome) : zeros(g_, g_[state].type, final_shape(state));
-      Id gate = outcome != 0 ? r_.gate_of(outcome) : 0;
-      if (gate == 0 && r_.is_gated(state)) gate = g_.boolean(outcome != 0);
-      states_.push({state, gradient, outcome != 0, 0, gate});
+    const Nodes reached = r_.reached_results(loop_);
+    for (const NodeId stack : reached)
+      if (g_.is<op::Stack>(stack))
+        stacks_.push({stack, r_.cotangent(stack), true, r_.primal(g_[stack].in[op::Stack::value]), r_.gate_of(stack)});
+    for (const Nodes all = r_.cloner().states(loop_); const NodeId state : all) {
+      if (!r_.is_active(state)) continue;
+      const NodeId final = final_among(g_, reached, state);
+      const bool is_reached = final != no_node;
+      const NodeId gradient = is_reached ? r_.cotangent(final) : zeros(g_, g_[state].type, final_shape(state));
+      NodeId gate = is_reached ? r_.gate_of(final) : no_node;
+      if (gate == no_node && r_.is_gated(state)) gate = g_.boolean(is_reached);
+      states_.push({state, gradient, is_reached, no_node, gate});
     }
   }
 
-  constexpr Id final_shape(Id state) {
+  constexpr NodeId final_shape(NodeId state) {
     Shape shape = g_.shape_of(state);
     for (int axis = 0; axis < shape.rank; ++axis) {
-      const Id extent = r_.primal(shape[axis]);
-      shape.extents[axis] = varies_in(g_, extent, source_) ? r_.fetch(reader_, final_value(g_, extent)) : extent;
+      const NodeId extent = r_.primal(shape[axis]);
+      shape.extents[axis] =
+          varies_in(g_, extent, source_) ? residuals_.fetch(reader_, final_value(g_, extent)) : extent;
     }
     return g_.list(shape);
   }
 
-  constexpr void add_gradient_state(Id backward, Seed& seed) {
+  constexpr void add_gradient_state(NodeId backward, Seed& seed) {
     Shape shape = g_.shape_of(seed.gradient);
     const Shape forward = g_.shape_of(seed.node);
     for (int axis = 0; axis < shape.rank; ++axis)
       if (varies_in(g_, forward[axis], loop_)) shape.extents[axis] = add_state(g_, backward, shape[axis]);
     seed.state = add_state(g_, backward, seed.gradient, g_.list(shape));
-    if (seed.gate != 0) seed.gate = add_state(g_, backward, seed.gate);
+    if (seed.gate != no_node) seed.gate = add_state(g_, backward, seed.gate);
   }
 
-  constexpr void seed_body(Id backward, Id trip) {
+  constexpr void seed_body(NodeId backward, NodeId trip) {
     for (const Seed& seed : states_) {
-      // Nothing uses the last trip's result, so a singularity there must not show.
-      const Id next = g_[seed.node].second;
-      const bool masked = seed.gate == 0 && !seed.reached && r_.takes_mask(next);
-      r_.pass_on(next, seed.state, masked ? compute<op::Less>(g_, g_.zero, counter_of(g_, backward)) : seed.gate);
+      // If nothing uses the last trip's result, a singularity there must not show.
+      const NodeId next = next_of(g_, seed.node);
+      const bool skips_last = seed.gate == no_node && !seed.is_reached && r_.takes_mask(next);
+      r_.pass_on(next, seed.state, skips_last ? compute<op::Less>(g_, g_.zero, g_.counter_of(backward)) : seed.gate);
     }
-    for (const Seed& seed : stacks_)
-      r_.pass_on(g_[seed.node].second,
-                 r_.read_stack(r_.scope, seed.gradient, g_[seed.node].attribute, seed.state, trip), seed.gate);
+    for (const Seed& seed : stacks_) {
+      const NodeId part =
+          residuals_.read_stack(residuals_.scope, seed.gradient, g_[seed.node].attribute, seed.state, trip);
+      r_.pass_on(g_[seed.node].in[op::Stack::value], part, seed.gate);
+    }
   }
 
   constexpr void finish_gradient_state(const Seed& seed) {
     set_next(g_, seed.state, r_.cotangent(seed.node));
-    if (seed.gate != 0) set_next(g_, seed.gate, any_of(g_, where_reached(g_, r_.adjoints[seed.node])));
+    if (seed.gate != no_node) set_next(g_, seed.gate, any_of(g_, where_reached(g_, r_.adjoint(seed.node))));
     const Shape shape = g_.shape_of(seed.state);
     const Shape forward = g_.shape_of(seed.node);
     for (int axis = 0; axis < shape.rank; ++axis)
       if (varies_in(g_, forward[axis], loop_)) set_next(g_, shape[axis], r_.primal(forward[axis]));
   }
 
-  /// A state that says where any trip has added to a capture's gradient, or 0 if each trip adds to all of it.
-  constexpr Id carry_mask(Id backward, const Reverse::Carried& capture) {
-    const Id this_trip = r_.adjoints[capture.node].mask;
-    if (this_trip == 0) return 0;
-    const int body = g_.enter(g_[backward].region);
-    Id initial = where_reached(g_, capture.before);
-    if (g_[this_trip].shape != 0) initial = broadcast(g_, initial, r_.primal_shape(capture.node));
+  /// A state that says where any trip has added to a capture's gradient, or none if each trip adds to all of it.
+  constexpr NodeId carry_mask(NodeId backward, const Reverse::Carried& capture) {
+    const NodeId this_trip = r_.adjoint(capture.node).mask;
+    if (this_trip == no_node) return no_node;
+    const RegionId body = g_.enter(g_[backward].region);
+    NodeId initial = where_reached(g_, capture.before);
+    if (g_[this_trip].shape != no_axes) initial = broadcast(g_, initial, r_.primal_shape(capture.node));
     g_.current = body;
-    const Id state = add_state(g_, backward, initial);
+    const NodeId state = add_state(g_, backward, initial);
     set_next(g_, state, compute<op::Or>(g_, state, this_trip));
     return state;
   }
 
   /// Where no trip used a capture, its own derivative must not show, whatever that is.
-  constexpr void finish_capture(const Reverse::Carried& capture, Id mask_state, Id count) {
-    Adjoint& adjoint = r_.adjoints[capture.node];
-    adjoint.value = final_value(g_, capture.state);
-    if (!r_.takes_mask(capture.node)) return;
-    const Id mask = mask_state != 0
-                        ? final_value(g_, mask_state)
-                        : compute<op::Or>(g_, where_reached(g_, capture.before), compute<op::Less>(g_, g_.zero, count));
-    adjoint = g_.is<op::Constant>(mask) ? Adjoint{AdjointKind::dense, adjoint.value, 0}
-                                        : Adjoint{AdjointKind::cleared, adjoint.value, mask};
+  constexpr void finish_capture(const Reverse::Carried& capture, NodeId mask_state, NodeId count) {
+    const NodeId sum = final_value(g_, capture.state);
+    if (!r_.takes_mask(capture.node))
+      return r_.set_adjoint(capture.node, accumulated(capture.before.kind, r_.adjoint(capture.node).kind, sum));
+    const NodeId mask = mask_state != no_node ? final_value(g_, mask_state)
+                                              : compute<op::Or>(g_, where_reached(g_, capture.before),
+                                                                compute<op::Less>(g_, g_.zero, count));
+    const GradientKind added = g_.is<op::Constant>(mask) ? GradientKind::dense : GradientKind::masked;
+    r_.set_adjoint(capture.node, accumulated(capture.before.kind, added, sum, mask));
   }
 
   Reverse& r_;
-  Graph& g_;
-  Id loop_;
-  Id source_;
-  int reader_;
+  Builder& g_;
+  Residuals& residuals_;
+  NodeId loop_;
+  NodeId source_;
+  ScopeId reader_;
   Vector<Seed> states_;
   Vector<Seed> stacks_;
 };
 
-/// A part of a construct, whose own rule does the reverse work.
-struct ReversedByConstruct {
-  static constexpr void reverse(Reverse& /*r*/, Id /*node*/) {}
-};
+constexpr void forward_loop(Forward& f, NodeId loop) {
+  f.cloner().begin_loop(loop);
+  f.visit_region(f.g.region_of(loop));
+  for (const Nodes states = f.cloner().states(loop); const NodeId state : states)
+    for (int d = 0; d < f.directions && f.is_active(state); ++d)
+      set_next(f.g, f.tangent(state, d), f.dense_tangent(next_of(f.g, state), d));
+  f.cloner().end_loop(loop);
+}
 
 }  // namespace detail
 
 template <>
 struct Gradient<op::While> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id loop) {
-    is_fixed_point(r.g, loop) ? detail::reverse_fixed_point(r, loop) : detail::BackwardLoop(r, loop).build();
+  static constexpr void reverse(detail::Reverse& r, detail::NodeId loop) {
+    if (kind_of_loop(r.g, loop) == detail::RegionKind::fixed_point) return reverse_fixed_point(r, loop);
+    detail::BackwardLoop(r, loop).build();
   }
 
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id loop, int /*direction*/) {
-    if (is_fixed_point(f.g, loop)) return detail::forward_fixed_point(f, loop), 0;
-    f.begin_loop(loop);
-    f.sweep(detail::region_of(f.g, loop));
-    for (const detail::Vector<detail::Id> states = f.states(loop); const detail::Id state : states)
-      for (int d = 0; d < f.directions && f.active[state]; ++d)
-        detail::set_next(f.g, f.tangent(state, d), f.dense_tangent(f.g[state].second, d));
-    return f.end_loop(loop), 0;
-  }
-
- private:
-  static constexpr bool is_fixed_point(const detail::Graph& g, detail::Id loop) {
-    return g.regions[detail::region_of(g, loop)].kind == detail::RegionKind::fixed_point;
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId loop, int /*direction*/) {
+    if (kind_of_loop(f.g, loop) == detail::RegionKind::fixed_point)
+      forward_fixed_point(f, loop);
+    else
+      forward_loop(f, loop);
+    return detail::no_node;
   }
 };
 
 template <>
-struct Gradient<op::State> : detail::ReversedByConstruct {
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id state, int direction) {
-    detail::Graph& g = f.g;
-    const detail::Id loop = g.regions[g.current].owner;
-    const int body = g.enter(g[loop].region);
-    const detail::Id initial = f.dense_tangent(g[state].first, direction);
+struct Gradient<op::Counter> : NoGradient {};
+
+template <>
+struct Gradient<op::Trips> : NoGradient {};
+
+template <>
+struct Gradient<op::State> : detail::ReversedByProducer {
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId state, int direction) {
+    using namespace detail;
+    Builder& g = f.g;
+    const NodeId loop = g.regions[g.current].owner;
+    const RegionId body = g.enter(g[loop].region);
+    const NodeId initial = f.dense_tangent(initial_of(g, state), direction);
     g.current = body;
-    return detail::add_state(g, loop, initial, f.primal_shape(state));
+    return add_state(g, loop, initial, f.primal_shape(state));
   }
 };
 
 template <>
-struct Gradient<op::Final> : detail::ReversedByConstruct {
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    return detail::final_value(f.g, f.tangent(f.g[node].second, direction));
+struct Gradient<op::Final> : detail::ReversedByProducer {
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
+    return final_value(f.g, f.tangent(f.g[node].in[op::Final::state], direction));
   }
 };
 
 template <>
-struct Gradient<op::Stack> : detail::ReversedByConstruct {
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Vertex v = f.g[node];
-    const detail::Id tangent = f.tangent(v.second, direction);
-    return tangent == 0 ? 0 : detail::stack_with_shape(f.g, f.primal(v.first), tangent, f.primal(v.shape), v.attribute);
+struct Gradient<op::Stack> : detail::ReversedByProducer {
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
+    using namespace detail;
+    const Vertex v = f.g[node];
+    const NodeId tangent = f.tangent(v.in[op::Stack::value], direction);
+    if (tangent == no_node) return no_node;
+    return stack_with_shape(f.g, f.primal(v.in[op::Stack::loop]), tangent, f.primal(v.shape), v.attribute);
   }
 };
 

@@ -89,18 +89,18 @@ constexpr bool check_state() {
 /// The compiler prints both types with the error.
 template <class State, class BodyReturns>
 constexpr bool check_next_state() {
-  constexpr Misfit found = Fit<State, BodyReturns>::misfit;
-  static_assert(found != Misfit::structure,
+  constexpr Mismatch found = Fit<State, BodyReturns>::mismatch;
+  static_assert(found != Mismatch::structure,
                 "loopgrad: a body must return the state in the form of init: one value, or a std::tuple with as many "
                 "elements");
-  static_assert(found != Misfit::element_type,
+  static_assert(found != Mismatch::element_type,
                 "loopgrad: the body changes the element type of the state; start from a value of the type it returns, "
                 "such as 0.0 or 0.0f for 0, or use cast<T>(x)");
   static_assert(
-      found != Misfit::shape,
+      found != Mismatch::shape,
       "loopgrad: the body changes the static shape of the state; start from zeros of the shape it returns, or "
       "make the extent dyn");
-  return found == Misfit::none;
+  return found == Mismatch::none;
 }
 
 /// Whether `Body` takes `Before` and the state, and gives the state back.
@@ -122,7 +122,7 @@ template <class Body, class State, class... Before>
 constexpr auto failed_state() {
   if constexpr (StateParts<State>::template accepts<Body, Before...>) {
     using Next = typename StateParts<State>::template Result<Body, Before...>;
-    return placeholders<std::conditional_t<Fit<State, Next>::misfit == Misfit::structure, State, Next>>();
+    return placeholders<std::conditional_t<Fit<State, Next>::mismatch == Mismatch::structure, State, Next>>();
   } else {
     return placeholders<State>();
   }

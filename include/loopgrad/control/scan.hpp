@@ -7,19 +7,19 @@ namespace loopgrad {
 namespace detail {
 
 /// The rows that a loop collects must have one shape. An extent computed in the body becomes state, which checks that.
-constexpr Id collected_shape(Graph& g, Id loop, Id value) {
+constexpr NodeId collected_shape(Builder& g, NodeId loop, NodeId value) {
   Shape shape = g.shape_of(value);
   for (int axis = 0; axis < shape.rank; ++axis) {
-    const Id extent = shape[axis];
+    const NodeId extent = shape[axis];
     if (!varies_in(g, extent, loop)) continue;
-    const Id seen = shape.extents[axis] = add_state(g, loop, g.zero);
-    const Id expected = select(g, compute<op::Equal>(g, counter_of(g, loop), g.zero), extent, seen);
+    const NodeId seen = shape.extents[axis] = add_state(g, loop, g.zero);
+    const NodeId expected = select(g, compute<op::Equal>(g, g.counter_of(loop), g.zero), extent, seen);
     set_next(g, seen, compute<op::After>(g, extent, compute<op::CheckSame>(g, expected, extent)));
   }
   return g.list(shape);
 }
 
-constexpr Id collect(Graph& g, Id loop, Id value, Id row_shape) {
+constexpr NodeId collect(Builder& g, NodeId loop, NodeId value, NodeId row_shape) {
   Shape shape = Shape{}.add(trips(g, loop)).add(g.unpack(row_shape));
   for (int axis = 1; axis < shape.rank; ++axis)
     if (varies_in(g, shape[axis], loop)) shape.extents[axis] = final_value(g, shape[axis]);
@@ -27,37 +27,37 @@ constexpr Id collect(Graph& g, Id loop, Id value, Id row_shape) {
 }
 
 /// Gives all of `tensors` one first extent, and returns it.
-constexpr Id common_row_count(Graph& g, const Vector<Id>& tensors) {
-  Id count = 0;
-  for (const Id tensor : tensors) count = better_extent(g, count, g.extent(tensor, 0));
-  for (Id& tensor : tensors) tensor = conform_axis(g, tensor, 0, count);
+constexpr NodeId common_row_count(Builder& g, Nodes& tensors) {
+  NodeId count = no_node;
+  for (const NodeId tensor : tensors) count = better_extent(g, count, g.extent(tensor, 0));
+  for (NodeId& tensor : tensors) tensor = conform_axis(g, tensor, 0, count);
   return count;
 }
 
 /// After the limits come the body, the state and the sequences; the number counts the state.
-constexpr Id expand_scan(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_scan(Replay& replay, const Entry& entry) {
   constexpr int body = Limits::operand_count;
-  Graph& g = replay.g;
+  Builder& g = replay.g;
   const Limits limits(replay, entry);
-  const Vector<Id> initial = replay.operands(entry, body + 1, replay.small_number(entry, 0));
-  const Vector<Id> sequences = replay.operands(entry, body + 1 + initial.size);
-  const Id count = limits.trips(g, common_row_count(g, sequences));
-  Vector<Id> rows;
-  Vector<Id> row_shapes;
-  const Loop loop = build_loop(g, count, initial, [&](Id node, const Vector<Id>& states) {
-    Vector<Id> arguments;
+  const Nodes initial = replay.operands(entry, body + 1, replay.small_number(entry, 0));
+  Nodes sequences = replay.operands(entry, body + 1 + initial.size);
+  const NodeId count = limits.trips(g, common_row_count(g, sequences));
+  Nodes rows;
+  Nodes row_shapes;
+  const Loop loop = build_loop(g, count, initial, [&](NodeId node, const Nodes& states) {
+    Nodes arguments;
     arguments.append(states.items, states.size);
-    for (const Id sequence : sequences) arguments.push(row(g, sequence, counter_of(g, node)));
-    Vector<Id> results = replay.call(entry, body, arguments);
+    for (const NodeId sequence : sequences) arguments.push(row(g, sequence, g.counter_of(node)));
+    Nodes results = replay.call(entry, body, arguments);
     rows.size = row_shapes.size = 0;
     for (int k = states.size; k < results.size; ++k) {
       rows.push(results[k]);
       row_shapes.push(collected_shape(g, node, results[k]));
     }
-    g[node].third = limits.checkpoints;
+    g.edit(node).in[op::While::settings] = limits.checkpoints;
     return results;
   });
-  Vector<Id> results = final_values(g, loop.states);
+  Nodes results = final_values(g, loop.states);
   for (int k = 0; k < rows.size; ++k) results.push(collect(g, loop.node, rows[k], row_shapes[k]));
   return replay.give(entry, results);
 }
@@ -133,7 +133,7 @@ constexpr auto record_scan(const Site& site, const Body& body, const Init& init,
     const auto gather = [&](Construct& construct) {
       Recording& recording = construct.recording;
       take_options(construct, options);
-      construct.operands.push(record_block<State, Row>(recording, [&](Vector<Int>& results, State& state, Row& x) {
+      construct.operands.push(record_lambda<State, Row>(recording, [&](Vector<Int>& results, State& state, Row& x) {
         intern_as<typename Parts::template TupleWith<Output>>(
             recording, Parts::unpack(state, [&](auto&... part) { return body(part..., x); }), results, site);
       }));

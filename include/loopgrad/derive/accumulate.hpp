@@ -2,7 +2,7 @@
 #pragma once
 
 #include <concepts>
-#include <loopgrad/ir/elementwise.hpp>
+#include <loopgrad/ir/products.hpp>
 #include <loopgrad/ir/views.hpp>
 
 namespace loopgrad {
@@ -15,101 +15,132 @@ struct Dense {};
 struct Slices {};
 /// A value that counts only where a condition holds, and is exactly 0 elsewhere.
 struct Masked {};
-/// A masked value that is already 0 wherever its condition does not hold.
-struct Cleared {};
 
 namespace detail {
 
-enum class AdjointKind : unsigned char { zero, dense, slices, masked, cleared };
+/// One of those four, as a table holds it.
+enum class GradientKind : unsigned char { zero, dense, slices, masked };
+
+template <class Kind>
+inline constexpr GradientKind kind_of = std::same_as<Kind, Zero>     ? GradientKind::zero
+                                        : std::same_as<Kind, Dense>  ? GradientKind::dense
+                                        : std::same_as<Kind, Slices> ? GradientKind::slices
+                                                                     : GradientKind::masked;
 
 /// A gradient so far. Slices are a chain of `AddInto` nodes from `Zeros`, which the planner stores by rows.
 struct Adjoint {
-  AdjointKind kind;
-  Id value;
-  Id mask;
+  GradientKind kind;
+  bool needs_clearing;  // the value is not yet 0 outside the mask
+  NodeId value;
+  NodeId mask;
 };
 
-/// A value to add through an index map, to a gradient of the shape `shape`.
-struct Part {
-  Id value;
-  IndexMap map;
-  Id shape;
-};
-
-constexpr Id dense_value(Graph& g, const Adjoint& adjoint) {
-  return adjoint.kind == AdjointKind::masked ? materialise(g, {adjoint.value, adjoint.mask}) : adjoint.value;
+constexpr NodeId dense_value(Builder& g, const Adjoint& adjoint) {
+  return adjoint.needs_clearing ? materialise(g, {adjoint.value, adjoint.mask}) : adjoint.value;
 }
 
 /// Where anything has arrived: one bool, or one for each element.
-constexpr Id where_reached(Graph& g, const Adjoint& adjoint) {
-  return adjoint.mask != 0 ? adjoint.mask : g.boolean(adjoint.kind != AdjointKind::zero);
+constexpr NodeId where_reached(Builder& g, const Adjoint& adjoint) {
+  return adjoint.mask != no_node ? adjoint.mask : g.boolean(adjoint.kind != GradientKind::zero);
 }
 
-/// The sum of a masked or cleared gradient and a term that is already 0 outside `mask`.
-constexpr Adjoint add_cleared(Graph& g, const Adjoint& old, Term term) {
-  const Id sum = compute<op::Add>(g, dense_value(g, old), term.value);
-  return {AdjointKind::cleared, sum, compute<op::Or>(g, old.mask, term.mask)};
-}
+// A contribution has a `mask`, which may be none, and can be had `alone` or `added_to` a sum.
 
-constexpr Adjoint add_part(Graph& g, Id to, const Part& part, AdjointKind kind) {
-  return {kind, update(g, code<op::AddInto>, to, part.map, part.value), 0};
-}
+/// A value of the gradient's whole shape.
+struct WholeContribution {
+  static constexpr bool is_whole = true;
+
+  NodeId value;
+  NodeId mask;
+  bool needs_clearing;
+
+  constexpr NodeId alone(Builder& /*g*/) const { return value; }
+  constexpr NodeId added_to(Builder& g, NodeId sum) const {
+    return elementwise(g, code<op::Add>, g.nodes.items[sum].type, sum,
+                       needs_clearing ? materialise(g, {value, mask}) : value);
+  }
+};
+
+/// A value to add through an index map, to a gradient of the shape `shape`.
+struct PartContribution {
+  static constexpr bool is_whole = false;
+  static constexpr bool needs_clearing = false;
+
+  NodeId value;
+  IndexMap map;
+  NodeId shape;
+  NodeId mask;
+
+  constexpr NodeId alone(Builder& g) const { return added_to(g, zeros(g, g[value].type, shape)); }
+  constexpr NodeId added_to(Builder& g, NodeId sum) const { return update(g, code<op::AddInto>, sum, map, value); }
+};
+
+/// A matrix product, which takes the sum as its addend.
+struct ProductContribution {
+  static constexpr bool is_whole = false;
+  static constexpr bool needs_clearing = false;
+
+  ProductSide left;
+  ProductSide right;
+  NodeId shape;
+  NodeId mask;
+
+  constexpr NodeId alone(Builder& g) const { return added_to(g, no_node); }
+  constexpr NodeId added_to(Builder& g, NodeId sum) const { return relabel(g, product(g, left, right, sum), shape); }
+};
+
+template <class C>
+concept Contribution = requires(const C& contribution, Builder& g, NodeId sum) {
+  { contribution.alone(g) } -> std::same_as<NodeId>;
+  { contribution.added_to(g, sum) } -> std::same_as<NodeId>;
+};
+
+/// The sum that forgets any mask.
+template <class Kind>
+struct UnmaskedSum {
+  using type = Kind;
+
+  template <Contribution C>
+  static constexpr Adjoint sum(Builder& g, const Adjoint& old, const C& contribution) {
+    return {kind_of<type>, false, contribution.added_to(g, old.needs_clearing ? dense_value(g, old) : old.value),
+            no_node};
+  }
+};
 
 }  // namespace detail
 
 /// Adds a contribution of the kind `New` to a gradient of the kind `Old`; `type` is the kind of the sum.
 template <class Old, class New>
-struct Accumulate {
-  using type = Dense;
-  static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, detail::Term term) {
-    return {detail::AdjointKind::dense,
-            detail::compute<op::Add>(g, old.mask == 0 ? old.value : detail::dense_value(g, old),
-                                     term.mask == 0 ? term.value : detail::materialise(g, term)),
-            0};
-  }
-};
+struct Accumulate : detail::UnmaskedSum<Dense> {};
+
+template <>
+struct Accumulate<Slices, Slices> : detail::UnmaskedSum<Slices> {};
 
 template <class New>
 struct Accumulate<Zero, New> {
   using type = New;
-  static constexpr detail::Adjoint sum(detail::Graph& /*g*/, const detail::Adjoint& /*old*/, detail::Term term) {
-    return {std::same_as<New, Masked> ? detail::AdjointKind::masked : detail::AdjointKind::dense, term.value,
-            term.mask};
+
+  template <detail::Contribution C>
+  static constexpr detail::Adjoint sum(detail::Builder& g, const detail::Adjoint& /*old*/, const C& contribution) {
+    return {detail::kind_of<type>, contribution.needs_clearing, contribution.alone(g), contribution.mask};
   }
 };
 
 template <>
 struct Accumulate<Masked, Masked> {
   using type = Masked;
-  static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, detail::Term term) {
-    if (old.mask == term.mask && old.kind == detail::AdjointKind::masked)
-      return {old.kind, detail::compute<op::Add>(g, old.value, term.value), old.mask};
-    return detail::add_cleared(g, old, {detail::materialise(g, term), term.mask});
-  }
-};
 
-/// Rows go into the one dense buffer that is there.
-template <class Old>
-struct Accumulate<Old, Slices> {
-  using type = Dense;
-  static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, const detail::Part& rows) {
-    return detail::add_part(g, detail::dense_value(g, old), rows, detail::AdjointKind::dense);
-  }
-};
-
-template <>
-struct Accumulate<Slices, Slices> {
-  using type = Slices;
-  static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& old, const detail::Part& rows) {
-    return detail::add_part(g, old.value, rows, detail::AdjointKind::slices);
-  }
-};
-
-template <>
-struct Accumulate<Zero, Slices> {
-  using type = Slices;
-  static constexpr detail::Adjoint sum(detail::Graph& g, const detail::Adjoint& /*old*/, const detail::Part& rows) {
-    return detail::add_part(g, detail::zeros(g, g[rows.value].type, rows.shape), rows, detail::AdjointKind::slices);
+  template <detail::Contribution C>
+  static constexpr detail::Adjoint sum(detail::Builder& g, const detail::Adjoint& old, const C& contribution) {
+    using namespace detail;
+    if constexpr (C::is_whole) {
+      if (old.mask == contribution.mask && old.needs_clearing && contribution.needs_clearing)
+        return {kind_of<type>, true, compute<op::Add>(g, old.value, contribution.value), old.mask};
+    }
+    const NodeId value = contribution.added_to(g, dense_value(g, old));
+    // A part must not cost a pass over a mask of the whole shape.
+    const NodeId reached = C::is_whole ? old.mask : any_of(g, old.mask);
+    return {kind_of<type>, false, value, compute<op::Or>(g, reached, contribution.mask)};
   }
 };
 
@@ -117,6 +148,7 @@ template <class Old>
 struct Accumulate<Old, Zero> {
   using type = Old;
 };
+
 template <>
 struct Accumulate<Zero, Zero> {
   using type = Zero;
@@ -124,12 +156,27 @@ struct Accumulate<Zero, Zero> {
 
 namespace detail {
 
-template <class New, class Contribution>
-constexpr Adjoint accumulate(Graph& g, const Adjoint& old, const Contribution& contribution) {
-  return old.kind == AdjointKind::zero     ? Accumulate<Zero, New>::sum(g, old, contribution)
-         : old.kind == AdjointKind::dense  ? Accumulate<Dense, New>::sum(g, old, contribution)
-         : old.kind == AdjointKind::slices ? Accumulate<Slices, New>::sum(g, old, contribution)
-                                           : Accumulate<Masked, New>::sum(g, old, contribution);
+template <class New, Contribution C>
+constexpr Adjoint accumulate(Builder& g, const Adjoint& old, const C& contribution) {
+  return old.kind == GradientKind::zero     ? Accumulate<Zero, New>::sum(g, old, contribution)
+         : old.kind == GradientKind::dense  ? Accumulate<Dense, New>::sum(g, old, contribution)
+         : old.kind == GradientKind::slices ? Accumulate<Slices, New>::sum(g, old, contribution)
+                                            : Accumulate<Masked, New>::sum(g, old, contribution);
+}
+
+template <class Old>
+inline constexpr GradientKind kinds_of_sums_with[] = {
+    kind_of<typename Accumulate<Old, Zero>::type>, kind_of<typename Accumulate<Old, Dense>::type>,
+    kind_of<typename Accumulate<Old, Slices>::type>, kind_of<typename Accumulate<Old, Masked>::type>};
+
+/// The gradient `value` that a loop or a branch has summed from gradients of the kinds `a` and `b`. It is masked only
+/// if it has a mask.
+constexpr Adjoint accumulated(GradientKind a, GradientKind b, NodeId value, NodeId mask = no_node) {
+  const GradientKind* const rows[] = {kinds_of_sums_with<Zero>, kinds_of_sums_with<Dense>, kinds_of_sums_with<Slices>,
+                                      kinds_of_sums_with<Masked>};
+  const GradientKind kind = rows[static_cast<int>(a)][static_cast<int>(b)];
+  if (kind != GradientKind::masked) return {kind, false, value, no_node};
+  return {mask != no_node ? kind : kind_of<Accumulate<Masked, Dense>::type>, false, value, mask};
 }
 
 }  // namespace detail

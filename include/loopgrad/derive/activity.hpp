@@ -2,60 +2,70 @@
 #pragma once
 
 #include <loopgrad/derive/rule_table.hpp>
-#include <loopgrad/ir/graph.hpp>
+#include <loopgrad/ir/views.hpp>
 
 namespace loopgrad::detail {
 
-constexpr bool passes_derivative(const Graph& g, const Vertex& v) {
-  if (v.op == code<op::List> || v.op == code<op::Custom>) return true;
-  return is_real(v.type) && (g.rules[v.op].form != Rule::Form::none || v.op == code<op::Identity> ||
-                             v.op == code<op::State> || has_trait(v.op, trait::projection));
-}
-
 /// Marks what changes with `inputs`. The state of a loop that is still open counts as independent.
-constexpr Vector<bool> varied_nodes(Graph& g, const Vector<bool>& live, const Vector<Id>& inputs) {
-  Vector<bool> marks(live.size);
+constexpr ByNode<bool> varied_nodes(const Builder& g, const ByNode<bool>& live, const Nodes& inputs) {
+  ByNode<bool> marks(live.size);
   bool* const varied = marks.items;
-  Id start = live.size;
-  for (const Id input : inputs) varied[input] = is_real(g[input].type), start = input < start ? input : start;
-  const Id oldest = start;
+  int start = live.size;
+  for (const NodeId input : inputs) {
+    varied[input] = is_real(g[input].type);
+    start = input < start ? input : start;
+  }
+  const int oldest = start;
   while (start < live.size) {
-    for (Id node = start; node < live.size; ++node)
-      if (const Vertex& v = g.nodes.items[node];
-          live.items[node] &&
-          (varied[v.first] || (v.op != code<op::Custom> && (varied[v.second] || varied[v.third]))) &&
-          ((v.op > code<op::After> && v.type >= Type::float32 && g.rules[v.op].form != Rule::Form::none) ||
-           passes_derivative(g, v)))
-        varied[node] = v.op != code<op::State> || v.second != 0 || varied[node];
+    // A custom gradient varies only with its arguments.
+    for (int k = start; k < live.size; ++k)
+      if (const Vertex& v = g.nodes.items[k];
+          live.items[k] && (varied[v.in[0]] || (v.op != code<op::Custom> && (varied[v.in[1]] || varied[v.in[2]]))) &&
+          (v.type >= Type::float32 || v.op == code<op::List> || v.op == code<op::Custom> ||
+           (v.traits & trait::call) != 0U) &&
+          g.derivation.rules[v.op].form != Rule::Form::none &&
+          (v.op != code<op::State> || v.in[op::State::next] != no_node))
+        varied[k] = true;
     start = live.size;
-    for (Id node = g.regions.size == 1 ? 0 : live.size - 1; node > oldest; --node)
-      if (const Vertex& v = g.nodes.items[node];
-          v.op == code<op::State> && live.items[node] && !varied[node] && varied[v.second])
-        varied[node] = true, start = node;
+    for (int k = g.regions.size == 1 ? 0 : live.size - 1; k > oldest; --k)
+      if (const Vertex& v = g.nodes.items[k];
+          v.op == code<op::State> && live.items[k] && !varied[k] && varied[v.in[op::State::next]]) {
+        varied[k] = true;
+        start = k;
+      }
   }
   return marks;
 }
 
-constexpr Vector<bool> active_nodes(Graph& g, const Vector<bool>& live, const Vector<Id>& inputs,
-                                    const Vector<Id>& outputs) {
-  Vector<bool> varied = varied_nodes(g, live, inputs);
-  // Straight code needs no more: a sweep does nothing at a node that no derivative reaches.
+constexpr ByNode<bool> active_nodes(Builder& g, const ByNode<bool>& live, const Nodes& inputs, const Nodes& outputs) {
+  ByNode<bool> varied = varied_nodes(g, live, inputs);
+  // Straight code needs no more: neither mode does anything at a node that no derivative reaches.
   if (g.regions.size == 1) return varied;
-  Vector<bool> active(live.size);
-  Vector<Id> pending;
-  const auto reach = [&](Id node) {
-    if (varied.items[node] && !active.items[node]) active.items[node] = true, pending.push(node);
-  };
-  for (const Id input : inputs) active[input] = varied[input];
-  for (const Id output : outputs) reach(output);
+
+  ByNode<bool> active(live.size);
+  Nodes pending;
+  for (const NodeId input : inputs) active[input] = varied[input];
+  for (const NodeId output : outputs)
+    if (varied[output] && !active[output]) active[pending[pending.push(output)]] = true;
   while (pending.size > 0) {
     const Vertex& v = g.nodes.items[pending.items[--pending.size]];
-    reach(v.first);
-    if (v.op != code<op::Custom>) reach(v.second), reach(v.third);
+    for (int k = 0; k < (v.op == code<op::Custom> ? 1 : 3); ++k)
+      if (varied.items[v.in[k]] && !active.items[v.in[k]]) {
+        active.items[v.in[k]] = true;
+        pending.push(v.in[k]);
+      }
     // Its rule knows nothing of a capture, so that derivative would be dropped in silence.
-    if (v.op == code<op::CustomResult> && varied[v.second]) g.fail(Fault::custom_gradient_captures);
+    if (v.op == code<op::CustomResult> && varied[v.in[op::CustomResult::output]])
+      g.report(Diagnostic::custom_gradient_captures);
   }
   return active;
+}
+
+/// Fresh identities, which keep one derivative apart from any other by the same values.
+constexpr Nodes watch(Builder& g, const Nodes& values) {
+  Nodes watched;
+  for (const NodeId value : values) watched.push(fresh_identity(g, value));
+  return watched;
 }
 
 }  // namespace loopgrad::detail

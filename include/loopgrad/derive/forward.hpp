@@ -1,72 +1,88 @@
-// The forward sweep: the code is copied, with tangents computed beside each value, so nothing is kept.
+// Forward mode: the code is copied, with tangents computed beside each value, so nothing is kept.
 #pragma once
 
 #include <loopgrad/derive/activity.hpp>
-#include <loopgrad/derive/rule_table.hpp>
 #include <loopgrad/ir/cloner.hpp>
 
 namespace loopgrad::detail {
 
-class Forward : public Cloner {
+/// What a rule's `forward` works with. Nodes are those of the function as it was written.
+class Forward {
  public:
-  Vector<bool> active;
-  int directions;
+  Builder& g;
+  const int directions;
 
-  constexpr Forward(Graph& graph, const Vector<Id>& outputs, const Vector<Id>& inputs, int direction_count)
-      : Cloner(graph, outputs),
-        active(active_nodes(graph, live, inputs, outputs)),
+  constexpr Forward(Builder& graph, const Nodes& outputs, const Nodes& inputs, int direction_count)
+      : g(graph),
         directions(direction_count),
-        tangents_(size * direction_count) {}
+        cloner_(graph, outputs),
+        active_(active_nodes(graph, cloner_.live, inputs, outputs)),
+        tangents_(active_.size * direction_count) {}
 
-  constexpr Id primal(Id node) { return (*this)(node); }
-  constexpr Id primal_shape(Id node) { return (*this)(g[node].shape); }
-  constexpr IndexMap primal_map(Id node) { return unpack_map(g, primal(g[node].second), g[node].attribute); }
+  /// The copy of a value.
+  constexpr NodeId primal(NodeId node) { return cloner_(node); }
+  constexpr NodeId primal_shape(NodeId node) { return cloner_(g[node].shape); }
+  constexpr IndexMap primal_map(NodeId node) { return cloner_.map(node); }
 
-  /// 0 stands for zeros.
-  constexpr Id& tangent(Id node, int direction) { return tangents_.items[(direction * size) + node]; }
+  [[nodiscard]] constexpr bool is_active(NodeId node) const { return active_[node]; }
 
-  constexpr Id dense_tangent(Id node, int direction) {
-    return tangent(node, direction) != 0 ? tangent(node, direction) : zeros(g, g[node].type, primal_shape(node));
+  /// None stands for zeros.
+  [[nodiscard]] constexpr NodeId tangent(NodeId node, int direction) const {
+    return tangents_.items[(direction * active_.size) + node];
+  }
+
+  constexpr NodeId dense_tangent(NodeId node, int direction) {
+    return tangent(node, direction) != no_node ? tangent(node, direction) : zeros(g, g[node].type, primal_shape(node));
   }
 
   /// A sum in which either side may be missing.
-  constexpr Id plus(Id a, Id b) { return a == 0 || b == 0 ? a + b : compute<op::Add>(g, a, b); }
+  constexpr NodeId plus(NodeId a, NodeId b) { return a == no_node ? b : b == no_node ? a : compute<op::Add>(g, a, b); }
+
+  // The rest is for constructs, which visit their own regions.
+
+  constexpr Cloner& cloner() { return cloner_; }
+
+  constexpr void set_tangent(NodeId node, int direction, NodeId value) {
+    tangents_.items[(direction * active_.size) + node] = value;
+  }
 
   /// Visits the nodes of `region` that are no older than `oldest`.
-  constexpr void sweep(int region, Id oldest = 0) {
-    const Vector<Id> nodes = members(region);
+  constexpr void visit_region(RegionId region, NodeId oldest = no_node) {
+    const Nodes nodes = cloner_.members(region);
     for (int k = nodes.size - 1; k >= 0; --k)
       if (nodes.items[k] >= oldest) visit(nodes.items[k]);
   }
 
-  constexpr void visit(Id node) {
+  constexpr void visit(NodeId node) {
     const Vertex v = g.nodes.items[node];
-    if (v.op == code<op::While> || v.op == code<op::Cond>)
-      return static_cast<void>(g.rules[v.op].forward(*this, node, 0));
-    copy(node);
-    for (int direction = 0; direction < directions && active.items[node] && v.type != Type::none; ++direction) {
-      const Id value = g.rules[v.op].form == Rule::Form::elementwise ? propagate(node, v, direction)
-                       : v.op == code<op::Identity>                  ? tangent(v.first, direction)
-                                                                     : g.rules[v.op].forward(*this, node, direction);
-      tangent(node, direction) = value == 0              ? 0
-                                 : v.shape != 0          ? relabel(g, value, primal_shape(node))
-                                 : g.is_number(value, 0) ? 0
-                                                         : value;
+    const Rule& rule = g.derivation.rules[v.op];
+    if ((v.traits & trait::construct) != 0U) return static_cast<void>(rule.forward(*this, node, 0));
+    cloner_.copy(node);
+    for (int direction = 0; direction < directions && active_.items[node] && v.type != Type::none; ++direction) {
+      const NodeId value = rule.form == Rule::Form::elementwise    ? propagate(node, v, direction)
+                           : rule.form == Rule::Form::seen_through ? tangent(v.in[AnyWrapper::value], direction)
+                                                                   : rule.forward(*this, node, direction);
+      tangents_.items[(direction * active_.size) + node] = value == no_node     ? no_node
+                                                           : v.shape != no_axes ? relabel(g, value, primal_shape(node))
+                                                           : g.is_number(value, 0) ? no_node
+                                                                                   : value;
     }
   }
 
  private:
-  constexpr Id propagate(Id node, const Vertex& v, int direction) {
-    RuleInputs in{{primal(v.first), primal(v.second), primal(v.third)}, primal(node), 0, v.attribute, v.type, true};
-    const Id operands[] = {v.first, v.second, v.third};
-    Id sum = 0;
+  constexpr NodeId propagate(NodeId node, const Vertex& v, int direction) {
+    RuleInputs in{
+        {cloner_(v.in[0]), cloner_(v.in[1]), cloner_(v.in[2])}, cloner_(node), no_node, v.attribute, v.type, true};
+    NodeId sum = no_node;
     for (int position = 0; position < 3; ++position)
-      if ((in.cotangent = tangent(operands[position], direction)) != 0)
-        sum = plus(sum, materialise(g, g.rules[v.op].partial(g, in, position)));
+      if ((in.cotangent = tangent(v.in[position], direction)) != no_node)
+        sum = plus(sum, materialise(g, g.derivation.rules[v.op].partials[position](g, in)));
     return sum;
   }
 
-  Vector<Id> tangents_;
+  Cloner cloner_;
+  ByNode<bool> active_;
+  Nodes tangents_;
 };
 
 }  // namespace loopgrad::detail

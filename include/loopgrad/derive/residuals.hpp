@@ -1,232 +1,247 @@
 // Gives a backward loop or branch the values that the forward one had: each is either kept or computed again.
-// Everything is mirrored, and pruning later leaves only the stacks that are really read.
+// All of them are provided, and Simplify later leaves only the stacks that are really read.
 #pragma once
 
+#include <loopgrad/derive/buffers.hpp>
 #include <loopgrad/ir/cloner.hpp>
-#include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad::detail {
 
+enum ScopeId : int { no_scope = -1 };
+
 /// One backward loop or branch, and the forward one that it undoes.
 struct Scope {
-  static constexpr int none = -1;
-
-  int forward;   // the region as it was written
-  int source;    // the copy of that region which really ran
-  int backward;  // the region being built
-  Id trip;       // the forward trip that is being undone; 0 for a branch
-  int parent;
-  int reader;  // the scope through which `source`'s results are reached, if they are not in sight
+  RegionId forward;   // the region as it was written
+  RegionId source;    // the copy of that region which really ran
+  RegionId backward;  // the region being built
+  NodeId trip;        // the forward trip that is being undone; none for a branch
+  ScopeId parent;
+  ScopeId reader;  // the scope through which `source`'s results are reached, if they are not in sight
 };
 
-class Mirror : public Cloner {
+/// It makes the cloner's copies those values.
+class Residuals {
  public:
-  Vector<Scope> scopes;
-  int scope = Scope::none;
+  Vector<Scope, ScopeId> scopes;
+  ScopeId scope = no_scope;
 
-  constexpr Mirror(Graph& graph, const Vector<Id>& roots)
-      : Cloner(graph, roots), home_(graph.current), notes_(graph.regions.size == 1 ? 0 : size) {
-    note_stacks(live);
+  constexpr explicit Residuals(Cloner& cloner)
+      : cloner_(cloner), g_(cloner.g), home_(g_.current), notes_(g_.regions.size == 1 ? 0 : cloner.live.size) {
+    note_stacks(cloner.live);
   }
 
   /// The stacks among `needed` are filled in any case, so reading them costs no more memory.
-  constexpr void note_stacks(const Vector<bool>& needed) {
-    for (Id node = 1; node < notes_.size; ++node)
-      if (needed.items[node] && g.is<op::Stack>(node)) notes_[g[node].second].stacked = true;
+  constexpr void note_stacks(const ByNode<bool>& needed) {
+    for (int k = 1; k < notes_.size; ++k)
+      if (needed.items[k] && g_.nodes.items[k].op == code<op::Stack>)
+        notes_[g_.nodes.items[k].in[op::Stack::value]].is_stacked = true;
   }
 
   /// The scope to reach a construct's results through.
-  [[nodiscard]] constexpr int reader_for(Id construct) const { return notes_[construct].kept ? scope : Scope::none; }
+  [[nodiscard]] constexpr ScopeId reader_for(NodeId construct) const {
+    return notes_[construct].is_kept ? scope : no_scope;
+  }
 
   /// A node of a scope's source, as that scope's backward region sees it.
-  constexpr Id fetch(int from, Id node) {
-    if (from == Scope::none) return node;
+  constexpr NodeId fetch(ScopeId from, NodeId node) {
+    if (from == no_scope) return node;
     const Scope at = scopes[from];
-    if (g[node].region != at.source) return fetch(at.reader, node);
-    if (at.trip == 0) return fetch(at.reader, export_from_branch(g, node));
-    return g.is<op::Counter>(node) ? at.trip : read(from, node, at.trip);
+    if (g_[node].region != at.source) return fetch(at.reader, node);
+    if (at.trip == no_node) return fetch(at.reader, export_from_branch(g_, node));
+    return g_.is<op::Counter>(node) ? at.trip : read(from, node, at.trip);
   }
 
   /// One trip's part of `stack`, which is laid out as the stack of the source's `node`.
-  constexpr Id read_stack(int from, Id stack, Int layout, Id node, Id trip) {
+  constexpr NodeId read_stack(ScopeId from, NodeId stack, Int layout, NodeId node, NodeId trip) {
     const Scope at = scopes[from];
-    Shape shape = g.shape_of(node);
-    for (int axis = 0; axis < shape.rank && layout == ragged_stack; ++axis)
-      shape.extents[axis] = fetch(from, shape[axis]);
-    const Id offset = layout == ragged_stack ? fetch(from, stack_offset(g, g.regions[at.source].owner, node)) : 0;
-    const int before = g.enter(at.backward);
-    const Id value = layout == ragged_stack ? read_ragged(g, stack, offset, g.list(shape)) : row(g, stack, trip);
-    g.current = before;
+    const bool is_ragged = layout == ragged_stack;
+    Shape shape = g_.shape_of(node);
+    for (int axis = 0; axis < shape.rank && is_ragged; ++axis) shape.extents[axis] = fetch(from, shape[axis]);
+    const NodeId offset = is_ragged ? fetch(from, stack_offset(g_, g_.regions[at.source].owner, node)) : no_node;
+    const RegionId before = g_.enter(at.backward);
+    const NodeId value = is_ragged ? read_ragged(g_, stack, offset, g_.list(shape)) : row(g_, stack, trip);
+    g_.current = before;
     return value;
   }
 
   /// Fills the current scope with the values of the region that it undoes.
-  constexpr void mirror() {
-    const Vector<Id> nodes = members(scopes[scope].forward);
-    Vector<Id> sources(nodes.size);
-    for (int k = nodes.size - 1; k >= 0; --k) {
-      decide(nodes[k]);
-      sources[k] = source_of(nodes[k]);
+  constexpr void provide() {
+    const Nodes nodes = values_of(scopes[scope].forward);
+    Nodes sources(nodes.size);
+    for (int k = 0; k < nodes.size; ++k) {
+      decide(nodes.items[k]);
+      sources.items[k] =
+          cloner_.copies.items[nodes.items[k]] != no_node ? cloner_.copies.items[nodes.items[k]] : nodes.items[k];
     }
-    for (int k = nodes.size - 1; k >= 0; --k) {
-      const Id node = nodes[k];
-      if (!notes_[node].kept) {
-        copy(node);
-      } else if (g[node].type != Type::none) {
-        g.site = g[node].site;
-        const Id value =
-            g.is<op::State>(node) && is_shifted(node) ? read_shifted(node, sources[k]) : fetch(scope, sources[k]);
-        copies[node] = relabel(g, value, (*this)(g[node].shape));
+    for (int k = 0; k < nodes.size; ++k) {
+      const NodeId node = nodes.items[k];
+      if (!notes_.items[node].is_kept) {
+        cloner_.copy(node);
+      } else if (g_[node].type != Type::none) {
+        g_.site = g_[node].site;
+        const NodeId value =
+            g_.is<op::State>(node) && is_shifted(node) ? read_shifted(node, sources[k]) : fetch(scope, sources[k]);
+        cloner_.copies[node] = relabel(g_, value, cloner_(g_[node].shape));
       }
     }
   }
 
  private:
   struct Note {
-    bool kept;
-    bool stacked;    // by the user, or for a derivative of lower order
-    bool recurrent;  // it depends on its loop's state
-    bool heavy;      // it holds the result of heavy work
+    bool is_kept;
+    bool is_stacked;    // by the user, or for a derivative of lower order
+    bool is_recurrent;  // it depends on its loop's state
+    bool is_heavy;      // it holds the result of heavy work
   };
 
   static constexpr Int light_product_size = 64;
 
-  [[nodiscard]] constexpr Id source_of(Id node) const { return copies[node] != 0 ? copies[node] : node; }
+  /// The live nodes of a region in order, with all results of each call, since its rule may read any.
+  [[nodiscard]] constexpr Nodes values_of(RegionId region) const {
+    Nodes found;
+    const Nodes members = cloner_.members(region);
+    for (int k = members.size - 1; k >= 0; --k) {
+      const Vertex& v = g_.nodes.items[members.items[k]];
+      if (v.op != code<op::Result>) found.push(members.items[k]);
+      if ((v.traits & trait::call) != 0U) {
+        const Nodes results = results_of_call(g_, members[k]);
+        found.append(results.items, results.size);
+      }
+    }
+    return found;
+  }
 
-  constexpr Id read(int from, Id node, Id trip) {
-    const Id stack = stack_of(g, g.regions[scopes[from].source].owner, node);
-    return read_stack(from, fetch(scopes[from].reader, stack), g[stack].attribute, node, trip);
+  constexpr NodeId read(ScopeId from, NodeId node, NodeId trip) {
+    const NodeId stack = stack_of(g_, g_.regions[scopes[from].source].owner, node);
+    const Int layout = g_[stack].attribute;
+    return read_stack(from, fetch(scopes[from].reader, stack), layout, node, trip);
   }
 
   /// What replaces a state, before any change in the names of its extents.
-  [[nodiscard]] constexpr Id next_of(Id state) const {
-    Id next = g[state].second;
-    while (g.is<op::View>(next) && (g[next].attribute & whole_bit) != 0 && !(next < size && notes_[next].stacked) &&
-           map_of(g, next).keeps_axes(g.shape_of(next).rank))
-      next = g[next].first;
+  [[nodiscard]] constexpr NodeId successor(NodeId state) const {
+    NodeId next = next_of(g_, state);
+    while (g_.is<op::View>(next) && is_whole(g_[next]) && !(next < notes_.size && notes_[next].is_stacked) &&
+           map_of(g_, next).keeps_axes(g_.rank_of(next)))
+      next = g_[next].in[op::View::base];
     return next;
   }
 
   /// State needs no stack of its own when what replaces it has one.
-  [[nodiscard]] constexpr bool is_shifted(Id state) const {
-    const Id next = next_of(state);
-    return next < size && g[next].region == g[state].region && notes_[next].kept && !g.is<op::State>(next) &&
-           g[g[next].shape].region != g[state].region && g[g[state].shape].region != g[state].region &&
-           !is_buffer(state) && (notes_[next].stacked || is_costly_next(next));
+  [[nodiscard]] constexpr bool is_shifted(NodeId state) const {
+    const NodeId next = successor(state);
+    const RegionId body = g_[state].region;
+    return next < notes_.size && g_[next].region == body && notes_[next].is_kept && !g_.is<op::State>(next) &&
+           g_[g_[next].shape].region != body && g_[g_[state].shape].region != body && !is_buffer(state) &&
+           (notes_[next].is_stacked || is_costly_successor(next));
   }
 
-  constexpr Id read_shifted(Id state, Id source) {
-    const Id next = g.is<op::State>(source) ? next_of(source) : 0;
-    if (next == 0 || g[next].region != scopes[scope].source) return fetch(scope, source);
-    const Id trip = scopes[scope].trip;
-    const Id before = read(scope, next, compute<op::Max>(g, compute<op::Sub>(g, trip, g.one), g.zero));
-    const Id initial = relabel(g, (*this)(g[state].first), g[before].shape);
-    return select_ungated(g, compute<op::Equal>(g, trip, g.zero), initial, before);
+  constexpr NodeId read_shifted(NodeId state, NodeId source) {
+    const NodeId next = g_.is<op::State>(source) ? successor(source) : no_node;
+    if (next == no_node || g_[next].region != scopes[scope].source) return fetch(scope, source);
+    const NodeId trip = scopes[scope].trip;
+    const NodeId before = read(scope, next, compute<op::Max>(g_, compute<op::Sub>(g_, trip, g_.one), g_.zero));
+    const NodeId start = cloner_(initial_of(g_, state));
+    const NodeId initial = relabel(g_, start, g_[before].shape);
+    return select_ungated(g_, compute<op::Equal>(g_, trip, g_.zero), initial, before);
   }
 
-  [[nodiscard]] constexpr bool is_costly_next(Id node) const {
-    return has_trait(g[node].op, trait::costly) && is_next(node);
-  }
-
-  [[nodiscard]] constexpr bool is_next(Id node) const {
-    for (Id state = g[node].previous; state != 0; state = g[state].previous)
-      if (g.is<op::State>(state) && next_of(state) == node) return true;
+  [[nodiscard]] constexpr bool is_costly_successor(NodeId node) const {
+    if (!g_.has(node, trait::costly)) return false;
+    for (NodeId state = g_[node].previous; state != no_node; state = g_.nodes.items[state].previous)
+      if (g_.nodes.items[state].op == code<op::State> && successor(state) == node) return true;
     return false;
   }
 
   [[nodiscard]] constexpr bool is_heavy(const Vertex& v) const {
-    if (v.op != code<op::MatMul>) return v.op == code<op::Apply> || has_trait(v.op, trait::routine);
-    const Int left = g.static_size(g[v.first].shape);
-    const Int right = g.static_size(g[v.second].shape);
+    if (v.op != code<op::MatMul>)
+      return v.op == code<op::Apply> || ((v.traits & trait::call) != 0U && (v.traits & trait::costly) != 0U);
+    const Int left = g_.static_size(g_[v.in[op::MatMul::left]].shape);
+    const Int right = g_.static_size(g_[v.in[op::MatMul::right]].shape);
     return left < 0 || right < 0 || left + right > light_product_size;
   }
 
-  /// The state that `node` is an updated version of, or 0.
-  [[nodiscard]] constexpr Id buffer_behind(Id node) const {
-    for (;;) {
-      const Vertex& v = g[node];
-      if (v.shape == 0) return 0;
-      if (v.op == code<op::State>) return node;
-      if (v.op == code<op::Merge>) {
-        const Id first = buffer_behind(v.second);
-        return first != 0 ? first : buffer_behind(v.third);
-      }
-      if (v.op == code<op::Final>) {
-        if (!updates_itself(v.second)) return 0;
-        node = g[v.second].first;
-      } else if (has_trait(v.op, trait::update) || v.op == code<op::Identity> || v.op == code<op::Reshape> ||
-                 (v.op == code<op::View> && (v.attribute & whole_bit) != 0)) {
-        node = v.first;
-      } else {
-        return 0;
-      }
-    }
+  /// Whether `node` is changed in place by a loop that is being reversed.
+  [[nodiscard]] constexpr bool is_buffer(NodeId node) const {
+    const NodeId state = buffer_behind(g_, node);
+    return state != no_node && !g_.encloses(g_[state].region, home_) && updates_itself(g_, state);
   }
 
-  /// Whether a state comes back as an updated version of itself, perhaps after changing places with others.
-  [[nodiscard]] constexpr bool updates_itself(Id state) const {
-    Vector<Id> passed;
-    for (Id at = buffer_behind(g[state].second); at != state; at = buffer_behind(g[at].second)) {
-      if (at == 0 || g[at].region != g[state].region) return false;
-      for (const Id earlier : passed)
-        if (earlier == at) return false;
-      passed.push(at);
-    }
-    return true;
+  /// Whether `operand`, or one that it lists, is a whole buffer from outside `top`.
+  [[nodiscard]] constexpr bool is_outer_buffer(NodeId operand, RegionId top) const {
+    const Vertex& v = g_.nodes.items[operand];
+    if (v.op == code<op::List> && operand != no_node)
+      return is_outer_buffer(v.in[op::List::head], top) || is_outer_buffer(v.in[op::List::tail], top);
+    return v.shape != no_axes && v.region < top && is_buffer(operand);
   }
 
-  /// Whether `node` is changed in place by a loop being reversed: then only the parts that were read are kept.
-  [[nodiscard]] constexpr bool is_buffer(Id node) const {
-    const Id state = buffer_behind(node);
-    return state != 0 && !g.encloses(g[state].region, home_) && updates_itself(state);
-  }
-
-  /// Whether running `region` again would need a whole buffer from outside `top`.
-  [[nodiscard]] constexpr bool touches_buffer(int region, int top) const {
-    for (const Vector<Id> nodes = members(region); const Id node : nodes) {
-      const Vertex& v = g[node];
-      if (v.type == Type::none && v.op != code<op::Custom> && construct_touches_buffer(node, top)) return true;
-      for (const Id operand : {v.first, v.second, v.third})
-        if (g[operand].shape != 0 && g[operand].region < top && is_buffer(operand)) return true;
+  /// Whether running `region` again would need such a buffer.
+  [[nodiscard]] constexpr bool touches_buffer(RegionId region, RegionId top) const {
+    for (const Nodes nodes = cloner_.members(region); const NodeId node : nodes) {
+      const Vertex& v = g_[node];
+      if ((v.op == code<op::While> || v.op == code<op::Cond>) && construct_touches_buffer(node, top)) return true;
+      for (const NodeId operand : v.in)
+        if ((g_.nodes.items[operand].shape != no_axes || (v.traits & trait::call) != 0U) &&
+            is_outer_buffer(operand, top))
+          return true;
     }
     return false;
   }
 
-  [[nodiscard]] constexpr bool construct_touches_buffer(Id construct, int top) const {
-    return touches_buffer(region_of(g, construct), top) ||
-           (g.is<op::Cond>(construct) && touches_buffer(region_of(g, construct) + 1, top));
+  [[nodiscard]] constexpr bool construct_touches_buffer(NodeId construct, RegionId top) const {
+    return touches_buffer(g_.region_of(construct), top) ||
+           (g_.is<op::Cond>(construct) && touches_buffer(g_.else_of(construct), top));
   }
 
-  constexpr void decide(Id node) {
-    const Vertex& v = g[node];
-    const bool in_loop = scopes[scope].trip != 0;
-    Note note{false, notes_[node].stacked, !in_loop || v.op == code<op::State> || has_trait(v.op, trait::projection),
-              false};
-    bool adds_heavy = false;
-    for (const Id operand : {v.first, v.second, v.third})
-      if (g[operand].region == v.region && operand < node) {
-        note.recurrent = note.recurrent || notes_[operand].recurrent;
-        adds_heavy = adds_heavy || (notes_[operand].heavy && g[operand].shape == v.shape);
-      }
-    // Keeping a sum of products spares keeping each one.
-    note.heavy = is_heavy(v) || (adds_heavy && (v.op == code<op::Add> || v.op == code<op::Sub>));
-    if (v.op == code<op::While> || v.op == code<op::Cond>) {
-      note.kept = construct_touches_buffer(node, region_of(g, node));
-    } else if (has_trait(v.op, trait::projection) && notes_[v.first].kept && g[v.first].region == v.region) {
-      note.kept = true;
-    } else if (v.op == code<op::View> && (v.attribute & whole_bit) == 0 && is_buffer(v.first)) {
-      note.kept = true;
-    } else {
-      // What does not depend on the state is computed again, so that a loop which only sums keeps nothing.
-      note.kept =
-          v.op == code<op::State> || v.op == code<op::Counter> ||
-          (note.recurrent && (note.heavy || note.stacked || (in_loop && is_costly_next(node))) && !is_buffer(node));
+  [[nodiscard]] constexpr bool is_recurrent(NodeId operand, NodeId reader) const {
+    const Vertex& v = g_.nodes.items[operand];
+    if (v.region != g_.nodes.items[reader].region || operand > reader) return false;
+    if (v.op != code<op::List>) return notes_.items[operand].is_recurrent;
+    return g_.has(reader, trait::call) &&
+           (is_recurrent(v.in[op::List::head], reader) || is_recurrent(v.in[op::List::tail], reader));
+  }
+
+  constexpr void decide(NodeId node) {
+    const Vertex& v = g_.nodes.items[node];
+    Note& note = notes_.items[node];
+    if (v.op == code<op::Result>) {
+      const Note& call = notes_[v.in[op::Result::call]];
+      note = {call.is_kept || (call.is_recurrent && note.is_stacked), note.is_stacked, call.is_recurrent,
+              call.is_heavy};
+      return;
     }
-    notes_[node] = note;
+    const bool in_loop = scopes[scope].trip != no_node;
+    note.is_recurrent = !in_loop || v.op == code<op::State> || (v.traits & trait::projection) != 0U ||
+                        is_recurrent(v.in[0], node) || is_recurrent(v.in[1], node) || is_recurrent(v.in[2], node);
+    // Keeping a sum of products spares keeping each one.
+    const bool is_sum = v.op == code<op::Add> || v.op == code<op::Sub>;
+    note.is_heavy =
+        is_sum ? is_heavy_term(v.in[op::Add::left], v) || is_heavy_term(v.in[op::Add::right], v) : is_heavy(v);
+    note.is_kept = must_keep(node, in_loop);
   }
 
-  int home_;
-  Vector<Note> notes_;
+  [[nodiscard]] constexpr bool is_heavy_term(NodeId term, const Vertex& sum) const {
+    return g_.nodes.items[term].region == sum.region && notes_.items[term].is_heavy &&
+           g_.nodes.items[term].shape == sum.shape;
+  }
+
+  [[nodiscard]] constexpr bool must_keep(NodeId node, bool in_loop) const {
+    const Vertex& v = g_.nodes.items[node];
+    if (v.op == code<op::While> || v.op == code<op::Cond>) return construct_touches_buffer(node, g_.region_of(node));
+    if (v.op == code<op::State> || v.op == code<op::Counter>) return true;
+    if (const NodeId producer = v.in[AnyProjection::producer];
+        (v.traits & trait::projection) != 0U && notes_[producer].is_kept && g_[producer].region == v.region)
+      return true;
+    if (v.op == code<op::View> && !is_whole(v) && is_buffer(v.in[op::View::base])) return true;
+    // What does not depend on the state is computed again, so that a loop which only sums keeps nothing.
+    const Note& note = notes_.items[node];
+    return note.is_recurrent && (note.is_heavy || note.is_stacked || (in_loop && is_costly_successor(node))) &&
+           !is_buffer(node);
+  }
+
+  Cloner& cloner_;
+  Builder& g_;
+  RegionId home_;
+  ByNode<Note> notes_;
 };
 
 }  // namespace loopgrad::detail

@@ -2,66 +2,70 @@
 #pragma once
 
 #include <initializer_list>
-#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/ir/vertex.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <loopgrad/tree/rule.hpp>
-#include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail {
 
+enum PieceId : int { no_piece };
+
 enum class PieceKind : unsigned char { node, tag, ref, constant, fixed, operand, site, function };
 
+/// A node or a leaf of a tree.
 struct Piece {
   PieceKind kind;
   Type type;
   Storage storage;
   int count;     // of a node's children
   int children;  // where they start
-  Int value;     // an operation, an index or a number's bits
+  Int value;     // an opcode, an index or a number's bits
 };
 
-/// Piece 0 stands for none.
-class Pieces {
- public:
-  Vector<Piece> pieces;
-  Vector<int> children;
-  Vector<int> outlined;
+using PieceList = Vector<PieceId>;
 
-  constexpr explicit Pieces(int expected_size) {
-    pieces.reserve(expected_size);
-    children.reserve(expected_size);
-    pieces.push({});
+struct Pieces {
+  Frozen<Piece, PieceId> table{1};  // the first is `no_piece`
+  Frozen<PieceId> children;
+  Frozen<PieceId> outlined;  // the nodes that are functions of their own
+
+  constexpr const Piece& operator[](PieceId piece) const { return table.items[piece]; }
+
+  [[nodiscard]] constexpr bool fits() const { return table.fits() && children.fits(); }
+
+  constexpr PieceId leaf(PieceKind kind, Int value, Type type = Type::none, Storage storage = Storage::scalar) {
+    return table.push({kind, type, storage, 0, 0, value});
   }
 
-  constexpr int leaf(PieceKind kind, Int value, Type type = Type::none, Storage storage = Storage::scalar) {
-    return pieces.push({kind, type, storage, 0, 0, value});
-  }
+  /// A number that is a type.
+  constexpr PieceId fixed(Int value) { return leaf(PieceKind::fixed, value); }
 
-  constexpr int node(int operation, const int* items, int count) {
-    return children.append(items, count),
-           pieces.push({PieceKind::node, Type::none, Storage::scalar, count, children.size - count, operation});
+  constexpr PieceId node(Opcode operation, const PieceId* items, int count) {
+    for (int k = 0; k < count; ++k) children.push(items[k]);
+    return table.push({PieceKind::node, Type::none, Storage::scalar, count, children.size - count, operation});
   }
-  constexpr int node(int operation, std::initializer_list<int> items) {
+  constexpr PieceId node(Opcode operation, std::initializer_list<PieceId> items) {
     return node(operation, items.begin(), static_cast<int>(items.size()));
   }
-  constexpr int node(int operation, const Vector<int>& items) { return node(operation, items.items, items.size); }
+  constexpr PieceId node(Opcode operation, const PieceList& items) { return node(operation, items.items, items.size); }
 
   /// A block of the statements from `begin` on, which leave the list. A long one is cut into nodes of `chunk`.
-  constexpr int block(Vector<int>& statements, int begin, int chunk = code<op::Block>) {
+  constexpr PieceId block(Frozen<PieceId>& statements, int begin, Opcode chunk = code<op::Block>) {
     // clang expands no more than 256 terms of a fold.
     constexpr int longest = 128;
     for (; statements.size - begin > longest; chunk = code<op::Block>) {
       int filled = begin;
       for (int k = begin; k < statements.size; k += longest) {
-        statements[filled++] =
+        const PieceId part =
             node(chunk, statements.items + k, statements.size - k < longest ? statements.size - k : longest);
-        if (chunk == code<op::Outline>) outlined.push(statements[filled - 1]);
+        statements[filled++] = part;
+        if (chunk == code<op::Outline>) outlined.push(part);
       }
       statements.size = filled;
     }
     const int count = std::exchange(statements.size, begin) - begin;
-    return node(code<op::Block>, count == 0 ? nullptr : statements.items + begin, count);
+    return node(code<op::Block>, statements.items + begin, count);
   }
 };
 
@@ -122,9 +126,9 @@ struct TreeAt<Source, Index, PieceKind::function> {
   using T = ElementOf<Source::table.pieces[Index].type>;
   static constexpr auto pointer() {
     if constexpr (std::is_same_v<T, float>) {
-      return Source::table.functions[Source::table.pieces[Index].value].single;
+      return Source::table.functions[Source::table.pieces[Index].value].in_float;
     } else {
-      return Source::table.functions[Source::table.pieces[Index].value].twice;
+      return Source::table.functions[Source::table.pieces[Index].value].in_double;
     }
   }
   using type = std::integral_constant<T (*)(T, T, T), pointer()>;

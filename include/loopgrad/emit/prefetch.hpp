@@ -3,106 +3,113 @@
 
 #include <loopgrad/emit/trees.hpp>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail::writer {
 
 class Prefetch {
  public:
-  constexpr Prefetch(TreeWriter& writer, Id node) : w_(writer), g_(writer.g), node_(node), body_(g_[node].region) {}
+  constexpr Prefetch(Writer& writer, NodeId node) : w_(writer), g_(writer.g), node_(node), body_(g_[node].region) {}
 
-  /// 0 unless the node reads or adds to such a row.
-  constexpr int statement() {
+  /// None unless the node reads or adds to such a row.
+  constexpr PieceId statement() {
     const Vertex v = g_[node_];
-    const bool adds = v.op == code<op::AddInto> &&
-                      (g_.is<op::State>(v.first) || (w_.use(node_).by_rows && g_.is<op::AddInto>(v.first)));
-    if ((v.op != code<op::View> && !adds) || !g_.is_loop(body_) || g_[v.first].shape == 0) return 0;
-    const Vertex loop = g_[g_.regions[body_].owner];
-    const Id table = resolved(g_, v.first);
+    const NodeId base = v.in[op::View::base];
+    const bool adds =
+        v.op == code<op::AddInto> && (g_.is<op::State>(base) || (w_.use(node_).is_by_rows && g_.is<op::AddInto>(base)));
+    if ((v.op != code<op::View> && !adds) || !g_.is_loop(body_) || g_[base].shape == no_axes) return no_piece;
+    const NodeId table = g_.resolved(base);
     const IndexMap map = map_of(g_, node_);
-    if (loop.second != 0 || w_.use(table).lazy || (!adds && g_[table].region == body_) ||
-        map.driver[0] != IndexMap::fixed || !is_long(loop.first) || !is_large(table))
-      return 0;
-    const Id counter = g_.regions[body_].counter;
-    if (g_.is<op::Sub>(map.start[0]) && g_[map.start[0]].second == counter && v.shape != 0) {
+    if (!is_counted(g_, g_.parent_of(node_)) || w_.use(table).is_lazy || (!adds && g_[table].region == body_) ||
+        map.driver[0] != IndexMap::fixed || !is_long() || !is_large(table))
+      return no_piece;
+
+    const NodeId counter = g_.regions[body_].counter;
+    const NodeId row = map.start[0];
+    if (g_.is<op::Sub>(row) && g_[row].in[op::Sub::right] == counter && v.shape != no_axes) {
       // The processor follows a walk backwards only if each row is walked backwards too.
-      later_ = w_.scalar(compute<op::Add>(g_, counter, g_.integer(distance)));
-      return hint(table, ahead(map.start[0]));
+      later_ = scalar(w_, compute<op::Add>(g_, counter, g_.integer(distance)));
+      return hint(table, ahead(row));
     }
     // Rows are asked for in groups, so that the processor looks up their pages at the same time.
-    const int member = w_.slots.new_ref(Storage::scalar, Type::int64);
-    later_ = w_.pieces.node(code<op::Add>, {w_.scalar(compute<op::Add>(g_, counter, g_.integer(distance))), member});
-    const int index = ahead(map.start[0]);
-    if (index == 0 || !is_looked_up_) return 0;
-    const Id is_due = compute<op::Equal>(g_, compute<op::Mod>(g_, counter, g_.integer(group)), g_.zero);
+    const PieceId member = new_ref(w_, Storage::scalar, Type::int64);
+    later_ = w_.pieces.node(code<op::Add>, {scalar(w_, compute<op::Add>(g_, counter, g_.integer(distance))), member});
+    const PieceId index = ahead(row);
+    if (index == no_piece || !is_looked_up_) return no_piece;
+    const NodeId is_due = compute<op::Equal>(g_, compute<op::Mod>(g_, counter, g_.integer(group)), g_.zero);
     return w_.pieces.node(code<op::While>,
-                          {member, w_.scalar(g_.integer(group)), w_.scalar(is_due), hint(table, index)});
+                          {member, scalar(w_, g_.integer(group)), scalar(w_, is_due), hint(table, index)});
   }
 
  private:
   static constexpr Int distance = 8;
   static constexpr Int group = 4;
 
-  constexpr int hint(Id table, int index) {
-    if (index == 0) return 0;
-    if (w_.use(node_).by_rows) return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), index});
-    const int size = w_.scalar(element_count(g_, g_.shape_of(table), 1));
-    return w_.pieces.node(code<op::Prefetch>, {w_.ref(table), w_.pieces.node(code<op::Mul>, {index, size}), size});
+  [[nodiscard]] constexpr NodeId trip_count() const { return g_[g_.regions[body_].owner].in[op::While::count]; }
+
+  constexpr PieceId hint(NodeId table, PieceId index) {
+    if (index == no_piece) return no_piece;
+    if (w_.use(node_).is_by_rows) return w_.pieces.node(code<op::Prefetch>, {ref_of(w_, table), index});
+    const PieceId size = size_of(w_, table, 1);
+    return w_.pieces.node(code<op::Prefetch>, {ref_of(w_, table), w_.pieces.node(code<op::Mul>, {index, size}), size});
   }
 
-  [[nodiscard]] constexpr bool is_long(Id count) const {
-    return !g_.is<op::Constant>(count) || g_[count].attribute > 2 * distance;
+  [[nodiscard]] constexpr bool is_long() const {
+    return !g_.is<op::Constant>(trip_count()) || g_[trip_count()].attribute > 2 * distance;
   }
 
-  [[nodiscard]] constexpr bool is_large(Id table) const {
+  [[nodiscard]] constexpr bool is_large(NodeId table) const {
     constexpr Int cached_elements = 65'536;
     const Int size = g_.static_size(g_[table].shape);
     return size < 0 || size > cached_elements;
   }
 
-  /// The tree of an integer as it will be some trips on, with indices clamped instead of checked; or 0.
-  constexpr int ahead(Id node) {
+  /// The tree of an integer as it will be some trips on, with indices clamped instead of checked; or none.
+  constexpr PieceId ahead(NodeId node) {
     constexpr int most_nodes = 24;
-    node = resolved(g_, node);
+    node = g_.resolved(node);
     const Vertex v = g_[node];
-    if (node < w_.node_count() && v.region != body_) return w_.scalar(node);
-    if (v.op == code<op::Constant>) return w_.scalar(node);
-    if (++visited_ > most_nodes || is_real(v.type)) return 0;
-    if (v.op == code<op::Counter>) {
-      const Id last = compute<op::Sub>(g_, g_[g_.regions[body_].owner].first, g_.one);
-      return w_.pieces.node(code<op::Min>, {later_, w_.scalar(last)});
-    }
+    // The index arithmetic that this pass adds is in no region.
+    if ((node < w_.uses.of.size && v.region != body_) || v.op == code<op::Constant>) return scalar(w_, node);
+    if (++visited_ > most_nodes || is_real(v.type)) return no_piece;
+    if (v.op == code<op::Counter>)
+      return w_.pieces.node(code<op::Min>, {later_, scalar(w_, compute<op::Sub>(g_, trip_count(), g_.one))});
     if (v.op == code<op::View>) return looked_up(node);
-    if (!has_trait(v.op, trait::elementwise) || (has_trait(v.op, trait::throws) && v.op != code<op::CheckIndex>))
-      return 0;
-    const int a = ahead(v.first);
-    if (v.op == code<op::CheckIndex>) {
-      // This trip's own check has passed, so the extent is not 0.
-      if (a == 0 || g_[v.second].region == body_) return 0;
-      return w_.pieces.node(code<op::Clamp>,
-                            {a, w_.scalar(g_.zero), w_.scalar(compute<op::Sub>(g_, v.second, g_.one))});
+    if (v.op == code<op::CheckIndex>) return clamped(v);
+    if ((v.traits & trait::elementwise) == 0U || (v.traits & trait::throws) != 0U || v.op == code<op::After>)
+      return no_piece;
+    PieceId operands[3]{};
+    for (int k = 0; k < 3 && v.in[k] != no_node; ++k) {
+      operands[k] = ahead(v.in[k]);
+      if (operands[k] == no_piece) return no_piece;
     }
-    if (v.op == code<op::After>) return 0;
-    const int b = v.second == 0 ? 0 : ahead(v.second);
-    const int c = v.third == 0 ? 0 : ahead(v.third);
-    return a == 0 || (v.second != 0 && b == 0) || (v.third != 0 && c == 0) ? 0 : w_.operation(v, a, b, c);
+    return operation_tree(w_, v, operands[0], operands[1], operands[2]);
   }
 
-  constexpr int looked_up(Id view) {
-    const Place place = w_.locate(g_[view].first, map_of(g_, view));
-    if (map_of(g_, view).guard != 0 || g_[place.owner].region == body_ || g_[place.owner].shape == 0 ||
-        w_.use(place.owner).lazy)
-      return 0;
+  /// This trip's own check has passed, so the extent is not 0.
+  constexpr PieceId clamped(const Vertex& check) {
+    const NodeId length = check.in[op::CheckIndex::extent];
+    const PieceId index = ahead(check.in[op::CheckIndex::index]);
+    if (index == no_piece || g_[length].region == body_) return no_piece;
+    return w_.pieces.node(code<op::Clamp>,
+                          {index, scalar(w_, g_.zero), scalar(w_, compute<op::Sub>(g_, length, g_.one))});
+  }
+
+  constexpr PieceId looked_up(NodeId view) {
+    const Place place = locate_element(w_, view);
+    if (map_of(g_, view).guard != no_node || g_[place.owner].region == body_ || g_[place.owner].shape == no_axes ||
+        w_.use(place.owner).is_lazy)
+      return no_piece;
     is_looked_up_ = true;
-    const int offset = ahead(place.offset);
-    return offset == 0 ? 0 : w_.pieces.node(code<op::Load>, {w_.ref(place.owner), offset});
+    const PieceId offset = ahead(place.offset);
+    return offset == no_piece ? no_piece : w_.pieces.node(code<op::Load>, {ref_of(w_, place.owner), offset});
   }
 
-  TreeWriter& w_;
-  Graph& g_;
-  Id node_;
-  int body_;
-  int later_ = 0;  // the piece for the trip whose row is asked for
+  Writer& w_;
+  Builder& g_;
+  NodeId node_;
+  RegionId body_;
+  PieceId later_ = no_piece;  // the trip whose row is asked for
   int visited_ = 0;
   bool is_looked_up_ = false;
 };
 
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail::writer

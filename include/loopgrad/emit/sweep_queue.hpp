@@ -1,149 +1,165 @@
-// Holds sweeps back for as long as the next one can share their pass over memory.
+// Adds statements to the program, and holds sweeps back for as long as the next one can share their pass over memory.
 #pragma once
 
 #include <loopgrad/emit/sweeps.hpp>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail::writer {
 
-class SweepQueue : public TreeWriter {
- public:
-  Vector<int> statements;
-  int step = 0;
+/// Whether `node` is the result of a sweep that is still held back.
+constexpr bool is_waiting(const Writer& w, NodeId node) {
+  for (int k = 0; k < w.queue.lines.size; ++k)
+    if (w.queue.lines.items[k].node == node) return true;
+  return false;
+}
 
-  using TreeWriter::TreeWriter;
+constexpr PieceId assignment(Writer& w, PieceId to, PieceId from) {
+  return w.pieces.node(code<op::Assign>, {to, from});
+}
 
-  [[nodiscard]] constexpr bool is_empty() const { return lines_.size == 0; }
+constexpr void finish_sum(Writer& w, const SweepLine& line) {
+  if (line.addend == no_node) return;
+  const PieceId sum = w.state.names[line.node];
+  w.state.statements.push(assignment(w, sum, w.pieces.node(code<op::Add>, {scalar(w, line.addend), sum})));
+}
 
-  /// Only while it is empty.
-  template <class Archive>
-  constexpr void carry(Archive& archive) {
-    TreeWriter::carry(archive);
-    archive(statements, step);
-  }
+constexpr bool is_written(const Writer& w, SlotId slot) {
+  for (const SweepLine& line : w.queue.lines)
+    if (line.slot == slot && line.is_kept) return true;
+  return false;
+}
 
-  /// A statement that runs after every sweep so far.
-  constexpr void emit(int statement) { flush(), statements.push(statement); }
-  constexpr void emit(int operation, std::initializer_list<int> children) { emit(pieces.node(operation, children)); }
-
-  /// A new scalar that holds `tree`, which must read no tensor that waits here.
-  constexpr int name(Type type, int tree) {
-    const int children[] = {slots.new_ref(Storage::scalar, type), tree};
-    return sums_a_scalar_ ? flush() : void(), statements.push(pieces.node(code<op::Assign>, children, 2)), children[0];
-  }
-
-  /// Combines `value` into the scalar `node`, which starts as `start`.
-  constexpr void add_reduction(Id node, int combine, Id start, Id value) {
-    SweepLine line{value, node, combine, 0, slots.new_ref(Storage::scalar, g[node].type), row_major(0, {})};
-    if (is_waiting(resolved(g, start))) combine == code<op::Add> ? void(line.addend = start) : flush();
-    home(node) = line.base;
-    const int first = scalar(line.addend != 0 ? g.constant(g[node].type, 0) : start);
-    statements.push(pieces.node(code<op::Assign>, {line.base, first}));
-    add_sweep(line);
-  }
-
-  [[nodiscard]] constexpr bool is_waiting(Id node) const {
-    for (const SweepLine& line : lines_)
-      if (line.node == node) return true;
-    return false;
-  }
-
-  /// What goes to `slot` will be used from memory.
-  constexpr void keep(int slot) {
-    for (SweepLine& line : lines_) line.is_kept = line.is_kept || line.slot == slot;
-  }
-
-  constexpr void add_sweep(const SweepLine& line) {
-    SweepPlan plan(*this, line.value);
+/// Writes the lines that are held back, as one sweep.
+constexpr void flush(Writer& w) {
+  if (w.queue.lines.size == 0) return;
+  SweepQueue& queue = w.queue;
+  Frozen<PieceId>& statements = w.state.statements;
+  for (SweepLine& line : queue.lines)
+    line.is_kept = line.is_kept || !line.computes || queue.lines.size == 1 ||
+                   lifetime(w, line.node) > queue.last_step || lifetime(w, line.node) >= w.state.step;
+  SweepPlan plan(w, queue.lines[0].value);
+  PieceList afterwards;
+  for (SweepLine& line : queue.lines) {
+    if (line.reserve != 0 && !is_written(w, line.slot))
+      statements[line.reserve - 1] = w.pieces.node(code<op::Block>, {});
+    if (line.slot == no_slot && queue.lines.size > 1) {
+      // A joint sweep takes the address of each target, which a scalar's must never be.
+      const PieceId cell = new_ref(w, Storage::local, w.g[line.value].type);
+      statements.push(assignment(w, cell, line.base));
+      afterwards.push(assignment(w, line.base, w.pieces.node(code<op::Load>, {cell, scalar(w, w.g.zero)})));
+      line.base = cell;
+    }
     plan.add(line);
-    if (!plan.may_be_joint()) return emit(plan.statement()), finish_sum(line);
-    if (!joins(line, plan.sources)) flush();
-    lines_.push(line);
-    last_step_ = step;
-    sums_a_scalar_ = sums_a_scalar_ || line.slot == 0;
-    pin(line.slot);
-    for (const Place& source : plan.sources)
-      if (!is_waiting(source.owner)) sources_.push(source), pin(slot_of(source));
   }
+  statements.push(plan.statement());
+  for (const PieceId statement : afterwards) statements.push(statement);
+  for (const SweepLine& line : queue.lines) finish_sum(w, line);
+  for (const SlotId slot : queue.pinned) --w.state.slots[slot].pins;
+  queue.lines.size = queue.sources.size = queue.pinned.size = 0;
+  queue.sums_a_scalar = false;
+}
 
-  constexpr void flush() {
-    if (lines_.size == 0) return;
-    SweepPlan plan(*this, lines_[0].value);
-    for (SweepLine& line : lines_)
-      line.is_kept = line.is_kept || !line.computes || lines_.size == 1 || slots.lifetime(line.node, 0) > last_step_ ||
-                     slots.lifetime(line.node, 0) >= step;
-    Vector<int> afterwards;
-    for (SweepLine& line : lines_) {
-      if (line.reserve != 0 && !is_written(line.slot)) statements[line.reserve - 1] = pieces.node(code<op::Block>, {});
-      if (line.slot == 0 && lines_.size > 1) {
-        // A joint sweep takes the address of each target, which a scalar's must never be.
-        const int cell = slots.new_ref(Storage::local, g[line.value].type);
-        statements.push(pieces.node(code<op::Assign>, {cell, line.base}));
-        afterwards.push(
-            pieces.node(code<op::Assign>, {line.base, pieces.node(code<op::Load>, {cell, scalar(g.zero)})}));
-        line.base = cell;
-      }
-      plan.add(line);
-    }
-    statements.push(plan.statement());
-    statements.append(afterwards.items, afterwards.size);
-    for (const SweepLine& line : lines_) finish_sum(line);
-    for (const int slot : pinned_) slots.unpin(slot);
-    lines_.size = sources_.size = pinned_.size = 0;
-    sums_a_scalar_ = false;
-  }
+/// Adds a statement that runs after every sweep so far.
+constexpr void append(Writer& w, PieceId statement) {
+  flush(w);
+  w.state.statements.push(statement);
+}
 
- private:
-  constexpr void finish_sum(const SweepLine& line) {
-    if (line.addend == 0) return;
-    const int total = home(line.node);
-    statements.push(pieces.node(code<op::Assign>, {total, pieces.node(code<op::Add>, {scalar(line.addend), total})}));
-  }
+constexpr void append(Writer& w, Opcode operation, std::initializer_list<PieceId> children) {
+  append(w, w.pieces.node(operation, children));
+}
 
-  /// No later tensor may take the memory of one that a waiting sweep uses.
-  constexpr void pin(int slot) {
-    if (slot != 0) slots.pin(slot), pinned_.push(slot);
-  }
+/// A new scalar that holds `tree`, which must read no tensor that is held back.
+constexpr PieceId named(Writer& w, Type type, PieceId tree) {
+  const PieceId children[] = {new_ref(w, Storage::scalar, type), tree};
+  if (w.queue.sums_a_scalar) flush(w);
+  w.state.statements.push(w.pieces.node(code<op::Assign>, children, 2));
+  return children[0];
+}
 
-  constexpr int slot_of(const Place& place) {
-    return g[place.owner].shape == 0 || use(place.owner).lazy ? 0 : home(place.owner);
-  }
+/// What goes to `slot` will be used from memory.
+constexpr void keep(Writer& w, SlotId slot) {
+  for (SweepLine& line : w.queue.lines) line.is_kept = line.is_kept || line.slot == slot;
+}
 
-  [[nodiscard]] constexpr bool is_written(int slot) const {
-    for (const SweepLine& line : lines_)
-      if (line.slot == slot && line.is_kept) return true;
+/// No later tensor may take the memory of one that a waiting sweep uses.
+constexpr void pin(Writer& w, SlotId slot) {
+  if (slot == no_slot) return;
+  ++w.state.slots.items[slot].pins;
+  w.queue.pinned.push(slot);
+}
+
+constexpr SlotId slot_at(const Writer& w, const Place& place) {
+  return w.g.nodes.items[place.owner].shape == no_axes || w.uses.of.items[place.owner].is_lazy
+             ? no_slot
+             : w.state.homes.items[place.owner];
+}
+
+/// Whether `source` reads what `earlier` writes anywhere but at the element that it has just computed.
+constexpr bool reads_too_early(const Writer& w, const Shape& space, const Place& source, const SweepLine& earlier) {
+  if (source.owner == earlier.node) return !earlier.computes || !has_layout(space, source, earlier.target);
+  return earlier.slot != no_slot && slot_at(w, source) == earlier.slot && !is_waiting(w, source.owner);
+}
+
+/// Whether running `line` element by element beside the others gives what running it after them would.
+constexpr bool joins(const Writer& w, const SweepLine& line, const Vector<Place>& sources) {
+  constexpr int most_lines = 10;
+  constexpr int most_sources = 24;
+  const SweepQueue& queue = w.queue;
+  const Graph& g = w.g;
+  if (queue.lines.size == 0 || queue.lines.size == most_lines || queue.sources.size + sources.size > most_sources ||
+      g[line.value].shape != g[queue.lines[0].value].shape || g[line.value].type != g[queue.lines[0].value].type)
     return false;
-  }
-
-  /// Whether running `line` element by element beside the others gives what running it after them would.
-  constexpr bool joins(const SweepLine& line, const Vector<Place>& sources) {
-    constexpr int most_lines = 10;
-    constexpr int most_sources = 24;
-    if (lines_.size == 0 || lines_.size == most_lines || sources_.size + sources.size > most_sources ||
-        g[line.value].shape != g[lines_[0].value].shape || g[line.value].type != g[lines_[0].value].type)
+  const Shape space = g.shape_of(line.value);
+  const bool meets_once = moves_on_every_axis(space, line.target);
+  for (int k = 0; k < queue.lines.size; ++k) {
+    const SweepLine& earlier = queue.lines.items[k];
+    for (int s = 0; s < sources.size; ++s)
+      if (reads_too_early(w, space, sources.items[s], earlier)) return false;
+    if (line.slot != no_slot && line.slot == earlier.slot && !(line.is_tile && earlier.is_tile) &&
+        !(meets_once && has_layout(space, line.target, earlier.target)))
       return false;
-    const Shape space = g.shape_of(line.value);
-    const bool meets_once = moves_on_every_axis(g, space, line.target);
-    for (const SweepLine& earlier : lines_) {
-      for (const Place& source : sources)
-        if ((source.owner == earlier.node ||
-             (earlier.slot != 0 && slot_of(source) == earlier.slot && !is_waiting(source.owner))) &&
-            !(earlier.computes && source.owner == earlier.node && has_layout(g, space, source, earlier.target)))
-          return false;
-      if (line.slot != 0 && line.slot == earlier.slot && !(line.is_tile && earlier.is_tile) &&
-          !(meets_once && has_layout(g, space, line.target, earlier.target)))
-        return false;
-    }
-    for (const Place& source : sources_)
-      if (line.slot != 0 && slot_of(source) == line.slot && !(meets_once && has_layout(g, space, source, line.target)))
-        return false;
-    return true;
   }
+  for (int s = 0; s < queue.sources.size && line.slot != no_slot; ++s)
+    if (slot_at(w, queue.sources.items[s]) == line.slot &&
+        !(meets_once && has_layout(space, queue.sources[s], line.target)))
+      return false;
+  return true;
+}
 
-  Vector<SweepLine> lines_;
-  Vector<Place> sources_;  // what the lines read from memory
-  Vector<int> pinned_;
-  int last_step_ = 0;
-  bool sums_a_scalar_ = false;
-};
+constexpr void add_sweep(Writer& w, const SweepLine& line) {
+  SweepPlan plan(w, line.value);
+  plan.add(line);
+  if (!plan.may_be_joint()) {
+    append(w, plan.statement());
+    return finish_sum(w, line);
+  }
+  if (!joins(w, line, plan.sources())) flush(w);
+  SweepQueue& queue = w.queue;
+  queue.lines.push(line);
+  queue.last_step = w.state.step;
+  queue.sums_a_scalar = queue.sums_a_scalar || line.slot == no_slot;
+  pin(w, line.slot);
+  for (const Place& source : plan.sources())
+    if (!is_waiting(w, source.owner)) {
+      queue.sources.push(source);
+      pin(w, slot_at(w, source));
+    }
+}
 
-}  // namespace loopgrad::detail
+/// Combines `value` into the scalar `node`, which starts as `start`.
+constexpr void add_reduction(Writer& w, NodeId node, Opcode combine, NodeId start, NodeId value) {
+  SweepLine line{
+      value, node, combine, no_slot, new_ref(w, Storage::scalar, w.g[node].type), row_major(w.g, no_axes, {})};
+  if (is_waiting(w, w.g.resolved(start))) {
+    if (combine == code<op::Add>)
+      line.addend = start;
+    else
+      flush(w);
+  }
+  w.state.names[node] = line.base;
+  const PieceId first = scalar(w, line.addend != no_node ? w.g.constant(w.g[node].type, 0) : start);
+  w.state.statements.push(assignment(w, line.base, first));
+  add_sweep(w, line);
+}
+
+}  // namespace loopgrad::detail::writer

@@ -1,234 +1,136 @@
 // Writes the statements that compute values.
 #pragma once
 
-#include <loopgrad/emit/sweep_queue.hpp>
-#include <loopgrad/ir/products.hpp>
-#include <loopgrad/runtime/matrix/product.hpp>
+#include <loopgrad/emit/products.hpp>
+#include <loopgrad/ir/calls.hpp>
 
-namespace loopgrad::detail {
+namespace loopgrad::detail::writer {
 
-struct Pending {
-  Id state;
-  int ref;
-};
-
-class ValueWriter : public SweepQueue {
- public:
-  int copies = 0;          // updates that could not work in place
-  Vector<Pending> totals;  // of long sums
-
-  using SweepQueue::SweepQueue;
-
-  template <class Archive>
-  constexpr void carry(Archive& archive) {
-    SweepQueue::carry(archive);
-    archive(copies, pending_, totals, product_totals_);
-    for (int& piece : scratch_) archive(piece);
+/// Computes a tensor element by element.
+constexpr void store(Writer& w, NodeId node) {
+  SweepLine line{node, node, code<op::Write>, no_slot, no_piece, own_place(w.g, node), true, false, false};
+  SweepPlan alone(w, node);
+  alone.add(line);
+  line.slot = slot_of_spent_state(w, node);
+  if (line.slot == no_slot) line.slot = slot_in_place(w, node, alone.sources(), line.target);
+  if (line.slot == no_slot) {
+    line.slot = fresh(w, node, w.g[node].shape);
+    line.reserve = w.slot(line.slot).storage == Storage::heap ? w.state.statements.size : 0;
   }
+  settle(w, node, line.slot);
+  line.base = ref_of(w, node);
+  add_sweep(w, line);
+}
 
-  constexpr void settle(Id node, int slot) { home(node) = slots.hold(slot, slots.lifetime(node, step)); }
-
-  /// A slot for a node like `kind`, with room for `shape`.
-  constexpr int fresh(Id kind, Id shape) {
-    const int slot = slots.hold(slots.acquire(slots.storage_for(kind), g[kind].type, shape), step);
-    if (slots[slot].storage != Storage::heap) return slot;
-    Vector<int> children;
-    children.push(site(kind));
-    children.push(slots[slot].ref);
-    for (; shape != 0; shape = g[shape].second) children.push(scalar(g[shape].first));
-    statements.push(pieces.node(code<op::Reserve>, children));
-    return slot;
+/// What an update does with each element.
+constexpr Opcode combination(const Vertex& v) {
+  if (is_fresh(v)) return code<op::Write>;
+  switch (v.op) {
+    case code<op::Write>:
+      return code<op::Write>;
+    case code<op::AddInto>:
+      return v.type == Type::boolean ? code<op::Max> : code<op::Add>;
+    case code<op::MaxInto>:
+      return code<op::Max>;
+    case code<op::MinInto>:
+      return code<op::Min>;
+    default:
+      refuse_unknown(v.op);
+      return v.op;
   }
+}
 
-  /// A slot for a node like `kind` that holds `value`: its own if nothing needs it later, and otherwise a copy.
-  constexpr int take(Id value, Id kind, bool is_update = false) {
-    const Id owner = owner_of(g, value);
-    if (may_take(owner, kind) && slots.final_reads(owner, step) == 1) return keep(home(owner)), home(owner);
-    if (is_update && filling(locate(value, all_of(value))) == 0) ++copies;
-    const int slot = fresh(kind, g[value].shape);
-    if (use(kind).by_rows) return emit(code<op::CopyRows>, {slots[slot].ref, ref(owner)}), slot;
-    add_sweep({value, 0, code<op::Write>, slot, slots[slot].ref, row_major(g[value].shape, all_of(value))});
-    return slot;
-  }
-
-  constexpr void compute_value(Id node) {
-    const Vertex v = g[node];
-    if (has_trait(v.op, trait::elementwise)) return store(node);
-    if (has_trait(v.op, trait::update))
-      return v.shape == 0 ? add_reduction(node, combination(v), v.first, v.third) : change(node);
-    if (has_trait(v.op, trait::routine)) return call_routine(node);
-    switch (v.op) {
-      case code<op::View>:
-        if (v.shape != 0) return store(node);
-        if (is_waiting(locate(v.first, map_of(g, node)).owner)) flush();
-        home(node) = name(v.type, load(node));
-        return;
-      case code<op::Zeros>:
-        if (!use(node).by_rows) return store(node);
-        settle(node, fresh(node, v.shape));
-        return emit(code<op::ClearRows>, {ref(node), scalar(element_count(g, g.shape_of(node), 1))});
-      case code<op::Iota>:
-        settle(node, fresh(node, v.shape));
-        return emit(code<op::Iota>, {ref(node), scalar(g.extent(node, 0))});
-      case code<op::Input>:
-        if (v.shape != 0) home(node) = slots.borrowed(Storage::input_tensor, v.type, v.attribute);
-        return;
-      case code<op::Table>:
-        home(node) = slots.borrowed(Storage::table, v.type, v.attribute);
-        return;
-      case code<op::MatMul>:
-        return multiply(node);
-      case code<op::Pack>:
-        return pack(node);
-      default:
-        return;
-    }
-  }
-
-  /// The piece that holds what a deferred state has pending.
-  constexpr int pending(Id state) {
-    for (const Pending& entry : pending_)
-      if (entry.state == state) return entry.ref;
-    return pending_[pending_.push({state, slots.new_ref(Storage::deferred, g[state].type)})].ref;
-  }
-
-  [[nodiscard]] constexpr bool is_deferred(Id node) const {
-    return use(node).deferred && slots.storage_for(node) == Storage::heap;
-  }
-
- private:
-  constexpr bool may_take(Id owner, Id kind) {
-    return g[owner].shape != 0 && !use(owner).lazy && g[owner].type == g[kind].type &&
-           slots[home(owner)].storage == slots.storage_for(kind);
-  }
-
-  /// An operand's slot that the result can go to, since each element is read just where it is written; or 0.
-  constexpr int slot_in_place(Id node, const SweepPlan& sweep, const Place& target) {
-    int best = 0;
-    for (const Place& source : sweep.sources) {
-      bool suits = source.whole && may_take(source.owner, node) && slots.final_reads(source.owner, step) > 0;
-      for (const Place& other : sweep.sources)
-        suits = suits && (other.owner != source.owner || has_layout(g, g.shape_of(node), other, target));
-      // A loop's state has a second holder, and the next state is best made where it must end up.
-      if (suits && (best == 0 || slots[home(source.owner)].holders > slots[best].holders)) best = home(source.owner);
-    }
-    return best;
-  }
-
-  /// The slot of a small state that `node` replaces, if the trip is done with it; or 0. Large ones change places
-  /// instead.
-  constexpr int slot_of_spent_state(Id node) {
-    const Id state = slots.storage_for(node) == Storage::local ? slots.spent_state(node, step) : 0;
-    return state != 0 && slots[home(state)].holders == 1 ? home(state) : 0;
-  }
-
-  constexpr void store(Id node) {
-    SweepLine line{node, node, code<op::Write>, 0, 0, row_major(g[node].shape, all_of(node)), true, false, false};
-    SweepPlan alone(*this, node);
-    alone.add(line);
-    line.slot = slot_of_spent_state(node);
-    if (line.slot == 0) line.slot = slot_in_place(node, alone, line.target);
-    if (line.slot == 0) {
-      line.slot = fresh(node, g[node].shape);
-      line.reserve = slots[line.slot].storage == Storage::heap ? statements.size : 0;
-    }
-    settle(node, line.slot);
-    line.base = ref(node);
-    add_sweep(line);
-  }
-
-  [[nodiscard]] static constexpr int combination(const Vertex& v) {
-    if (v.op == code<op::Write> || (v.attribute & fresh_bit) != 0) return code<op::Write>;
-    if (v.op == code<op::MinInto>) return code<op::Min>;
-    return v.op == code<op::MaxInto> || v.type == Type::boolean ? code<op::Max> : code<op::Add>;
-  }
-
-  constexpr void change(Id node) {
-    const Vertex v = g[node];
-    settle(node, use(node).starts_blank ? fresh(node, v.shape) : take(v.first, node, true));
-    const IndexMap map = map_of(g, node);
-    const bool by_rows = use(node).by_rows;
-    const Place target = row_major(v.shape, map, by_rows ? 1 : 0);
-    const int base_piece =
-        by_rows ? pieces.node(code<op::MakeRow>, {ref(node), scalar(map.start[0]),
-                                                  pieces.leaf(PieceKind::fixed, g.static_size(g[v.shape].second))})
-                : ref(node);
+constexpr void write_update(Writer& w, NodeId node) {
+  Builder& g = w.g;
+  const Vertex v = g[node];
+  if (v.shape == no_axes) return add_reduction(w, node, combination(v), v.in[AnyUpdate::base], v.in[AnyUpdate::value]);
+  const Use& use = w.use(node);
+  settle(w, node, use.starts_blank ? fresh(w, node, v.shape) : take(w, v.in[AnyUpdate::base], node, true));
+  const IndexMap map = map_of(g, node);
+  const Place target = row_major(g, v.shape, map, use.is_by_rows ? 1 : 0);
+  PieceId base = ref_of(w, node);
+  if (use.is_by_rows) {
+    base = w.pieces.node(code<op::MakeRow>,
+                         {base, scalar(w, map.start[0]), w.pieces.fixed(g.static_size(g.tail(v.shape)))});
     // A new row may move the others.
-    if (by_rows) flush();
-    add_sweep({v.third, node, use(node).is_tile ? code<op::Write> : combination(v), home(node), base_piece, target,
-               false, use(node).is_tile});
-    if (by_rows) flush();
+    flush(w);
   }
+  add_sweep(w, {v.in[AnyUpdate::value], node, use.is_tile ? code<op::Write> : combination(v), w.home(node), base,
+                target, false, use.is_tile});
+  if (use.is_by_rows) flush(w);
+}
 
-  constexpr void call_routine(Id node) {
-    const Vertex v = g[node];
-    settle(node, take(v.first, node));
-    Vector<int> children;
-    children.push(site(node));
-    children.push(ref(node));
-    for (const Vector<Id> arguments = g.elements(v.second); const Id argument : arguments) {
-      const Place place = locate(argument, all_of(argument));
-      children.push(g[argument].shape == 0 ? extent(argument) : cursor(base(place), place.offset, &g.one, 1));
-    }
-    emit(pieces.node(v.op, children));
+/// A tensor like `node` that begins at `elements`, for the kernel of a call.
+constexpr PieceId array_argument(Writer& w, NodeId node, PieceId elements) {
+  const Shape shape = w.g.shape_of(node);
+  return w.pieces.node(code<op::Array>, {elements, extent(w, shape[0]), extent(w, element_count(w.g, shape, 1))});
+}
+
+constexpr PieceId call_argument(Writer& w, NodeId operand) {
+  if (w.g[operand].shape == no_axes) return is_real(w.g[operand].type) ? scalar(w, operand) : extent(w, operand);
+  const Place place = locate_all(w, operand);
+  return array_argument(w, operand, cursor(w, base_of(w, place), place.offset, &Graph::one, 1));
+}
+
+constexpr void write_call(Writer& w, NodeId call) {
+  const Vertex v = w.g[call];
+  const Nodes results = results_of_call(w.g, call);
+  PieceList children;
+  children.push(site_of(w, v));
+  for (int k = 0; k < results.size; ++k) {
+    settle(w, results[k], take(w, operand_of(w.g, call, k), results[k]));
+    children.push(array_argument(w, results[k], ref_of(w, results[k])));
   }
+  for (const Nodes operands = w.g.elements(v.in[AnyCall::read]); const NodeId operand : operands)
+    children.push(call_argument(w, operand));
+  append(w, w.pieces.node(v.op, children));
+}
 
-  /// A cursor over a product's operand, with the given axes as rows and columns.
-  constexpr int matrix(Id value, int rows, int columns) {
-    const Place place = locate(value, all_of(value));
-    const Id strides[] = {rows == ProductSide::absent ? g.one : place.strides[rows],
-                          columns == ProductSide::absent ? g.one : place.strides[columns]};
-    return cursor(base(place), place.offset, strides, 2);
+constexpr void write_element(Writer& w, NodeId view) {
+  const Place place = locate_element(w, view);
+  if (is_waiting(w, place.owner)) flush(w);
+  const PieceId name = named(w, w.g[view].type, load(w, place));
+  w.state.names[view] = name;
+}
+
+constexpr void write_zeros(Writer& w, NodeId node) {
+  if (!w.use(node).is_by_rows) return store(w, node);
+  settle(w, node, fresh(w, node, w.g[node].shape));
+  append(w, code<op::ClearRows>, {ref_of(w, node), size_of(w, node, 1)});
+}
+
+/// Any node that is not lazy, but for an elementwise scalar.
+constexpr void write_value(Writer& w, NodeId node) {
+  const Vertex v = w.g[node];
+  if ((v.traits & trait::elementwise) != 0U) return store(w, node);
+  if ((v.traits & trait::update) != 0U) return write_update(w, node);
+  if ((v.traits & trait::call) != 0U) return write_call(w, node);
+  // A result is placed by its construct or call.
+  if ((v.traits & (trait::projection | trait::transparent)) != 0U) return;
+  switch (v.op) {
+    case code<op::View>:
+      return v.shape != no_axes ? store(w, node) : write_element(w, node);
+    case code<op::Zeros>:
+      return write_zeros(w, node);
+    case code<op::Iota>:
+      settle(w, node, fresh(w, node, v.shape));
+      return append(w, code<op::Iota>, {ref_of(w, node), scalar(w, w.g.extent(node, 0))});
+    case code<op::Input>:
+      if (v.shape != no_axes) w.state.homes[node] = borrowed_slot(w, Storage::input_tensor, v.type, v.attribute);
+      return;
+    case code<op::Table>:
+      w.state.homes[node] = borrowed_slot(w, Storage::table, v.type, v.attribute);
+      return;
+    case code<op::MatMul>:
+      return write_product(w, node);
+    case code<op::Pack>:
+      return write_pack(w, node);
+    case code<op::Counter>:
+    case code<op::State>:
+      return;
+    default:
+      return refuse_unknown(v.op);
   }
+}
 
-  constexpr int scratch(Type type) {
-    int& piece = scratch_[static_cast<int>(type)];
-    return piece != 0 ? piece : piece = slots.new_ref(Storage::heap, type);
-  }
-
-  /// A product of floats that may be deep takes totals as well, which all share.
-  constexpr void emit_product(int operation, Id node, Id depth, std::initializer_list<int> operands) {
-    Vector<int> children;
-    children.append(operands.begin(), static_cast<int>(operands.size()));
-    if (g[node].type == Type::float32 && (!g.is<op::Constant>(depth) || g[depth].attribute > matrix::streamed_slab)) {
-      if (product_totals_ == 0) product_totals_ = slots.new_ref(Storage::totals, Type::float32);
-      children.push(product_totals_);
-    }
-    emit(pieces.node(operation, children));
-  }
-
-  constexpr void multiply(Id node) {
-    const Vertex v = g[node];
-    const ProductSide left = left_side(v);
-    const ProductSide right = right_side(v);
-    const int spent = v.third != 0 ? 0 : slot_of_spent_state(node);
-    settle(node, v.third != 0 ? take(v.third, node) : spent != 0 ? spent : fresh(node, v.shape));
-    const int adds = pieces.leaf(PieceKind::fixed, v.third != 0 ? 1 : 0);
-    const int m = extent(side_extent(g, left, left.outer));
-    const int n = extent(side_extent(g, right, right.outer));
-    const Id depth = better_extent(g, side_extent(g, left, left.inner), side_extent(g, right, right.inner));
-    const int k = extent(depth);
-    const int a = matrix(left.value, left.outer, left.inner);
-    if (g.is<op::Pack>(right.value))
-      return emit_product(code<op::PackedMatMul>, node, depth, {adds, m, n, k, a, ref(right.value), ref(node)});
-    const int b = matrix(right.value, right.inner, right.outer);
-    if (!is_deferred(node))
-      return emit_product(code<op::MatMul>, node, depth, {adds, m, n, k, a, b, ref(node), scratch(v.type)});
-    Id state = node;
-    while (!g.is<op::State>(state)) state = owner_of(g, g[state].third);
-    emit_product(code<op::DeferMatMul>, node, depth, {pending(state), m, n, k, a, b, ref(node)});
-  }
-
-  constexpr void pack(Id node) {
-    const ProductSide side = ProductSide::from_bits(g[node].first, g[node].attribute);
-    settle(node, slots.acquire(Storage::heap, g[node].type, g[node].shape));
-    emit(code<op::Pack>,
-         {scalar(g.extent(node, 0)), scalar(g.extent(node, 1)), matrix(side.value, side.inner, side.outer), ref(node)});
-  }
-
-  Vector<Pending> pending_;
-  int product_totals_ = 0;
-  int scratch_[type_count]{};
-};
-
-}  // namespace loopgrad::detail
+}  // namespace loopgrad::detail::writer

@@ -37,7 +37,10 @@ template <class Test, class IfTrue, class IfFalse>
 struct Evaluate<Node<op::Cond, Test, IfTrue, IfFalse>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {
-    Evaluate<Test>::run(frame) ? Evaluate<IfTrue>::run(frame) : Evaluate<IfFalse>::run(frame);
+    if (Evaluate<Test>::run(frame))
+      Evaluate<IfTrue>::run(frame);
+    else
+      Evaluate<IfFalse>::run(frame);
   }
 };
 

@@ -51,13 +51,18 @@ template <class Op, class... Children>
 struct Evaluate<Node<Op, Children...>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr auto run(F& frame) {
-    if constexpr ((Op::traits & trait::routine) != 0U) {
-      return Kernel<Op>::call(detail::elements(Evaluate<Children>::run(frame))...);
+    if constexpr ((Op::traits & trait::call) != 0U) {
+      return run_call(Evaluate<Children>::run(frame)...);
     } else if constexpr ((Op::traits & trait::takes_frame) != 0U) {
       return Kernel<Op>::template run<Children...>(frame);
     } else {
       return Kernel<Op>::value(Evaluate<Children>::run(frame)...);
     }
+  }
+
+  template <class... Operands>
+  LOOPGRAD_INLINE static constexpr void run_call(const Site* site, Operands... operands) {
+    Kernel<Op>::run(*site, operands...);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/exec/evaluate.hpp>
 #include <loopgrad/exec/spill_kernels.hpp>
+#include <loopgrad/runtime/array_ref.hpp>
 #include <loopgrad/runtime/simd/joint_sweep.hpp>
 #include <loopgrad/runtime/simd/sweep.hpp>
 #include <utility>
@@ -72,6 +73,15 @@ struct Kernel<op::Cursor> {
   LOOPGRAD_INLINE static constexpr auto value(Place&& place, detail::Int offset, Strides... strides) {
     return detail::Walk<decltype(detail::elements(place)), detail::Axes<Strides...>>{
         detail::elements(place), offset, detail::Axes<Strides...>(strides...)};
+  }
+};
+
+template <>
+struct Kernel<op::Array> {
+  template <class Place, class Rows, class Columns>
+  LOOPGRAD_INLINE static constexpr auto value(Place&& place, Rows rows, Columns columns) {
+    using T = std::remove_pointer_t<decltype(detail::elements(place))>;
+    return detail::ArrayRef<T, Rows, Columns>{detail::elements(place), rows, columns};
   }
 };
 

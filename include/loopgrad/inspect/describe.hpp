@@ -1,22 +1,16 @@
-// Writes the derived graph as trees, with no planning: a value has a name only if it is shared or is a step of its own.
+// Writes a graph as trees, with no planning: a value has a name only if it is shared or is a step of its own.
 #pragma once
 
 #include <loopgrad/emit/pieces.hpp>
 #include <loopgrad/passes/simplify.hpp>
+#include <loopgrad/trace/recording.hpp>
 
 namespace loopgrad::detail {
 
 /// What the printers know about a name.
 struct NameNote {
-  int extents;  // a list of fixed extents, with -1 for a run-time one
+  PieceId extents;  // a list of fixed extents, with -1 for a run-time one
   Site site;
-};
-
-struct FrozenDescription {
-  Frozen<Piece, max_table_size> pieces;
-  Frozen<int, max_table_size> children;
-  Frozen<NameNote, max_table_size> names;
-  int root = 0;
 };
 
 /// The trees are
@@ -24,81 +18,84 @@ struct FrozenDescription {
 ///   Assign<Ref, tree>
 ///   While<counter, count, test, List<State<Ref, initial>...>, Block>, whose results are the next states
 ///   Cond<test, Block, Block>
-/// and what a loop or branch gives follows it: Final<state>, Trips<counter>, Stack<value>, Merge<test, a, b>.
+/// and what a loop, branch or call gives follows it: Final<state>, Trips<counter>, Stack<value>, Merge<test, a, b> and
+/// Result<call, position>.
+struct FrozenDescription {
+  Pieces pieces;
+  Frozen<NameNote> names;
+  Frozen<PieceId> statements;  // of the blocks that are open
+  PieceId root = no_piece;
+};
+
 class Describer {
  public:
-  constexpr Describer(const FrozenGraph& graph, const FrozenRecording& recording)
-      : graph_(graph),
+  constexpr Describer(FrozenDescription& description, const Graph& graph, const FrozenRecording& recording)
+      : description_(description),
+        pieces_(description.pieces),
         entries_(recording.entries.items),
-        pieces_(2 * graph.nodes.size),
         uses_(graph.nodes.size),
         trees_(graph.nodes.size),
         depths_(graph.nodes.size) {
-    nodes_.append(graph.nodes.items, graph.nodes.size);
-    for (Vertex& v : nodes_)
-      if (v.op < code<op::CheckIndex> && v.op != code<op::Sparse>) strip(v);
+    g_.nodes.append(graph.nodes.items, graph.nodes.size);
+    g_.regions.borrow(graph.regions.items, graph.regions.size);
+    g_.outputs.borrow(graph.outputs.items, graph.outputs.size);
+    for (Vertex& v : g_.nodes)
+      if ((v.traits & trait::elementwise) == 0U && v.op != code<op::Sparse>) lower(v);
   }
 
-  constexpr FrozenDescription run() {
-    Vector<Id> outputs;
-    outputs.append(graph_.outputs.items, graph_.outputs.size);
-    for (const Id output : outputs) count_use(output, 0);
+  constexpr void run() {
+    for (const NodeId output : g_.outputs) count_use(output, root_region);
     while (pending_.size > 0) count_operands(pending_.items[--pending_.size]);
-    FrozenDescription description;
-    description.root = block(0, outputs);
-    description.pieces.fill(pieces_.pieces);
-    description.children.fill(pieces_.children);
-    description.names.fill(names_);
-    return description;
+    description_.root = block(root_region, g_.outputs);
   }
 
  private:
   static constexpr int deepest_tree = 5;
 
   /// Whether its extents are not those of an operand.
-  static constexpr bool states_shape(int operation) {
+  static constexpr bool states_shape(Opcode operation) {
     return operation == code<op::View> || operation == code<op::Reshape> || operation == code<op::Zeros> ||
            operation == code<op::Iota>;
   }
 
   /// A use from another region counts twice, so that the value is named where it is computed.
-  constexpr void count_use(Id node, int region) {
-    while (nodes_.items[node].op == code<op::Identity>) node = nodes_.items[node].first;
-    if (const Vertex& v = nodes_.items[node]; v.op == code<op::List>)
-      return node == 0 ? void() : (count_use(v.first, region), count_use(v.second, region));
+  constexpr void count_use(NodeId node, RegionId region) {
+    while (g_.nodes.items[node].op == code<op::Identity>) node = g_.nodes.items[node].in[op::Identity::value];
+    if (g_.nodes.items[node].op == code<op::List>) return count_elements(node, region);
     if (uses_.items[node] == 0) pending_.push(node);
-    uses_.items[node] += nodes_.items[node].region == region ? 1 : 2;
+    uses_.items[node] += g_.nodes.items[node].region == region ? 1 : 2;
   }
 
-  constexpr void count_operands(Id node) {
-    const Vertex& v = nodes_.items[node];
-    if (v.op == code<op::Input>) return;
-    count_use(v.first, v.region), v.second == 0 ? void() : count_use(v.second, v.region),
-        v.third == 0 ? void() : count_use(v.third, v.region),
-        states_shape(v.op) ? count_use(v.shape, v.region) : void();
+  constexpr void count_elements(NodeId list, RegionId region) {
+    for (; list != no_node; list = g_.tail(list)) count_use(g_.head(list), region);
   }
 
-  constexpr int fixed(Int value) { return pieces_.leaf(PieceKind::fixed, value); }
-
-  constexpr int new_name(Id node) {
-    const Vertex& v = nodes_.items[node];
-    Vector<int> extents;
-    for (Id rest = v.shape; rest != 0; rest = nodes_[rest].second) {
-      const Vertex& extent = nodes_[nodes_[rest].first];
-      extents.push(fixed(extent.op == code<op::Constant> ? extent.attribute : -1));
-    }
-    const int index = names_.push({pieces_.node(code<op::List>, extents), entries_[v.site].site});
-    return trees_[node] = pieces_.leaf(PieceKind::ref, index, v.type, v.shape == 0 ? Storage::scalar : Storage::heap);
+  constexpr void count_operands(NodeId node) {
+    const Vertex& v = g_.nodes.items[node];
+    for (int k = 0; k < 3 && v.op != code<op::Input>; ++k)
+      if (v.in[k] != no_node) count_use(v.in[k], v.region);
+    if (v.shape != no_axes && states_shape(v.op)) count_use(v.shape, v.region);
   }
 
-  constexpr int tree(Id node) {
-    while (nodes_.items[node].op == code<op::Identity>) node = nodes_.items[node].first;
-    if (trees_.items[node] == 0) trees_.items[node] = leaf(node);
-    return depth_ = depths_.items[node] > depth_ ? depths_.items[node] : depth_, trees_.items[node];
+  constexpr PieceId new_name(NodeId node) {
+    const Vertex& v = g_.nodes.items[node];
+    PieceList extents;
+    for (NodeId rest = v.shape; rest != no_axes; rest = g_.tail(rest))
+      extents.push(pieces_.fixed(g_.is<op::Constant>(g_.head(rest)) ? g_[g_.head(rest)].attribute : -1));
+    const int index = description_.names.push({pieces_.node(code<op::List>, extents), entries_[v.site].site});
+    return trees_.items[node] =
+               pieces_.leaf(PieceKind::ref, index, v.type, v.shape == no_axes ? Storage::scalar : Storage::heap);
   }
 
-  constexpr int leaf(Id node) {
-    const Vertex& v = nodes_[node];
+  constexpr PieceId tree(NodeId node) {
+    while (g_.nodes.items[node].op == code<op::Identity>) node = g_.nodes.items[node].in[op::Identity::value];
+    if (trees_.items[node] == no_piece) trees_.items[node] = leaf(node);
+    if (depths_.items[node] > depth_) depth_ = depths_.items[node];
+    return trees_.items[node];
+  }
+
+  constexpr PieceId leaf(NodeId node) {
+    const Vertex& v = g_[node];
     if (v.op == code<op::Constant>) return pieces_.leaf(PieceKind::constant, v.attribute, v.type);
     if (v.op == code<op::Table>) return pieces_.leaf(PieceKind::ref, v.attribute, v.type, Storage::table);
     if (v.op == code<op::Input>) return input(node);
@@ -107,107 +104,130 @@ class Describer {
   }
 
   /// Arguments are numbered as the recording lists them, a group's members one by one.
-  constexpr int input(Id node) {
-    const Vertex& v = nodes_[node];
-    for (Id owner = node + 1; v.first != 0 && owner < nodes_.size; ++owner) {
-      if (nodes_[owner].op != code<op::Input> || nodes_[owner].shape == 0) continue;
-      int axis = 0;
-      for (Id rest = nodes_[owner].shape; rest != 0; rest = nodes_[rest].second, ++axis)
-        if (nodes_[rest].first == node) return pieces_.node(code<op::Input>, {tree(owner), fixed(axis)});
+  constexpr PieceId input(NodeId node) {
+    const Vertex& v = g_[node];
+    for (NodeId owner{node + 1}; is_argument_extent(v) && owner < g_.nodes.size; ++owner) {
+      if (!g_.is<op::Input>(owner)) continue;
+      const Shape shape = g_.shape_of(owner);
+      for (int axis = 0; axis < shape.rank; ++axis)
+        if (shape[axis] == node) return pieces_.node(code<op::Input>, {tree(owner), pieces_.fixed(axis)});
     }
     return pieces_.leaf(PieceKind::ref, v.site - 1, v.type,
-                        v.shape == 0 ? Storage::input_scalar : Storage::input_tensor);
+                        v.shape == no_axes ? Storage::input_scalar : Storage::input_tensor);
   }
 
-  constexpr int list(Id items) {
-    Vector<int> children;
-    for (; items != 0; items = nodes_[items].second) children.push(tree(nodes_[items].first));
+  constexpr PieceId list(NodeId items) {
+    PieceList children;
+    for (; items != no_node; items = g_.tail(items)) children.push(tree(g_.head(items)));
     return pieces_.node(code<op::List>, children);
   }
 
-  constexpr Id counter(Id loop) { return graph_.regions.items[nodes_[loop].attribute].counter; }
+  constexpr PieceId projection(const Vertex& v) {
+    const NodeId producer = v.in[AnyProjection::producer];
+    switch (v.op) {
+      case code<op::Final>:
+        return pieces_.node(v.op, {tree(v.in[op::Final::state])});
+      case code<op::Stack>:
+        return pieces_.node(v.op, {tree(v.in[op::Stack::value])});
+      case code<op::Trips>:
+        return pieces_.node(v.op, {tree(g_.counter_of(producer))});
+      case code<op::Merge>:
+        return pieces_.node(v.op, {tree(g_[producer].in[op::Cond::test]), tree(v.in[op::Merge::if_true]),
+                                   tree(v.in[op::Merge::if_false])});
+      case code<op::Result>:
+        return pieces_.node(v.op, {tree(producer), pieces_.fixed(v.attribute)});
+      default:
+        refuse_unknown(v.op);
+        return no_piece;
+    }
+  }
 
-  constexpr int operation(const Vertex& v) {
-    if (v.op == code<op::Final> || v.op == code<op::Stack>) return pieces_.node(v.op, {tree(v.second)});
-    if (v.op == code<op::Trips>) return pieces_.node(v.op, {tree(counter(v.first))});
-    int children[6]{};
+  constexpr PieceId operation(const Vertex& v) {
+    if ((v.traits & trait::projection) != 0U) return projection(v);
+    PieceId children[6]{};
     int count = 0;
-    if (has_trait(v.op, trait::typed)) children[count++] = pieces_.leaf(PieceKind::constant, 0, v.type);
-    for (const Id operand : {v.op == code<op::Merge> ? nodes_[v.first].first : v.first, v.second, v.third})
-      if (operand != 0) children[count++] = nodes_.items[operand].op == code<op::List> ? list(operand) : tree(operand);
+    if ((v.traits & trait::typed) != 0U) children[count++] = pieces_.leaf(PieceKind::constant, 0, v.type);
+    for (int k = 0; k < 3; ++k)
+      if (v.in[k] != no_node)
+        children[count++] = g_.nodes.items[v.in[k]].op == code<op::List> ? list(v.in[k]) : tree(v.in[k]);
     if (states_shape(v.op)) children[count++] = list(v.shape);
-    if (v.attribute != 0 || v.op == code<op::View> || has_trait(v.op, trait::update))
-      children[count++] = fixed(v.attribute);
+    if ((v.attribute != 0 && v.op != code<op::Where>) || v.op == code<op::View> || (v.traits & trait::update) != 0U)
+      children[count++] = pieces_.fixed(v.attribute);
     return pieces_.node(v.op, children, count);
   }
 
   /// The live nodes of a region, last first.
-  constexpr Vector<Id> members(int region) const {
-    Vector<Id> found;
-    for (Id node = graph_.regions.items[region].last; node != 0; node = nodes_.items[node].previous)
+  [[nodiscard]] constexpr Nodes members(RegionId region) const {
+    Nodes found;
+    for (NodeId node = g_.regions[region].last; node != no_node; node = g_.nodes.items[node].previous)
       if (uses_.items[node] != 0) found.push(node);
     return found;
   }
 
-  constexpr int loop(Id node) {
-    const Vertex& v = nodes_[node];
-    const int trip = new_name(counter(node));
-    const Vector<Id> body = members(static_cast<int>(v.attribute));
-    Vector<int> states;
-    Vector<Id> next;
+  constexpr PieceId loop(NodeId node) {
+    const PieceId trip = new_name(g_.counter_of(node));
+    const Nodes body = members(g_.region_of(node));
+    PieceList states;
+    Nodes next;
     for (int k = body.size - 1; k >= 0; --k) {
-      if (nodes_[body[k]].op != code<op::State>) continue;
-      states.push(pieces_.node(code<op::State>, {new_name(body[k]), tree(nodes_[body[k]].first)}));
-      next.push(nodes_[body[k]].second);
+      if (!g_.is<op::State>(body[k])) continue;
+      states.push(pieces_.node(code<op::State>, {new_name(body[k]), tree(initial_of(g_, body[k]))}));
+      next.push(next_of(g_, body[k]));
     }
-    const int count = v.first != 0 ? tree(v.first) : pieces_.leaf(PieceKind::constant, INT64_MAX, Type::int64);
-    const int test = v.second != 0 ? tree(v.second) : pieces_.leaf(PieceKind::constant, 1, Type::boolean);
+    const NodeId count = g_[node].in[op::While::count];
+    const NodeId test = g_[node].in[op::While::test];
     return pieces_.node(
-        v.op, {trip, count, test, pieces_.node(code<op::List>, states), block(static_cast<int>(v.attribute), next)});
+        code<op::While>,
+        {trip, count != no_node ? tree(count) : pieces_.leaf(PieceKind::constant, INT64_MAX, Type::int64),
+         test != no_node ? tree(test) : pieces_.leaf(PieceKind::constant, 1, Type::boolean),
+         pieces_.node(code<op::List>, states), block(g_.region_of(node), next)});
   }
 
-  constexpr int branches(const Vertex& v) {
-    const auto first = static_cast<int>(v.attribute);
-    return pieces_.node(v.op, {tree(v.first), block(first, {}), block(first + 1, {})});
+  constexpr PieceId construct(NodeId node) {
+    if (g_.is<op::While>(node)) return loop(node);
+    if (!g_.is<op::Cond>(node)) refuse_unknown(g_[node].op);
+    const Nodes nothing;
+    return pieces_.node(code<op::Cond>, {tree(g_[node].in[op::Cond::test]), block(g_.region_of(node), nothing),
+                                         block(g_.else_of(node), nothing)});
   }
 
-  constexpr void write(Id node) {
-    const Vertex& v = nodes_.items[node];
-    if (trees_.items[node] != 0 || v.op == code<op::Input> || v.op == code<op::Table>) return;
-    if (v.op == code<op::While> || v.op == code<op::Cond>) {
-      const int construct = v.op == code<op::While> ? loop(node) : branches(v);
-      return void(statements_.push(construct));
+  constexpr void write(NodeId node) {
+    const Vertex& v = g_.nodes.items[node];
+    if (trees_.items[node] != no_piece || v.op == code<op::Input> || v.op == code<op::Table>) return;
+    if ((v.traits & trait::construct) != 0U) {
+      const PieceId statement = construct(node);
+      description_.statements.push(statement);
+      return;
     }
     depth_ = 0;
-    const int value = operation(v);
-    const bool is_step = !has_trait(v.op, trait::elementwise) && !states_shape(v.op) && v.op != code<op::Sparse>;
+    const PieceId value = operation(v);
+    const bool is_step = (v.traits & trait::elementwise) == 0U && !states_shape(v.op) && v.op != code<op::Sparse>;
     if (is_step || uses_.items[node] > 1 || depth_ >= deepest_tree) {
-      statements_.push(pieces_.node(code<op::Assign>, {new_name(node), value}));
+      description_.statements.push(pieces_.node(code<op::Assign>, {new_name(node), value}));
     } else {
-      trees_.items[node] = value, depths_.items[node] = depth_ + 1;
+      trees_.items[node] = value;
+      depths_.items[node] = depth_ + 1;
     }
   }
 
-  constexpr int block(int region, const Vector<Id>& results) {
-    const int begin = statements_.size;
-    const Vector<Id> live = members(region);
+  constexpr PieceId block(RegionId region, const Nodes& results) {
+    const int begin = description_.statements.size;
+    const Nodes live = members(region);
     for (int k = live.size - 1; k >= 0; --k) write(live.items[k]);
-    Vector<int> values;
-    for (const Id value : results) values.push(tree(value));
-    statements_.push(pieces_.node(code<op::List>, values));
-    return pieces_.block(statements_, begin);
+    PieceList values;
+    for (const NodeId value : results) values.push(tree(value));
+    description_.statements.push(pieces_.node(code<op::List>, values));
+    return pieces_.block(description_.statements, begin);
   }
 
-  const FrozenGraph& graph_;
+  FrozenDescription& description_;
+  Pieces& pieces_;
   const Entry* entries_;
-  Vector<Vertex> nodes_;
-  Pieces pieces_;
-  Vector<int> uses_;
-  Vector<int> trees_;
-  Vector<int> depths_;
-  Vector<Id> pending_;
-  Vector<int> statements_;
-  Vector<NameNote> names_;
+  Graph g_;
+  ByNode<int> uses_;
+  ByNode<PieceId> trees_;
+  ByNode<int> depths_;
+  Nodes pending_;
   int depth_ = 0;  // of the deepest operand so far
 };
 
@@ -215,13 +235,13 @@ class Describer {
 template <int PieceCount, int ChildCount, int NameCount>
 struct DescriptionTable {
   Piece pieces[PieceCount]{};
-  int children[ChildCount + 1]{};
+  PieceId children[ChildCount + 1]{};
   NameNote names[NameCount + 1]{};
-  int root;
+  PieceId root;
 
   constexpr explicit DescriptionTable(const FrozenDescription& description) : root(description.root) {
-    for (int k = 0; k < PieceCount; ++k) pieces[k] = description.pieces.items[k];
-    for (int k = 0; k < ChildCount; ++k) children[k] = description.children.items[k];
+    for (int k = 0; k < PieceCount; ++k) pieces[k] = description.pieces.table.items[k];
+    for (int k = 0; k < ChildCount; ++k) children[k] = description.pieces.children.items[k];
     for (int k = 0; k < NameCount; ++k) names[k] = description.names.items[k];
   }
 };

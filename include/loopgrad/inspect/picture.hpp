@@ -1,7 +1,7 @@
 // Prints a description for Graphviz: a box for each named value, and a cluster for each loop and branch.
 #pragma once
 
-#include <loopgrad/inspect/listing.hpp>
+#include <loopgrad/inspect/trees.hpp>
 #include <string>
 #include <string_view>
 
@@ -26,18 +26,13 @@ inline std::string dot_label(std::string_view text) {
   return label + "\\l";
 }
 
-template <class List = Operations>
-class Picture : Listing<List> {
-  using Base = Listing<List>;
-  using Base::at;
-  using Base::child;
-  using Base::expression;
-
+template <class Delayed>
+class Picture {
  public:
-  using Base::Base;
+  explicit Picture(const Trees<Delayed>& trees) : trees_(trees) {}
 
   [[nodiscard]] std::string text() {
-    block(this->root(), 0);
+    block(trees_.root(), no_piece);
     return "strict digraph program {\n"
            "graph [fontname=Helvetica, fontsize=11, labeljust=l, nodesep=0.25, ranksep=0.35]\n"
            "node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica, fontsize=10]\n"
@@ -50,16 +45,16 @@ class Picture : Listing<List> {
     boxes_ += id + " [label=\"" + dot_label(label) + "\", fillcolor=" + colour + "]\n";
   }
 
-  [[nodiscard]] std::string with_source(int ref) const {
-    return this->declaration(ref) + (this->source(ref).empty() ? "" : "   " + this->source(ref));
+  [[nodiscard]] std::string with_source(PieceId ref) const {
+    return trees_.declaration(ref) + (trees_.source(ref).empty() ? "" : "   " + trees_.source(ref));
   }
 
   /// An arrow from each name in a tree.
-  void arrows(int piece, const std::string& to, const char* style = "") {
-    if (at(piece).kind == PieceKind::node)
-      for (int k = 0; k < at(piece).count; ++k) arrows(child(piece, k), to, style);
-    if (at(piece).kind != PieceKind::ref || at(piece).storage == Storage::table) return;
-    const std::string from = expression(piece);
+  void arrows(PieceId piece, const std::string& to, const char* style = "") {
+    if (trees_.at(piece).kind == PieceKind::node)
+      for (int k = 0; k < trees_.at(piece).count; ++k) arrows(trees_.child(piece, k), to, style);
+    if (trees_.at(piece).kind != PieceKind::ref || trees_.at(piece).storage == Storage::table) return;
+    const std::string from = trees_.expression(piece);
     const std::string oval = from + " [shape=ellipse, fillcolor=lightblue]\n";
     if (from.starts_with("arg") && arguments_.find(oval) == std::string::npos) arguments_ += oval;
     edges_ += from + " -> " + to + style + "\n";
@@ -70,56 +65,65 @@ class Picture : Listing<List> {
               "\"; style=\"rounded,filled\"; fillcolor=" + colour + "\n";
   }
 
-  void loop(int piece) {
-    const int counter = child(piece, 0);
-    open_cluster(this->loop_heading(piece) + "   " + this->source(counter), "lightyellow");
-    box(expression(counter), expression(counter) + ": trip", "khaki");
-    arrows(child(piece, 1), expression(counter));
-    arrows(child(piece, 2), expression(counter));
-    const int states = child(piece, 3);
-    for (int k = 0; k < at(states).count; ++k) {
-      const int name = child(child(states, k), 0);
-      const int initial = child(child(states, k), 1);
-      box(expression(name), "state " + this->declaration(name) + "\nfrom " + expression(initial), "khaki");
-      arrows(initial, expression(name));
+  void loop(PieceId piece) {
+    const PieceId counter = trees_.child(piece, 0);
+    open_cluster(trees_.loop_heading(piece) + "   " + trees_.source(counter), "lightyellow");
+    box(trees_.expression(counter), trees_.expression(counter) + ": trip", "khaki");
+    arrows(trees_.child(piece, 1), trees_.expression(counter));
+    arrows(trees_.child(piece, 2), trees_.expression(counter));
+    const PieceId states = trees_.child(piece, 3);
+    for (int k = 0; k < trees_.at(states).count; ++k) {
+      const PieceId name = trees_.child(trees_.child(states, k), 0);
+      const PieceId initial = trees_.child(trees_.child(states, k), 1);
+      box(trees_.expression(name), "state " + trees_.declaration(name) + "\nfrom " + trees_.expression(initial),
+          "khaki");
+      arrows(initial, trees_.expression(name));
     }
-    block(child(piece, 4), states);
+    block(trees_.child(piece, 4), states);
     boxes_ += "}\n";
   }
 
   /// A program's results, or what goes round to a loop's `states`.
-  void results(int list, int states) {
-    for (int k = 0; k < at(list).count; ++k) {
-      const std::string state = states == 0 ? "" : expression(child(child(states, k), 0));
-      const std::string id = states == 0 ? "result" + std::to_string(k) : "next_" + state;
-      box(id, (states == 0 ? "result " + std::to_string(k) : "next " + state) + " = " + expression(child(list, k)),
-          states == 0 ? "palegreen" : "white");
-      arrows(child(list, k), id);
-      if (states != 0) edges_ += id + " -> " + state + " [style=dashed, constraint=false]\n";
+  void results(PieceId list, PieceId states) {
+    for (int k = 0; k < trees_.at(list).count; ++k) {
+      const std::string state = states == no_piece ? "" : trees_.expression(trees_.child(trees_.child(states, k), 0));
+      const std::string id = states == no_piece ? "result" + std::to_string(k) : "next_" + state;
+      box(id,
+          (states == no_piece ? "result " + std::to_string(k) : "next " + state) + " = " +
+              trees_.expression(trees_.child(list, k)),
+          states == no_piece ? "palegreen" : "white");
+      arrows(trees_.child(list, k), id);
+      if (states != no_piece) edges_ += id + " -> " + state + " [style=dashed, constraint=false]\n";
     }
   }
 
-  void block(int piece, int states) {
-    this->for_each_statement(piece, [&](int statement) {
-      if (this->template is<op::While>(statement)) return loop(statement);
-      if (this->template is<op::List>(statement)) return results(statement, states);
-      if (this->template is<op::Assign>(statement)) {
-        const int name = child(statement, 0);
-        box(expression(name), with_source(name) + "\n" + expression(child(statement, 1)), "white");
-        return arrows(child(statement, 1), expression(name));
+  void block(PieceId piece, PieceId states) {
+    trees_.for_each_statement(piece, [&](PieceId statement) {
+      if (trees_.is(code<op::While>, statement)) return loop(statement);
+      if (trees_.is(code<op::List>, statement)) return results(statement, states);
+      if (trees_.is(code<op::Assign>, statement)) {
+        const PieceId name = trees_.child(statement, 0);
+        box(trees_.expression(name), with_source(name) + "\n" + trees_.expression(trees_.child(statement, 1)), "white");
+        return arrows(trees_.child(statement, 1), trees_.expression(name));
       }
       for (int branch = 1; branch <= 2; ++branch) {
-        open_cluster((branch == 1 ? "if " : "unless ") + expression(child(statement, 0)), "lavender");
-        block(child(statement, branch), 0);
+        open_cluster((branch == 1 ? "if " : "unless ") + trees_.expression(trees_.child(statement, 0)), "lavender");
+        block(trees_.child(statement, branch), no_piece);
         boxes_ += "}\n";
       }
     });
   }
 
+  const Trees<Delayed>& trees_;
   std::string arguments_;
   std::string boxes_;
   std::string edges_;
   int clusters_ = 0;
 };
+
+template <class Delayed>
+std::string picture_of(const Trees<Delayed>& trees) {
+  return Picture<Delayed>(trees).text();
+}
 
 }  // namespace loopgrad::detail

@@ -7,16 +7,17 @@ namespace loopgrad::detail {
 
 /// An element of a reshaped tensor, read from the tensor itself; any other node as it is. Outside loops and branches
 /// the reshaped gradient is made only once, and costs less than the divisions.
-constexpr Id without_reshape(Graph& g, Id element) {
-  const Id reshaped = g[element].first;
-  if (!g.is<op::View>(element) || g[element].shape != 0 || !g.is<op::Reshape>(reshaped) || g[reshaped].region == 0)
+constexpr NodeId without_reshape(Builder& g, NodeId element) {
+  const NodeId reshaped = g[element].in[op::View::base];
+  if (!g.is<op::View>(element) || g[element].shape != no_axes || !g.is<op::Reshape>(reshaped) ||
+      g[reshaped].region == root_region)
     return element;
   const IndexMap given = map_of(g, element);
   const Shape shape = g.shape_of(reshaped);
-  Id position = g.zero;
+  NodeId position = g.zero;
   for (int axis = 0; axis < shape.rank; ++axis)
     position = compute<op::Add>(g, compute<op::Mul>(g, position, shape[axis]), given.start[axis]);
-  const Shape original = g.shape_of(g[reshaped].first);
+  const Shape original = g.shape_of(g[reshaped].in[op::Reshape::base]);
   IndexMap map;
   map.rank = original.rank;
   map.guard = given.guard;
@@ -25,36 +26,38 @@ constexpr Id without_reshape(Graph& g, Id element) {
     map.start[axis] = axis == 0 ? position : compute<op::Mod>(g, position, original[axis]);
     if (axis > 0) position = compute<op::Div>(g, position, original[axis]);
   }
-  return view(g, g[reshaped].first, map, 0);
+  return view(g, g[reshaped].in[op::Reshape::base], map, no_axes);
 }
 
 /// `base` with `part` written through `map`. If that is the same part with a few changes, only those are written.
-constexpr Id write_part(Graph& g, Id base, const IndexMap& map, Id part) {
-  Vector<Id> changes;
-  Id origin = part;
-  for (; g.is<op::Write>(origin) || g.is<op::AddInto>(origin); origin = g[origin].first) changes.push(origin);
-  if (changes.size == 0 || g[part].shape == 0 || origin != view(g, base, map, g[part].shape))
+constexpr NodeId write_part(Builder& g, NodeId base, const IndexMap& map, NodeId part) {
+  Nodes changes;
+  NodeId origin = part;
+  for (; g.is<op::Write>(origin) || g.is<op::AddInto>(origin); origin = g[origin].in[AnyUpdate::base])
+    changes.push(origin);
+  if (changes.size == 0 || g[part].shape == no_axes || origin != view(g, base, map, g[part].shape))
     return update(g, code<op::Write>, base, map, part);
   for (int k = changes.size - 1; k >= 0; --k)
-    base = update(g, g[changes[k]].op, base, compose(g, map, map_of(g, changes[k])), g[changes[k]].third);
+    base =
+        update(g, g[changes[k]].op, base, compose(g, map, map_of(g, changes[k])), g[changes[k]].in[AnyUpdate::value]);
   return base;
 }
 
-/// `where(test, a, b)` for a scalar test, if both sides are one table with a few parts written; otherwise 0.
-constexpr Id select_writes(Graph& g, Id test, Id a, Id b) {
-  Vector<Id> writes;
+/// `where(test, a, b)` for a scalar test, if both sides are one table with a few parts written; otherwise none.
+constexpr NodeId select_writes(Builder& g, NodeId test, NodeId a, NodeId b) {
+  Nodes writes;
   Vector<bool> is_first;
   while (a != b) {
-    Id& later = a > b ? a : b;
-    if (!g.is<op::Write>(later)) return 0;
+    NodeId& later = a > b ? a : b;
+    if (!g.is<op::Write>(later)) return no_node;
     is_first.push(later == a);
     writes.push(later);
-    later = g[later].first;
+    later = g[later].in[op::Write::base];
   }
   for (int k = writes.size - 1; k >= 0; --k) {
     const IndexMap map = map_of(g, writes[k]);
-    const Id written = g[writes[k]].third;
-    const Id kept = view(g, a, map, g[written].shape);
+    const NodeId written = g[writes[k]].in[op::Write::value];
+    const NodeId kept = view(g, a, map, g[written].shape);
     a = update(g, code<op::Write>, a, map,
                is_first[k] ? select(g, test, written, kept) : select(g, test, kept, written));
   }

@@ -1,7 +1,7 @@
 // Rows, slices, transposes, diagonals and broadcasts are all one thing: a map from an index space into a tensor.
 #pragma once
 
-#include <loopgrad/ir/graph.hpp>
+#include <loopgrad/ir/builder.hpp>
 
 namespace loopgrad::detail {
 
@@ -12,13 +12,13 @@ struct IndexMap {
   int rank = 0;  // the base's
   int driver[max_rank + 1]{};
   bool reversed[max_rank + 1]{};
-  Id start[max_rank + 1]{};
-  Id guard = 0;         // a check that must run first
-  bool whole = false;   // it meets every element exactly once
-  bool gather = false;  // it stays in one row, and asks for a sparse gradient
-  bool fresh = false;   // it adds only to zeros, so it may store instead
+  NodeId start[max_rank + 1]{};
+  NodeId guard = no_node;  // a check that must run first
+  bool whole = false;      // it meets every element exactly once
+  bool gather = false;     // it stays in one row, and asks for a sparse gradient
+  bool fresh = false;      // it adds only to zeros, so it may store instead
 
-  constexpr IndexMap& add(int axis, Id from) {
+  constexpr IndexMap& add(int axis, NodeId from) {
     if (rank > max_rank) return *this;
     driver[rank] = axis;
     start[rank++] = from;
@@ -37,12 +37,6 @@ struct IndexMap {
     return false;
   }
 
-  [[nodiscard]] constexpr bool reverses() const {
-    for (int a = 0; a < rank; ++a)
-      if (reversed[a]) return true;
-    return false;
-  }
-
   [[nodiscard]] constexpr bool keeps_axes(int space_rank) const {
     for (int a = 0; a < rank; ++a)
       if (driver[a] != a || reversed[a]) return false;
@@ -50,59 +44,79 @@ struct IndexMap {
   }
 };
 
-inline constexpr int bits_per_axis = 5;
-inline constexpr Int reversed_bit = 16;
-inline constexpr Int whole_bit = Int{1} << 56;
-inline constexpr Int gather_bit = Int{1} << 57;
-inline constexpr Int fresh_bit = Int{1} << 58;
+/// How a node's attribute holds all of a map but its nodes.
+struct PackedMap {
+  static constexpr int bits_per_axis = 5;
+  static constexpr Int reversed_bit = 16;
+  static constexpr Int whole_bit = Int{1} << 56;
+  static constexpr Int gather_bit = Int{1} << 57;
+  static constexpr Int fresh_bit = Int{1} << 58;
 
-constexpr Int map_attribute(const IndexMap& map) {
-  Int bits = (map.whole ? whole_bit : 0) | (map.gather ? gather_bit : 0) | (map.fresh ? fresh_bit : 0);
-  for (int a = 0; a < map.rank; ++a)
-    bits |= ((map.driver[a] + 1) | (map.reversed[a] ? reversed_bit : 0)) << (bits_per_axis * a);
-  return bits;
-}
+  static constexpr Int pack(const IndexMap& map) {
+    Int bits = (map.whole ? whole_bit : 0) | (map.gather ? gather_bit : 0) | (map.fresh ? fresh_bit : 0);
+    for (int a = 0; a < map.rank; ++a)
+      bits |= ((map.driver[a] + 1) | (map.reversed[a] ? reversed_bit : 0)) << (bits_per_axis * a);
+    return bits;
+  }
+
+  static constexpr IndexMap unpack(Int bits, int rank) {
+    IndexMap map;
+    map.rank = rank;
+    map.whole = (bits & whole_bit) != 0;
+    map.gather = (bits & gather_bit) != 0;
+    map.fresh = (bits & fresh_bit) != 0;
+    for (int a = 0; a < rank; ++a) {
+      map.reversed[a] = ((bits >> (bits_per_axis * a)) & reversed_bit) != 0;
+      map.driver[a] = static_cast<int>((bits >> (bits_per_axis * a)) & (reversed_bit - 1)) - 1;
+    }
+    return map;
+  }
+};
+
+// The flags of a view's or an update's map.
+constexpr bool is_whole(const Vertex& v) { return (v.attribute & PackedMap::whole_bit) != 0; }
+constexpr bool is_gather(const Vertex& v) { return (v.attribute & PackedMap::gather_bit) != 0; }
+constexpr bool is_fresh(const Vertex& v) { return (v.attribute & PackedMap::fresh_bit) != 0; }
 
 /// The guard, then the starts.
-constexpr Id map_operands(Graph& g, const IndexMap& map) {
-  return g.prepend(map.guard != 0 ? map.guard : g.zero, g.list(map.start, map.rank));
+constexpr NodeId map_operands(Builder& g, const IndexMap& map) {
+  return g.prepend(map.guard != no_node ? map.guard : g.zero, g.list(map.start, map.rank));
 }
 
-constexpr IndexMap unpack_map(const Graph& g, Id operands, Int bits) {
-  IndexMap map;
-  map.whole = (bits & whole_bit) != 0;
-  map.gather = (bits & gather_bit) != 0;
-  map.fresh = (bits & fresh_bit) != 0;
-  map.guard = g.is<op::Constant>(g[operands].first) ? 0 : g[operands].first;
-  for (Id rest = g[operands].second; rest != 0; rest = g[rest].second, bits >>= bits_per_axis) {
-    map.reversed[map.rank] = (bits & reversed_bit) != 0;
-    map.add(static_cast<int>(bits & (reversed_bit - 1)) - 1, g[rest].first);
-  }
+constexpr IndexMap unpack_map(const Graph& g, NodeId operands, Int bits) {
+  const Shape starts = g.unpack(g.tail(operands));
+  IndexMap map = PackedMap::unpack(bits, starts.rank);
+  map.guard = g.is<op::Constant>(g.head(operands)) ? no_node : g.head(operands);
+  for (int a = 0; a < map.rank; ++a) map.start[a] = starts.extents[a];
   return map;
 }
 
-constexpr IndexMap map_of(const Graph& g, Id node) { return unpack_map(g, g[node].second, g[node].attribute); }
+/// Of a view or an update.
+constexpr IndexMap map_of(const Graph& g, NodeId node) {
+  static_assert(int{op::View::starts} == int{AnyUpdate::starts});
+  return unpack_map(g, g.nodes.items[node].in[op::View::starts], g.nodes.items[node].attribute);
+}
 
 /// Each axis drives itself, from 0.
-constexpr IndexMap same_axes(const Graph& g, int rank) {
+constexpr IndexMap same_axes(int rank) {
   IndexMap map;
-  for (int axis = 0; axis < rank; ++axis) map.add(axis, g.zero);
+  for (int axis = 0; axis < rank; ++axis) map.add(axis, Graph::zero);
   return map;
 }
 
 /// The leading axis is held at `index`.
-constexpr IndexMap row_map(const Graph& g, int base_rank, Id index) {
+constexpr IndexMap row_map(int base_rank, NodeId index) {
   IndexMap map;
   map.add(IndexMap::fixed, index);
-  for (int axis = 1; axis < base_rank; ++axis) map.add(axis - 1, g.zero);
+  for (int axis = 1; axis < base_rank; ++axis) map.add(axis - 1, Graph::zero);
   return map;
 }
 
 /// Into a base that lacks `axis` of the index space; for any other `axis` than a real one, into a scalar.
-constexpr IndexMap without_axis(const Graph& g, int space_rank, int axis) {
+constexpr IndexMap without_axis(int space_rank, int axis) {
   IndexMap map;
   for (int a = 0; a < space_rank && axis >= 0; ++a)
-    if (a != axis) map.add(a, g.zero);
+    if (a != axis) map.add(a, Graph::zero);
   return map;
 }
 

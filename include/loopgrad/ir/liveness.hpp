@@ -1,31 +1,44 @@
+// Which nodes a program needs.
 #pragma once
 
-#include <loopgrad/ir/vector.hpp>
-#include <loopgrad/ir/vertex.hpp>
+#include <loopgrad/ir/graph.hpp>
 
 namespace loopgrad::detail {
 
-/// Marks `start` and what it depends on, as far back as `oldest`.
-constexpr void mark_newer(const Vertex* nodes, bool* live, Id start, Id oldest) {
-  Vector<Id> pending;
+/// Marks `start` and what it depends on, as far back as `oldest`, and returns true.
+constexpr bool mark_newer(const Graph& g, bool* live, NodeId start, NodeId oldest) {
+  Nodes pending;
   live[start] = true;
   for (pending.push(start); pending.size > 0;) {
-    const Vertex& v = nodes[pending.items[--pending.size]];
-    for (const Id operand : {v.first, v.second, v.third, v.shape})
-      if (!live[operand] && (live[operand] = true, operand > oldest)) pending.push(operand);
+    const Vertex& v = g.nodes.items[pending.items[--pending.size]];
+    for (const NodeId operand : {v.in[0], v.in[1], v.in[2], v.shape}) {
+      if (!live[operand] && operand > oldest) pending.push(operand);
+      live[operand] = true;
+    }
   }
+  return true;
 }
 
-/// Marks what `roots` depend on, in one sweep: only a loop's state and test refer to newer nodes.
-constexpr Vector<bool> live_nodes(const Vertex* nodes, int size, const Id* roots, int root_count) {
-  Vector<bool> marks(size);
+/// Marks what `roots` depend on. One look at each node is enough, since only a state's next value and a loop's test are
+/// newer than their readers. Terse, to save steps.
+constexpr ByNode<bool> live_nodes(const Graph& g, const Nodes& roots) {
+  static_assert(int{op::State::next} == int{op::While::test});
+  ByNode<bool> marks(g.nodes.size);
   bool* const live = marks.items;
-  for (int k = 0; k < root_count; ++k) live[roots[k]] = true;
-  for (Id node = size - 1; node > 0; --node)
-    if (const Vertex& v = nodes[node]; live[node])
-      (v.second > node && !live[v.second] ? mark_newer(nodes, live, v.second, node) : void()),
-          live[v.first] = live[v.second] = live[v.third] = live[v.shape] = true;
+  for (const NodeId root : roots) live[root] = true;
+  for (int k = g.nodes.size - 1; k > 0; --k)
+    if (const Vertex& v = g.nodes.items[k]; live[k])
+      live[v.in[0]] = live[v.in[1]] = live[v.in[2]] = live[v.shape] =
+          v.in[op::State::next] < k || live[v.in[op::State::next]] ||
+          mark_newer(g, live, v.in[op::State::next], NodeId{k});
   return marks;
+}
+
+/// The first node whose operation has any of `traits`, or none.
+constexpr NodeId first_with(const Graph& g, Traits traits) {
+  int k = 1;
+  while (k < g.nodes.size && (g.nodes.items[k].traits & traits) == 0U) ++k;
+  return k < g.nodes.size ? NodeId{k} : no_node;
 }
 
 }  // namespace loopgrad::detail

@@ -1,13 +1,13 @@
+// Arrays for the compile-time passes. `std::vector` costs the constant evaluator several times the steps, and for the
+// same reason code that runs once a node reads `items` directly.
 #pragma once
 
-#include <initializer_list>
 #include <loopgrad/config.hpp>
 
 namespace loopgrad::detail {
 
-/// A growing array for the compile-time passes. `std::vector` costs the constant evaluator several times the steps,
-/// and for the same reason hot code reads `items` directly.
-template <class T>
+/// A growing array, indexed by `Index`.
+template <class T, class Index = int>
 class Vector {
  public:
   T* items = nullptr;
@@ -22,11 +22,23 @@ class Vector {
     other.items = nullptr;
   }
   Vector& operator=(Vector&&) = delete;
-  constexpr ~Vector() { delete[] items; }
+  constexpr ~Vector() {
+    if (room_ != borrowed) delete[] items;
+  }
 
-  constexpr T& operator[](int index) const { return items[index]; }
-  [[nodiscard]] constexpr T* begin() const { return items; }
-  [[nodiscard]] constexpr T* end() const { return size == 0 ? items : items + size; }
+  /// Makes an empty vector stand for elements that outlive it. It must then stay as it is.
+  constexpr void borrow(const T* from, int count) {
+    items = const_cast<T*>(from);
+    size = count;
+    room_ = borrowed;
+  }
+
+  constexpr T& operator[](Index index) { return items[index]; }
+  constexpr const T& operator[](Index index) const { return items[index]; }
+  [[nodiscard]] constexpr T* begin() { return items; }
+  [[nodiscard]] constexpr T* end() { return size == 0 ? items : items + size; }
+  [[nodiscard]] constexpr const T* begin() const { return items; }
+  [[nodiscard]] constexpr const T* end() const { return size == 0 ? items : items + size; }
 
   constexpr void reserve(int count) {
     if (count <= room_) return;
@@ -37,35 +49,58 @@ class Vector {
     room_ = count;
   }
 
-  /// Returns the new element's index.
-  constexpr int push(T value) {
+  /// Returns the new element's index. Terse, to save steps.
+  constexpr Index push(T value) {
     if (size == room_) reserve((2 * room_) + 8);
-    return items[size] = value, size++;
+    return items[size] = value, static_cast<Index>(size++);
   }
+
+  constexpr T pop() { return items[--size]; }
 
   constexpr void append(const T* from, int count) {
     if (size + count > room_) reserve((2 * room_) + count);
     for (int k = 0; k < count; ++k) items[size++] = from[k];
   }
 
+  [[nodiscard]] constexpr bool contains(T value) const {
+    for (int k = 0; k < size; ++k)
+      if (items[k] == value) return true;
+    return false;
+  }
+
  private:
+  static constexpr int borrowed = -1;
+
   int room_ = 0;
 };
 
-/// What a pass hands to the next: a `Vector` that outlives constant evaluation. `size` may exceed `Room`, and then
-/// the items mean nothing. `T` must have no default member values, or clang would store all `Room` of them.
-template <class T, int Room>
+/// Compilers store only the part of a `Frozen` that is written, and none outlives compilation, so this is generous.
+inline constexpr int max_table_size = 100'000;
+
+/// An array that outlives constant evaluation, and so can go from one pass to the next. `size` may exceed the room, and
+/// then the items mean nothing. `T` must have no default member values, or clang would store all of them.
+template <class T, class Index = int>
 struct Frozen {
   int size = 0;
-  T items[Room + 1]{};
+  T items[max_table_size + 1]{};
 
-  constexpr void fill(const Vector<T>& from) {
+  constexpr T& operator[](Index index) { return items[index]; }
+  constexpr const T& operator[](Index index) const { return items[index]; }
+
+  constexpr void fill(const Vector<T, Index>& from) {
     size = from.size;
-    if (size > Room) return;
+    if (size > max_table_size) return;
     for (int k = 0; k < size; ++k) items[k] = from.items[k];
   }
-  constexpr int push(T value) { return items[size < Room ? size : Room] = value, size++; }
-  [[nodiscard]] constexpr bool fits() const { return size <= Room; }
+
+  /// Returns the new element's index. Terse, to save steps.
+  constexpr Index push(T value) {
+    return items[size < max_table_size ? size : max_table_size] = value, static_cast<Index>(size++);
+  }
+
+  constexpr T pop() { return items[--size]; }
+
+  [[nodiscard]] constexpr bool fits() const { return size <= max_table_size; }
 };
 
 }  // namespace loopgrad::detail

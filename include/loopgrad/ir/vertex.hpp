@@ -1,89 +1,74 @@
 // The rows of the graph's tables.
 #pragma once
 
-#include <bit>
-#include <cstdint>
-#include <loopgrad/data/errors.hpp>
-#include <loopgrad/tree/node.hpp>
-#include <type_traits>
+#include <loopgrad/ir/element_type.hpp>
+#include <loopgrad/ir/vector.hpp>
 
 namespace loopgrad::detail {
 
-/// A node's index. 0 is no node, and also the empty list, which is a scalar's shape.
-using Id = int;
+// Ids are plain enums: they index an array at no cost in steps, and neither an `int` nor another id converts to one.
 
-enum class Type : unsigned char { none, boolean, int32, int64, float32, float64 };
+enum NodeId : int { no_node };
 
+enum RegionId : int { root_region };
+
+constexpr NodeId& operator++(NodeId& node) { return node = NodeId{node + 1}; }
+constexpr NodeId& operator--(NodeId& node) { return node = NodeId{node - 1}; }
+constexpr RegionId& operator++(RegionId& region) { return region = RegionId{region + 1}; }
+
+/// The empty list, as the shape of a scalar.
+inline constexpr NodeId no_axes = no_node;
+
+using Nodes = Vector<NodeId>;
+
+/// A table with one entry for each node.
 template <class T>
-inline constexpr Type type_of = std::is_same_v<T, double>         ? Type::float64
-                                : std::is_same_v<T, float>        ? Type::float32
-                                : std::is_same_v<T, std::int64_t> ? Type::int64
-                                : std::is_same_v<T, std::int32_t> ? Type::int32
-                                                                  : Type::boolean;
+using ByNode = Vector<T, NodeId>;
 
-template <Type Code>
-using ElementOf = std::conditional_t<
-    Code == Type::float64, double,
-    std::conditional_t<Code == Type::float32, float,
-                       std::conditional_t<Code == Type::int64, std::int64_t,
-                                          std::conditional_t<Code == Type::int32, std::int32_t, bool>>>>;
-
-constexpr bool is_real(Type type) { return type >= Type::float32; }
-
-LOOPGRAD_INLINE constexpr std::int32_t saturated_int32(Int value) {
-  return value > INT32_MAX ? INT32_MAX : value < INT32_MIN ? INT32_MIN : static_cast<std::int32_t>(value);
-}
-
-/// Tables and template arguments hold every number as an integer.
-template <class T>
-constexpr Int to_bits(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::bit_cast<Int>(static_cast<double>(value));
-  } else {
-    return static_cast<Int>(value);
-  }
-}
-
-template <class T>
-constexpr T from_bits(Int bits) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(std::bit_cast<double>(bits));
-  } else {
-    return static_cast<T>(bits);
-  }
-}
-
-/// A mistake that only shows while the graph is built. It becomes a `static_assert` once the pass is over.
-enum class Fault : unsigned char {
-  none,
-  escaped_value,
-  constant_too_large,
-  rank_too_high,
-  gradient_by_constant,
-  custom_gradient_captures,
-  missing_rule,
-  too_large,
-};
-
-/// Each loop round a value adds an axis to its stack, so this is well above what a user writes.
+/// Each loop around a value adds an axis to its stack, so this is well above what a user writes.
 inline constexpr int max_rank = 10;
 
-/// docs/architecture.md lists what the operands and the attribute mean for each operation.
+/// tree/graph_operations.inc names the operands of each operation, and says what its attribute means.
 struct Vertex {
-  int op;
-  Type type;
-  Id overwriter;  // the last node that may work on it in place, after which a read of it would force a copy
-  Id shape;
-  Id first;
-  Id second;
-  Id third;
+  Opcode op;
+  Traits traits;  // those of `op`
+  Type type;      // none for a list, a construct or a call
+  NodeId shape;   // a list of extents
+  NodeId in[3];
   Int attribute;
-  int region;
-  int site;     // the recording's entry that made it
-  Id previous;  // in its region's order
-  Id users;     // the last node whose newest operand is this one
-  Id sibling;   // the one before, with the same newest operand
+  RegionId region;
+  int site;           // the recording's entry that made it
+  NodeId previous;    // in its region's order
+  NodeId users;       // the last node whose newest operand is this one
+  NodeId sibling;     // the one before, with the same newest operand
+  NodeId overwriter;  // the last node that may work on it in place, after which a read of it would force a copy
 };
+
+// The operands that all operations of one form have.
+
+using AnyUpdate = op::Write;
+
+struct AnyProjection {
+  enum { producer };
+};
+
+struct AnyWrapper {
+  enum { value };
+};
+
+/// Three lists; ir/calls.hpp explains them.
+struct AnyCall {
+  enum { overwritten, read, differentiated };
+};
+
+/// Turns a vertex into another operation, with the same type and shape.
+constexpr void become(Vertex& v, Opcode operation, NodeId operand) {
+  v.op = operation;
+  v.traits = operations[operation].traits;
+  v.in[0] = operand;
+  v.in[1] = v.in[2] = no_node;
+  v.attribute = 0;
+}
 
 enum class RegionKind : unsigned char {
   root,
@@ -97,41 +82,32 @@ enum class RegionKind : unsigned char {
 /// A loop's body, a branch, or a custom gradient's rule.
 struct Region {
   RegionKind kind;
-  bool open;
-  Id owner;
-  int parent;
+  bool is_open;  // it is still being built
+  NodeId owner;
+  RegionId parent;
   int depth;
-  Id last;
-  Id counter;
-};
-
-class Graph;
-
-/// What an elementwise rule is instantiated on.
-struct RuleInputs {
-  Id operands[3];
-  Id output;
-  Id cotangent;
-  Int attribute;
-  Type type;
-  bool is_forward = false;
+  NodeId last;
+  NodeId counter;
 };
 
 /// The value `where(mask, value, 0)`, or `value` if there is no mask.
 struct Term {
-  Id value;
-  Id mask;
+  NodeId value;
+  NodeId mask;
 };
 
-/// Builds the contribution of one operand.
-using Partial = Term (*)(Graph&, const RuleInputs&, int position);
+class Builder;
+struct RuleInputs;
+
+/// Builds what one operand of an elementwise operation contributes to a derivative.
+using Partial = Term (*)(Builder&, const RuleInputs&);
 
 /// A user's elementwise operation.
 struct UserFunction {
-  float (*single)(float, float, float);
-  double (*twice)(double, double, double);
-  Partial partial;
-  bool differentiable;
+  float (*in_float)(float, float, float);
+  double (*in_double)(double, double, double);
+  Partial partials[3];
+  bool is_differentiable;
 };
 
 // Plain == on function and object pointers is not a constant expression under g++'s UBSan.

@@ -22,47 +22,46 @@ constexpr T call_user(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
   }
 }
 
-constexpr Term missing_partial(Graph& g, const RuleInputs& in, int /*position*/) {
-  g.fail(Fault::missing_rule);
-  return {in.cotangent, 0};
+constexpr Term missing_partial(Builder& g, const RuleInputs& in) {
+  g.report(Diagnostic::missing_rule);
+  return {in.cotangent, no_node};
 }
-
-template <class Op>
-concept PassesNothingBack = sizeof(Gradient<Op>) != 0 && std::derived_from<Gradient<Op>, NoGradient>;
 
 template <class T, int Depth>
 struct UserContext {
-  template <class Op, std::size_t Arity>
-  static constexpr UserFunction describe() {
-    UserFunction function{nullptr, nullptr, missing_partial, !PassesNothingBack<Op>};
-    if constexpr (std::same_as<T, float>) {
-      function.single = call_user<Op, T, Arity>;
-    } else {
-      function.twice = call_user<Op, T, Arity>;
-    }
+  template <class Op, std::size_t... Positions>
+  static constexpr UserFunction describe(std::index_sequence<Positions...> /*operands*/) {
+    UserFunction function{
+        nullptr, nullptr, {missing_partial, missing_partial, missing_partial}, !PassesNothingBack<Op>};
+    if constexpr (std::same_as<T, float>)
+      function.in_float = call_user<Op, T, sizeof...(Positions)>;
+    else
+      function.in_double = call_user<Op, T, sizeof...(Positions)>;
     if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
-      static_assert(decltype(hana::length(Gradient<Op>::rule))::value == Arity,
-                    "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
-      function.partial = partial_from_rule<Op, UserContext<T, Depth + 1>>;
+      constexpr bool is_complete = rule_length<Op> == sizeof...(Positions);
+      static_assert(is_complete, "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
+      if constexpr (is_complete)
+        ((function.partials[Positions] = partial_from_rule<Op, Positions, UserContext<T, Depth + 1>>), ...);
     }
     return function;
   }
 
   template <class Op, std::size_t Arity>
-  static constexpr UserFunction descriptor = describe<Op, Arity>();
+  static constexpr UserFunction descriptor = describe<Op>(std::make_index_sequence<Arity>{});
 
   template <class Op, std::size_t Arity, class Build>
-  static constexpr Id build(Graph& g, Build with_attribute) {
+  static constexpr NodeId build(Builder& g, Build with_attribute) {
     int index = 0;
     while (index < g.functions.size && !same_pointer(g.functions[index], &descriptor<Op, Arity>)) ++index;
     if (index == g.functions.size) g.functions.push(&descriptor<Op, Arity>);
-    const Id node = with_attribute(index);
-    return g.functions[index]->differentiable ? node : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
+    const NodeId node = with_attribute(index);
+    return g.functions[index]->is_differentiable ? node
+                                                 : g.make(code<op::StopGradient>, type_of<T>, g[node].shape, node);
   }
 
   /// Within a rule.
   template <std::size_t Arity, class Op>
-  static constexpr Id apply(UserOperation<Op> /*tag*/, Graph& g, const Id* operands) {
+  static constexpr NodeId apply(UserOperation<Op> /*tag*/, Builder& g, const NodeId* operands) {
     return build<Op, Arity>(g, [&](int index) {
       return elementwise(g, code<op::Apply>, type_of<T>, operands[0], operands[1], operands[2], index);
     });
@@ -70,7 +69,7 @@ struct UserContext {
 };
 
 template <class Op, class T, std::size_t Arity>
-constexpr Id expand_apply(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_apply(Replay& replay, const Entry& entry) {
   return UserContext<T, 0>::template build<Op, Arity>(
       replay.g, [&](int index) { return build_elementwise(replay, entry, index); });
 }
@@ -122,8 +121,9 @@ constexpr auto apply(Vs... /*x*/) {
 
 template <>
 struct Gradient<op::Apply> {
-  static constexpr detail::Term partial(detail::Graph& g, const detail::RuleInputs& in, int position) {
-    return g.functions[static_cast<int>(in.attribute)]->partial(g, in, position);
+  template <int Position>
+  static constexpr detail::Term partial(detail::Builder& g, const detail::RuleInputs& in) {
+    return g.functions[static_cast<int>(in.attribute)]->partials[Position](g, in);
   }
 };
 

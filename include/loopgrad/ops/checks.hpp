@@ -5,6 +5,7 @@
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/data/extents.hpp>
 #include <loopgrad/tree/node.hpp>
+#include <loopgrad/tree/rule.hpp>
 
 namespace loopgrad {
 

@@ -9,14 +9,12 @@
 namespace loopgrad {
 namespace detail {
 
-/// A term of the first derivative by the coordinate `x`, which is 0 and has a NaN for its own derivative. `change` is
-/// the tangent of `x`, or the gradient of the length; if that gradient is not 0, this is a true kink and stays as it
-/// is.
-constexpr Term cone_tip(Graph& g, Id x, Id length, Id change, bool is_forward) {
-  const Id zero = g.number(g[x].type, 0);
-  const Id is_tip = compute<op::Equal>(g, length, zero);
-  if (is_forward) return {compute<op::Sqrt>(g, x), compute<op::And>(g, is_tip, compute<op::NotEqual>(g, change, zero))};
-  return {compute<op::ZeroOrNan>(g, x), compute<op::And>(g, is_tip, compute<op::Equal>(g, change, zero))};
+/// A term of the gradient by the coordinate `x`, which is 0 and has a NaN for its own derivative. Where the gradient of
+/// the length is not 0, this is a true kink and stays as it is.
+constexpr Term cone_tip(Builder& g, NodeId x, NodeId length, NodeId gradient) {
+  const NodeId zero = g.number(g[x].type, 0);
+  const NodeId is_tip = compute<op::Equal>(g, length, zero);
+  return {compute<op::ZeroOrNan>(g, x), compute<op::And>(g, is_tip, compute<op::Equal>(g, gradient, zero))};
 }
 
 }  // namespace detail

@@ -115,11 +115,11 @@ struct Gradient<op::Hypot> {
   static constexpr auto rule =
       hana::make_basic_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
 
-  static constexpr detail::Term partial(detail::Graph& g, const detail::RuleInputs& in, int position) {
-    const detail::RuleBuilder<void> build{g, in};
-    const detail::Term slope = position == 0 ? build.term(hana::at_c<0>(rule)) : build.term(hana::at_c<1>(rule));
-    if (g.open_derivatives == 0) return slope;
-    const detail::Term tip = detail::cone_tip(g, in.operands[position], in.output, in.cotangent, in.is_forward);
+  template <int Position>
+  static constexpr detail::Term partial(detail::Builder& g, const detail::RuleInputs& in) {
+    const detail::Term slope = detail::RuleBuilder<void>::term(g, in, hana::at_c<Position>(rule));
+    if (g.derivation.pending == 0 || in.is_forward) return slope;
+    const detail::Term tip = detail::cone_tip(g, in.operands[Position], in.output, in.cotangent);
     return {detail::select(g, slope.mask, slope.value, tip.value), detail::compute<op::Or>(g, slope.mask, tip.mask)};
   }
 };

@@ -26,133 +26,137 @@ constexpr IndexMap inverse(const Graph& g, const IndexMap& map, int space_rank) 
 
 /// Which elements are the extremum, and the share of each. The extremum is found again from the very values that are
 /// compared with it, since the one from the forward pass may have been rounded differently.
-template <class Sweep>
-constexpr Term extremum_weights(Sweep& sweep, Id node) {
-  Graph& g = sweep.g;
+template <class Mode>
+constexpr Term extremum_weights(Mode& mode, NodeId node) {
+  Builder& g = mode.g;
   const Vertex v = g[node];
-  const Id values = sweep.primal(v.third);
-  const IndexMap map = sweep.primal_map(node);
-  const Id extremum = update(g, v.op, sweep.primal(v.first), map, values);
-  const Id stretched = view(g, extremum, map, g[values].shape);
-  const Id hit = compute<op::Or>(g, compute<op::Equal>(g, values, stretched), compute<op::IsNan>(g, stretched));
-  const Id ties = update(g, code<op::AddInto>, zeros_like(g, extremum), map, convert(g, hit, v.type));
+  const NodeId values = mode.primal(v.in[AnyUpdate::value]);
+  const IndexMap map = mode.primal_map(node);
+  const NodeId extremum = update(g, v.op, mode.primal(v.in[AnyUpdate::base]), map, values);
+  const NodeId stretched = view(g, extremum, map, g[values].shape);
+  const NodeId hit = compute<op::Or>(g, compute<op::Equal>(g, values, stretched), compute<op::IsNan>(g, stretched));
+  const NodeId ties = update(g, code<op::AddInto>, zeros_like(g, extremum), map, convert(g, hit, v.type));
   return {compute<op::Div>(g, compute<op::OneOrNan>(g, extremum), ties), hit};
 }
 
 struct ExtremumGradient {
-  static constexpr void reverse(Reverse& r, Id node) {
+  static constexpr void reverse(Reverse& r, NodeId node) {
+    Builder& g = r.g;
     const Term weights = extremum_weights(r, node);
-    const Id share = compute<op::Mul>(r.g, r.cotangent(node), weights.value);
-    const Id gate = r.gate_of(node);
-    const Id mask = gate == 0 ? weights.mask : compute<op::And>(r.g, gate, weights.mask);
-    r.add(r.g[node].third, view(r.g, share, r.primal_map(node), r.g[weights.mask].shape), mask);
+    const NodeId share = compute<op::Mul>(g, r.cotangent(node), weights.value);
+    const NodeId gate = r.gate_of(node);
+    const NodeId mask = gate == no_node ? weights.mask : compute<op::And>(g, gate, weights.mask);
+    const NodeId gradient = view(g, share, r.primal_map(node), g[weights.mask].shape);
+    r.add(g[node].in[AnyUpdate::value], gradient, mask);
   }
 
-  static constexpr Id forward(Forward& f, Id node, int direction) {
-    Graph& g = f.g;
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    Builder& g = f.g;
     const Term weights = extremum_weights(f, node);
-    const Id chosen = materialise(g, {f.dense_tangent(g[node].third, direction), weights.mask});
-    const Id sum = update(g, code<op::AddInto>, zeros_like(g, weights.value), f.primal_map(node), chosen);
+    const NodeId chosen = materialise(g, {f.dense_tangent(g[node].in[AnyUpdate::value], direction), weights.mask});
+    const NodeId sum = update(g, code<op::AddInto>, zeros_like(g, weights.value), f.primal_map(node), chosen);
     return compute<op::Mul>(g, sum, weights.value);
+  }
+};
+
+struct ViewGradient {
+  static constexpr void reverse(Reverse& r, NodeId node) {
+    Builder& g = r.g;
+    const NodeId base = g[node].in[op::View::base];
+    const IndexMap map = r.primal_map(node);
+    if (!map.whole) return r.add_part(base, map, r.cotangent(node));
+
+    const IndexMap back = inverse(g, map, g.rank_of(node));
+    const auto moved = [&](NodeId value) {
+      return g[value].shape == no_axes ? value : view(g, value, back, r.primal_shape(base));
+    };
+    const Adjoint adjoint = r.adjoint(node);
+    if (adjoint.mask == no_node || !r.takes_mask(base)) return r.pass_on(base, moved(r.cotangent(node)));
+    if (adjoint.needs_clearing) return r.add(base, moved(adjoint.value), moved(adjoint.mask));
+    r.pass_on(base, moved(adjoint.value), moved(adjoint.mask));
+  }
+
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    const NodeId base = f.tangent(f.g[node].in[op::View::base], direction);
+    return base == no_node ? no_node : view(f.g, base, f.primal_map(node), f.primal_shape(node));
+  }
+};
+
+struct ReshapeGradient {
+  static constexpr void reverse(Reverse& r, NodeId node) {
+    const NodeId base = r.g[node].in[op::Reshape::base];
+    r.pass_on(base, reshape(r.g, r.cotangent(node), r.primal_shape(base)));
+  }
+
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    const NodeId base = f.tangent(f.g[node].in[op::Reshape::base], direction);
+    return base == no_node ? no_node : reshape(f.g, base, f.primal_shape(node));
+  }
+};
+
+struct AddIntoGradient {
+  static constexpr void reverse(Reverse& r, NodeId node) {
+    const Vertex v = r.g[node];
+    const NodeId part = v.in[op::AddInto::value];
+    const NodeId gradient = r.cotangent(node);
+    // The mask of a scalar, such as a sum, holds for all that went into it.
+    const NodeId mask = v.shape == no_axes ? r.adjoint(node).mask : no_node;
+    if (r.is_active(part)) r.pass_on(part, view(r.g, gradient, r.primal_map(node), r.primal_shape(part)), mask);
+    r.pass_on(v.in[op::AddInto::base], gradient);
+  }
+
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    const Vertex v = f.g[node];
+    const NodeId part = f.tangent(v.in[op::AddInto::value], direction);
+    if (part == no_node) return f.tangent(v.in[op::AddInto::base], direction);
+    return update(f.g, v.op, f.dense_tangent(v.in[op::AddInto::base], direction), f.primal_map(node), part);
+  }
+};
+
+struct WriteGradient {
+  static constexpr void reverse(Reverse& r, NodeId node) {
+    Builder& g = r.g;
+    const NodeId base = g[node].in[op::Write::base];
+    const NodeId part = g[node].in[op::Write::value];
+    const NodeId gradient = r.cotangent(node);
+    const IndexMap map = r.primal_map(node);
+    const NodeId shape = r.primal_shape(part);
+    if (r.is_active(part)) r.pass_on(part, view(g, gradient, map, shape));
+    if (r.is_active(base)) r.pass_on(base, update(g, code<op::Write>, gradient, map, zeros(g, g[node].type, shape)));
+  }
+
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    const Vertex v = f.g[node];
+    const NodeId base = f.dense_tangent(v.in[op::Write::base], direction);
+    return update(f.g, v.op, base, f.primal_map(node), f.dense_tangent(v.in[op::Write::value], direction));
+  }
+};
+
+struct SparseGradient {
+  /// Reverse mode sees through the mark.
+  static constexpr void reverse(Reverse& /*r*/, NodeId /*node*/) {}
+
+  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
+    const NodeId rows = f.tangent(f.g[node].in[op::Sparse::value], direction);
+    return rows == no_node ? no_node : marked_sparse(f.g, rows);
   }
 };
 
 }  // namespace detail
 
 template <>
-struct Gradient<op::View> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    detail::Graph& g = r.g;
-    const detail::Id base = g[node].first;
-    const detail::IndexMap map = r.primal_map(node);
-    const detail::Adjoint adjoint = r.adjoints[node];
-    const bool keeps_mask = adjoint.mask != 0 && r.takes_mask(base);
-    if (map.whole) {
-      const detail::IndexMap back = detail::inverse(g, map, g.shape_of(node).rank);
-      const auto moved = [&](detail::Id value) {
-        return g[value].shape == 0 ? value : detail::view(g, value, back, r.primal_shape(base));
-      };
-      if (!keeps_mask) return r.pass_on(base, moved(r.cotangent(node)));
-      if (adjoint.kind == detail::AdjointKind::cleared)
-        return r.pass_on(base, moved(adjoint.value), moved(adjoint.mask));
-      return r.add(base, moved(adjoint.value), moved(adjoint.mask));
-    }
-    r.add_part(base, map, r.cotangent(node));
-  }
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Id base = f.tangent(f.g[node].first, direction);
-    return base == 0 ? 0 : detail::view(f.g, base, f.primal_map(node), f.primal_shape(node));
-  }
-};
-
+struct Gradient<op::View> : detail::ViewGradient {};
 template <>
-struct Gradient<op::Reshape> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    const detail::Id base = r.g[node].first;
-    r.pass_on(base, detail::reshape(r.g, r.cotangent(node), r.primal_shape(base)));
-  }
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Id base = f.tangent(f.g[node].first, direction);
-    return base == 0 ? 0 : detail::reshape(f.g, base, f.primal_shape(node));
-  }
-};
-
+struct Gradient<op::Reshape> : detail::ReshapeGradient {};
 template <>
-struct Gradient<op::AddInto> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    const detail::Vertex v = r.g[node];
-    const detail::Adjoint adjoint = r.adjoints[node];
-    const detail::Id gradient = r.cotangent(node);
-    // The mask of a scalar, such as a sum, holds for all that went into it.
-    const detail::Id mask = v.shape == 0 && r.takes_mask(v.third) ? adjoint.mask : 0;
-    if (r.active[v.third])
-      r.pass_on(v.third, detail::view(r.g, gradient, r.primal_map(node), r.primal_shape(v.third)), mask);
-    r.pass_on(v.first, gradient);
-  }
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Vertex v = f.g[node];
-    const detail::Id part = f.tangent(v.third, direction);
-    if (part == 0) return f.tangent(v.first, direction);
-    return detail::update(f.g, v.op, f.dense_tangent(v.first, direction), f.primal_map(node), part);
-  }
-};
-
+struct Gradient<op::AddInto> : detail::AddIntoGradient {};
 template <>
-struct Gradient<op::Write> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    detail::Graph& g = r.g;
-    const detail::Vertex v = g[node];
-    const detail::Id gradient = r.cotangent(node);
-    const detail::IndexMap map = r.primal_map(node);
-    const detail::Id shape = r.primal_shape(v.third);
-    if (r.active[v.third]) r.pass_on(v.third, detail::view(g, gradient, map, shape));
-    if (r.active[v.first]) r.pass_on(v.first, detail::update(g, v.op, gradient, map, detail::zeros(g, v.type, shape)));
-  }
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Vertex v = f.g[node];
-    const detail::Id base = f.dense_tangent(v.first, direction);
-    return detail::update(f.g, v.op, base, f.primal_map(node), f.dense_tangent(v.third, direction));
-  }
-};
-
+struct Gradient<op::Write> : detail::WriteGradient {};
 template <>
 struct Gradient<op::MaxInto> : detail::ExtremumGradient {};
 template <>
 struct Gradient<op::MinInto> : detail::ExtremumGradient {};
-
-/// The reverse sweep sees through the mark.
 template <>
-struct Gradient<op::Sparse> {
-  static constexpr void reverse(detail::Reverse& /*r*/, detail::Id /*node*/) {}
-
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    const detail::Id rows = f.tangent(f.g[node].first, direction);
-    return rows == 0 ? 0 : f.g.make(detail::code<op::Sparse>, f.g[rows].type, f.g[rows].shape, rows);
-  }
-};
+struct Gradient<op::Sparse> : detail::SparseGradient {};
 
 }  // namespace loopgrad

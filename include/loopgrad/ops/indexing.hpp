@@ -8,69 +8,72 @@
 namespace loopgrad {
 namespace detail {
 
-constexpr Id flattened(Graph& g, Id value) { return reshape(g, value, g.list({element_count(g, g.shape_of(value))})); }
+constexpr NodeId flattened(Builder& g, NodeId value) {
+  return reshape(g, value, g.list({element_count(g, g.shape_of(value))}));
+}
 
-constexpr Id expand_gather(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id table = replay.operand(entry, 0);
-  const Id ids = replay.operand(entry, 1);
-  const auto look_up = [&](Id id) { return checked_row(g, table, convert(g, id, Type::int64), true); };
-  if (g[ids].shape == 0) return look_up(ids);
-  const Id flat = flattened(g, ids);
-  const Id rows = stack_rows(g, g.extent(flat, 0), [&](Id k) { return look_up(row(g, flat, k)); });
+constexpr NodeId expand_gather(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId table = replay.operand(entry, 0);
+  const NodeId ids = replay.operand(entry, 1);
+  const auto look_up = [&](NodeId id) { return checked_row(g, table, convert(g, id, Type::int64), true); };
+  if (g[ids].shape == no_axes) return look_up(ids);
+  const NodeId flat = flattened(g, ids);
+  const NodeId rows = stack_rows(g, g.extent(flat, 0), [&](NodeId k) { return look_up(row(g, flat, k)); });
   return reshape(g, rows, g.list(g.shape_of(ids).add(g.shape_of(table), 1)));
 }
 
 /// The last operand, converted and stretched to `shape`. The entry's number is its unit axes.
-constexpr Id fitted_part(Replay& replay, const Entry& entry, const Shape& shape) {
-  Graph& g = replay.g;
-  const Id part = convert(g, replay.operand(entry, entry.operand_count - 1), entry.type);
+constexpr NodeId fitted_part(Replay& replay, const Entry& entry, const Shape& shape) {
+  Builder& g = replay.g;
+  const NodeId part = convert(g, replay.operand(entry, entry.operand_count - 1), entry.type);
   return stretch(g, part, replay.number(entry, 0), shape);
 }
 
-constexpr Id expand_update(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id base = replay.operand(entry, 0);
+constexpr NodeId expand_update(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId base = replay.operand(entry, 0);
   const Shape shape = g.shape_of(base);
   const int indices = entry.operand_count - 2;
   IndexMap map;
   for (int axis = 0; axis < shape.rank; ++axis)
-    axis < indices
-        ? map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]))
-        : map.add(axis - indices, g.zero);
+    if (axis < indices)
+      map.add(IndexMap::fixed, compute<op::CheckIndex>(g, index_operand(replay, entry, 1 + axis), shape[axis]));
+    else
+      map.add(axis - indices, g.zero);
   return write_part(g, base, map, fitted_part(replay, entry, Shape{}.add(shape, indices)));
 }
 
-constexpr Id expand_scatter_add(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id base = replay.operand(entry, 0);
-  const Id ids = replay.operand(entry, 1);
+constexpr NodeId expand_scatter_add(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId base = replay.operand(entry, 0);
+  const NodeId ids = replay.operand(entry, 1);
   const Shape shape = g.shape_of(base);
-  const Id rows = fitted_part(replay, entry, g.shape_of(ids).add(shape, 1));
-  const auto add_row = [&](Id to, Id id, Id value) {
-    const Id index = compute<op::CheckIndex>(g, convert(g, id, Type::int64), shape[0]);
-    return update(g, code<op::AddInto>, to, row_map(g, shape.rank, index), value);
+  const NodeId rows = fitted_part(replay, entry, g.shape_of(ids).add(shape, 1));
+  const auto add_row = [&](NodeId to, NodeId id, NodeId value) {
+    const NodeId index = compute<op::CheckIndex>(g, convert(g, id, Type::int64), shape[0]);
+    return update(g, code<op::AddInto>, to, row_map(shape.rank, index), value);
   };
-  if (g[ids].shape == 0) return add_row(base, ids, rows);
-  const Id flat_ids = flattened(g, ids);
-  const Id count = g.extent(flat_ids, 0);
-  const Id flat_rows = reshape(g, rows, g.list(Shape{}.add(count).add(shape, 1)));
+  if (g[ids].shape == no_axes) return add_row(base, ids, rows);
+  const NodeId flat_ids = flattened(g, ids);
+  const NodeId count = g.extent(flat_ids, 0);
+  const NodeId flat_rows = reshape(g, rows, g.list(Shape{}.add(count).add(shape, 1)));
   // Single floats go faster into doubles than through spills, and a table that is filled here costs its size anyway.
-  const bool is_filled_here = g.is<op::View>(base) && g[g[base].first].shape == 0;
+  const bool is_filled_here = g.is<op::View>(base) && g[g[base].in[op::View::base]].shape == no_axes;
   const Type type = entry.type == Type::float32 && shape.rank == 1 && is_filled_here ? Type::float64 : entry.type;
-  const Id start = convert(g, base, type);
-  const Id loop = open_loop(g, count);
-  const Id state = add_state(g, loop, start);
-  const Id value = convert(g, row(g, flat_rows, counter_of(g, loop)), type);
-  set_next(g, state, add_row(state, row(g, flat_ids, counter_of(g, loop)), value));
+  const NodeId start = convert(g, base, type);
+  const NodeId loop = open_loop(g, count);
+  const NodeId state = add_state(g, loop, start);
+  const NodeId value = convert(g, row(g, flat_rows, g.counter_of(loop)), type);
+  set_next(g, state, add_row(state, row(g, flat_ids, g.counter_of(loop)), value));
   close_loop(g, loop);
   return convert(g, final_value(g, state), entry.type);
 }
 
 /// Zeros with the rows of the first operand; the number is how many of its axes the ids take.
-constexpr Id expand_segments(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id count = index_operand(replay, entry, 1);
+constexpr NodeId expand_segments(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId count = index_operand(replay, entry, 1);
   const Shape shape = Shape{}
                           .add(compute<op::Max>(g, count, g.zero))
                           .add(g.shape_of(replay.operand(entry, 0)), replay.small_number(entry, 0));

@@ -10,11 +10,11 @@ namespace loopgrad {
 namespace detail {
 
 /// Puts `parts` one after another along `axis`, which is a new one if `stacking`.
-constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) {
+constexpr NodeId joined(Builder& g, const Nodes& parts, int axis, bool stacking) {
   Shape common = g.shape_of(parts[0]);
-  Id length = stacking ? g.integer(parts.size) : g.zero;
-  Id guard = 0;
-  for (const Id part : parts) {
+  NodeId length = stacking ? g.integer(parts.size) : g.zero;
+  NodeId guard = no_node;
+  for (const NodeId part : parts) {
     const Shape own = g.shape_of(part);
     for (int a = 0; a < own.rank; ++a) common.extents[a] = better_extent(g, common[a], own[a]);
     if (!stacking) length = compute<op::Add>(g, length, own[axis]);
@@ -22,11 +22,11 @@ constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) 
     if (!is_natural(g, length)) guard = both_guards(g, guard, compute<op::CheckSize>(g, length));
   }
   const Shape shape = Shape{}.add(common, 0, axis).add(length).add(common, stacking ? axis : axis + 1);
-  Id whole = guarded(g, broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape)), guard);
-  IndexMap map = same_axes(g, shape.rank);
+  NodeId whole = guarded(g, broadcast(g, g.constant(g[parts[0]].type, 0), g.list(shape)), guard);
+  IndexMap map = same_axes(shape.rank);
   for (int a = axis; stacking && a < shape.rank; ++a) map.driver[a] = a == axis ? IndexMap::fixed : a - 1;
   map.fresh = true;
-  for (const Id part : parts) {
+  for (const NodeId part : parts) {
     if (!stacking) common.extents[axis] = g.extent(part, axis);
     whole = update(g, code<op::AddInto>, whole, map, conform(g, part, g.list(common)));
     map.start[axis] = compute<op::Add>(g, map.start[axis], stacking ? g.one : common[axis]);
@@ -34,11 +34,11 @@ constexpr Id joined(Graph& g, const Vector<Id>& parts, int axis, bool stacking) 
   return whole;
 }
 
-constexpr Id expand_concat(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_concat(Replay& replay, const Entry& entry) {
   return joined(replay.g, replay.operands(entry, 0), replay.small_number(entry, 0), false);
 }
 
-constexpr Id expand_stack(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_stack(Replay& replay, const Entry& entry) {
   return joined(replay.g, replay.operands(entry, 0), 0, true);
 }
 

@@ -56,8 +56,9 @@ struct Kernel<op::Where> {
 
 template <>
 struct Gradient<op::Cast> {
-  static constexpr detail::Term partial(detail::Graph& g, const detail::RuleInputs& in, int /*position*/) {
-    return {detail::convert(g, in.cotangent, in.type), 0};
+  template <int Position>
+  static constexpr detail::Term partial(detail::Builder& g, const detail::RuleInputs& in) {
+    return {detail::convert(g, in.cotangent, in.type), detail::no_node};
   }
 };
 

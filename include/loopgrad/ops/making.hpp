@@ -11,8 +11,8 @@ namespace loopgrad {
 namespace detail {
 
 template <Expand Single>
-constexpr Id expand_single(Replay& replay, const Entry& entry) {
-  Vector<Id> value;
+constexpr NodeId expand_single(Replay& replay, const Entry& entry) {
+  Nodes value;
   value.push(Single(replay, entry));
   return replay.give(entry, value);
 }
@@ -30,16 +30,16 @@ constexpr Result record_variadic(const Site& site, std::initializer_list<Int> nu
 /// A shape that the user gave, and the check that it is sound.
 struct GivenShape {
   Shape shape;
-  Id count;  // of its elements
-  Id guard;
+  NodeId count;  // of its elements
+  NodeId guard;
 };
 
 /// The numbers are the result's type and its static extents, or -1; the run-time ones are the operands from `next` on.
 constexpr GivenShape given_shape(Replay& replay, const Entry& entry, int next) {
-  Graph& g = replay.g;
-  GivenShape given{{}, g.one, 0};
+  Builder& g = replay.g;
+  GivenShape given{{}, g.one, no_node};
   for (int k = 1; k < entry.number_count; ++k) {
-    Id extent =
+    NodeId extent =
         replay.number(entry, k) >= 0 ? g.integer(replay.number(entry, k)) : index_operand(replay, entry, next++);
     given.guard = both_guards(g, given.guard, compute<op::CheckSize>(g, extent));
     // The check stays where it was written, and the extent must be free to leave a loop.
@@ -55,38 +55,38 @@ constexpr Type given_type(const Replay& replay, const Entry& entry) {
   return static_cast<Type>(replay.number(entry, 0));
 }
 
-constexpr Id guarded(Graph& g, Id value, Id guard) { return relabel(g, value, g[value].shape, guard); }
+constexpr NodeId guarded(Builder& g, NodeId value, NodeId guard) { return relabel(g, value, g[value].shape, guard); }
 
-constexpr Id expand_full(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_full(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   const GivenShape given = given_shape(replay, entry, 1);
   return relabel(g, convert(g, replay.operand(entry, 0), given_type(replay, entry)), g.list(given.shape), given.guard);
 }
 
-constexpr Id expand_filled_like(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_filled_like(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   return broadcast(g, g.number(entry.type, replay.small_number(entry, 0)), g[replay.operand(entry, 0)].shape);
 }
 
-constexpr Id expand_iota(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_iota(Replay& replay, const Entry& entry) {
   const GivenShape given = given_shape(replay, entry, 0);
   return guarded(replay.g, iota(replay.g, given.shape[0]), given.guard);
 }
 
-constexpr Id identity_matrix(Graph& g, Type type, Id extent) {
-  const Id shape = g.list({extent, extent});
+constexpr NodeId identity_matrix(Builder& g, Type type, NodeId extent) {
+  const NodeId shape = g.list({extent, extent});
   return convert(g, compute<op::Equal>(g, positions(g, shape, 0), positions(g, shape, 1)), type);
 }
 
-constexpr Id expand_eye(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_eye(Replay& replay, const Entry& entry) {
   const GivenShape given = given_shape(replay, entry, 0);
   return guarded(replay.g, identity_matrix(replay.g, given_type(replay, entry), given.shape[0]), given.guard);
 }
 
-constexpr Id expand_uniform(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_uniform(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   const GivenShape given = given_shape(replay, entry, 2);
-  const Id places = guarded(g, flat_positions(g, g.list(given.shape)), given.guard);
+  const NodeId places = guarded(g, flat_positions(g, g.list(given.shape)), given.guard);
   return elementwise(g, code<op::Random>, given_type(replay, entry), index_operand(replay, entry, 0),
                      index_operand(replay, entry, 1), places);
 }

@@ -12,37 +12,38 @@ namespace loopgrad {
 namespace detail {
 
 /// Gives the two axes one extent, checked at run time.
-constexpr void match_axes(Graph& g, Id& a, int a_axis, Id& b, int b_axis) {
-  const Id extent = better_extent(g, g.extent(a, a_axis), g.extent(b, b_axis));
+constexpr void match_axes(Builder& g, NodeId& a, int a_axis, NodeId& b, int b_axis) {
+  const NodeId extent = better_extent(g, g.extent(a, a_axis), g.extent(b, b_axis));
   a = conform_axis(g, a, a_axis, extent);
   b = conform_axis(g, b, b_axis, extent);
 }
 
 /// The outermost region that `value` could be computed in, if it is a view.
-constexpr int origin_of(const Graph& g, Id value) {
+constexpr RegionId origin_of(const Graph& g, NodeId value) {
   if (!g.is<op::View>(value)) return g[value].region;
-  return std::max({origin_of(g, g[value].first), g[g[value].second].region, g[g[value].shape].region});
+  return std::max(
+      {origin_of(g, g[value].in[op::View::base]), g[g[value].in[op::View::starts]].region, g[g[value].shape].region});
 }
 
 /// A check on a matrix from outside a loop would tie it to the body, where it is not packed. The other operand takes
 /// it.
-constexpr void match_inner_axes(Graph& g, Id& a, Id& b) {
-  const int a_axis = g.shape_of(a).rank - 1;
+constexpr void match_inner_axes(Builder& g, NodeId& a, NodeId& b) {
+  const int a_axis = g.rank_of(a) - 1;
   if (a_axis == 1 && origin_of(g, a) < origin_of(g, b)) {
     b = conform_axis(g, b, 0, g.extent(a, 1));
-  } else if (g.shape_of(b).rank == 2 && origin_of(g, b) < origin_of(g, a)) {
+  } else if (g.rank_of(b) == 2 && origin_of(g, b) < origin_of(g, a)) {
     a = conform_axis(g, a, a_axis, g.extent(b, 0));
   } else {
     match_axes(g, a, a_axis, b, 0);
   }
 }
 
-constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
+constexpr NodeId build_matmul(Builder& g, NodeId a, Int a_units, NodeId b, Int b_units) {
   const Shape left = g.shape_of(a);
   const Shape right = g.shape_of(b);
   if (right.rank <= 2 && left.rank > 2) {
     const Shape batch = Shape{}.add(left, 0, left.rank - 1);
-    const Id rows = reshape(g, a, g.list({element_count(g, batch), left[left.rank - 1]}));
+    const NodeId rows = reshape(g, a, g.list({element_count(g, batch), left[left.rank - 1]}));
     return reshape(g, build_matmul(g, rows, 0, b, 0), g.list(Shape{batch}.add(right, 1)));
   }
   if (right.rank <= 2) {
@@ -61,35 +62,35 @@ constexpr Id build_matmul(Graph& g, Id a, Int a_units, Id b, Int b_units) {
                     a_steps   ? g.extent(a, 0)
                     : b_steps ? g.extent(b, 0)
                               : g.one,
-                    [&](Id k) {
-                      const Id a_part = a_has ? row(g, a, a_steps ? k : g.zero) : a;
-                      const Id b_part = b_has ? row(g, b, b_steps ? k : g.zero) : b;
+                    [&](NodeId k) {
+                      const NodeId a_part = a_has ? row(g, a, a_steps ? k : g.zero) : a;
+                      const NodeId b_part = b_has ? row(g, b, b_steps ? k : g.zero) : b;
                       return build_matmul(g, a_part, a_has ? a_units >> 1 : a_units, b_part,
                                           b_has ? b_units >> 1 : b_units);
                     });
 }
 
-constexpr Id working_operand(Replay& replay, const Entry& entry, int k) {
+constexpr NodeId working_operand(Replay& replay, const Entry& entry, int k) {
   return convert(replay.g, replay.operand(entry, k), entry.type);
 }
 
-constexpr Id expand_matmul(Replay& replay, const Entry& entry) {
-  const Id a = working_operand(replay, entry, 0);
+constexpr NodeId expand_matmul(Replay& replay, const Entry& entry) {
+  const NodeId a = working_operand(replay, entry, 0);
   return build_matmul(replay.g, a, replay.number(entry, 0), working_operand(replay, entry, 1), replay.number(entry, 1));
 }
 
-constexpr Id expand_outer(Replay& replay, const Entry& entry) {
-  const Id a = working_operand(replay, entry, 0);
+constexpr NodeId expand_outer(Replay& replay, const Entry& entry) {
+  const NodeId a = working_operand(replay, entry, 0);
   return product(replay.g, {a, 0, ProductSide::absent}, {working_operand(replay, entry, 1), 0, ProductSide::absent});
 }
 
-constexpr Id diagonal(Graph& g, Id matrix, Id length) {
+constexpr NodeId diagonal(Builder& g, NodeId matrix, NodeId length) {
   return view(g, matrix, IndexMap{}.add(0, g.zero).add(0, g.zero), g.list({length}));
 }
 
-constexpr Id expand_diag(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_diag(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const Shape shape = g.shape_of(value);
   if (shape.rank == 2) return diagonal(g, value, compute<op::Min>(g, shape[0], shape[1]));
   IndexMap map = IndexMap{}.add(0, g.zero).add(0, g.zero);
@@ -98,7 +99,7 @@ constexpr Id expand_diag(Replay& replay, const Entry& entry) {
                 value);
 }
 
-constexpr Id expand_trace(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_trace(Replay& replay, const Entry& entry) {
   return total(replay.g, convert(replay.g, expand_diag(replay, entry), entry.type));
 }
 
@@ -170,35 +171,36 @@ constexpr auto trace(V x) {
 
 template <>
 struct Gradient<op::MatMul> {
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
+  static constexpr void reverse(detail::Reverse& r, detail::NodeId node) {
     using Side = detail::ProductSide;
     const detail::Vertex v = r.g[node];
-    const Side left = detail::left_side(v).of(r.primal(v.first));
-    const Side right = detail::right_side(v).of(r.primal(v.second));
+    const Side left = detail::left_side(v).of(r.primal(v.in[op::MatMul::left]));
+    const Side right = detail::right_side(v).of(r.primal(v.in[op::MatMul::right]));
     const int rows = left.outer == Side::absent ? Side::absent : 0;
     const Side gradient{r.cotangent(node), rows, right.outer == Side::absent ? Side::absent : rows + 1};
-    r.pass_on(v.third, gradient.value);
-    add_in_layout(r, v.first, left, gradient, right.flipped());
-    add_in_layout(r, v.second, right, gradient.flipped(), left.flipped());
+    r.pass_on(v.in[op::MatMul::addend], gradient.value);
+    add_in_layout(r, v.in[op::MatMul::left], left, gradient, right.flipped());
+    add_in_layout(r, v.in[op::MatMul::right], right, gradient.flipped(), left.flipped());
   }
 
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
     const detail::Vertex v = f.g[node];
-    const detail::ProductSide left = detail::left_side(v).of(f.primal(v.first));
-    const detail::ProductSide right = detail::right_side(v).of(f.primal(v.second));
-    detail::Id sum = f.tangent(v.third, direction);
-    if (const detail::Id tangent = f.tangent(v.first, direction))
+    const detail::ProductSide left = detail::left_side(v).of(f.primal(v.in[op::MatMul::left]));
+    const detail::ProductSide right = detail::right_side(v).of(f.primal(v.in[op::MatMul::right]));
+    detail::NodeId sum = f.tangent(v.in[op::MatMul::addend], direction);
+    if (const detail::NodeId tangent = f.tangent(v.in[op::MatMul::left], direction))
       sum = detail::product(f.g, left.of(tangent), right, sum);
-    if (const detail::Id tangent = f.tangent(v.second, direction))
+    if (const detail::NodeId tangent = f.tangent(v.in[op::MatMul::right], direction))
       sum = detail::product(f.g, left, right.of(tangent), sum);
     return sum;
   }
 
  private:
   /// `for_outer` and `for_inner` give the gradient's two axes, which must come in the operand's own order.
-  static constexpr void add_in_layout(detail::Reverse& r, detail::Id operand, detail::ProductSide layout,
+  static constexpr void add_in_layout(detail::Reverse& r, detail::NodeId operand, detail::ProductSide layout,
                                       detail::ProductSide for_outer, detail::ProductSide for_inner) {
-    layout.inner == 0 ? r.add_product(operand, for_inner, for_outer) : r.add_product(operand, for_outer, for_inner);
+    if (layout.inner == 0) return r.add_product(operand, for_inner, for_outer);
+    r.add_product(operand, for_outer, for_inner);
   }
 };
 

@@ -15,11 +15,11 @@ namespace detail {
 
 inline constexpr int all_axes = INT_MIN;
 
-using AlongAxis = Id (*)(Graph&, Id value, int axis);
+using AlongAxis = NodeId (*)(Builder&, NodeId value, int axis);
 
 /// The numbers are the axis and the type to work in.
 template <AlongAxis Build>
-constexpr Id expand_along(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_along(Replay& replay, const Entry& entry) {
   return Build(replay.g, convert(replay.g, replay.operand(entry, 0), static_cast<Type>(replay.number(entry, 1))),
                replay.small_number(entry, 0));
 }
@@ -42,15 +42,15 @@ constexpr auto record_along(const char* name, const V& x) {
       expand_along<Build>, {name, nullptr, 0}, {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
 }
 
-constexpr Id reduced_count(Graph& g, Id value, int axis) {
+constexpr NodeId reduced_count(Builder& g, NodeId value, int axis) {
   return axis == every_axis ? element_count(g, g.shape_of(value)) : g.extent(value, axis);
 }
 
-constexpr Id stopped(Graph& g, Id value) {
+constexpr NodeId stopped(Builder& g, NodeId value) {
   return is_real(g[value].type) ? g.make(code<op::StopGradient>, g[value].type, g[value].shape, value) : value;
 }
 
-constexpr Id extreme_value(Graph& g, Type type, bool highest) {
+constexpr NodeId extreme_value(Builder& g, Type type, bool highest) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (is_real(type)) return g.constant(type, to_bits(highest ? infinity : -infinity));
   if (type == Type::boolean) return g.boolean(highest);
@@ -58,106 +58,112 @@ constexpr Id extreme_value(Graph& g, Type type, bool highest) {
   return g.constant(type, highest ? INT64_MAX : INT64_MIN);
 }
 
-constexpr Id build_mean(Graph& g, Id x, int axis) {
+constexpr NodeId build_mean(Builder& g, NodeId x, int axis) {
   return compute<op::Div>(g, total(g, x, axis), convert(g, reduced_count(g, x, axis), g[x].type));
 }
 
 template <class Into>
-constexpr Id build_extremum(Graph& g, Id x, int axis) {
-  const Id start = extreme_value(g, g[x].type, std::same_as<Into, op::MinInto>);
+constexpr NodeId build_extremum(Builder& g, NodeId x, int axis) {
+  const NodeId start = extreme_value(g, g[x].type, std::same_as<Into, op::MinInto>);
   return reduce(g, code<Into>, x, axis,
                 compute<op::After>(g, start, compute<op::CheckNotEmpty>(g, reduced_count(g, x, axis))));
 }
 
-constexpr Id build_all(Graph& g, Id x, int axis) { return reduce(g, code<op::MinInto>, x, axis, g.boolean(true)); }
+constexpr NodeId build_all(Builder& g, NodeId x, int axis) {
+  return reduce(g, code<op::MinInto>, x, axis, g.boolean(true));
+}
 
 /// The first position of the extremum, or of a NaN.
 template <class Into>
-constexpr Id build_position(Graph& g, Id x, int axis) {
-  const Id shape = g[x].shape;
-  Id hit = compute<op::Equal>(g, x, unreduce(g, build_extremum<Into>(g, x, axis), shape, axis));
+constexpr NodeId build_position(Builder& g, NodeId x, int axis) {
+  const NodeId shape = g[x].shape;
+  NodeId hit = compute<op::Equal>(g, x, unreduce(g, build_extremum<Into>(g, x, axis), shape, axis));
   if (is_real(g[x].type)) hit = compute<op::Or>(g, hit, compute<op::IsNan>(g, x));
-  const Id places = axis == every_axis ? flat_positions(g, shape) : positions(g, shape, axis);
-  const Id beyond = reduced_count(g, x, axis);
-  const Id start = compute<op::After>(g, beyond, compute<op::CheckNotEmpty>(g, beyond));
+  const NodeId places = axis == every_axis ? flat_positions(g, shape) : positions(g, shape, axis);
+  const NodeId beyond = reduced_count(g, x, axis);
+  const NodeId start = compute<op::After>(g, beyond, compute<op::CheckNotEmpty>(g, beyond));
   return reduce(g, code<op::MinInto>, select(g, hit, places, beyond), axis, start);
 }
 
 /// Scaled by the largest magnitude, so that the squares neither overflow nor underflow. Derivatives that went through
 /// the scale still would, so the norm has a rule of its own.
-constexpr Id build_norm(Graph& g, Id x, int axis) {
-  const Id zero = g.number(g[x].type, 0);
-  const Id values = stopped(g, x);
-  const Id largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, values), axis, zero);
-  const Id usable = compute<op::And>(g, compute<op::Less>(g, zero, largest), compute<op::IsFinite>(g, largest));
-  const Id scale = select(g, usable, largest, g.number(g[x].type, 1));
-  const Id squares =
+constexpr NodeId build_norm(Builder& g, NodeId x, int axis) {
+  const NodeId zero = g.number(g[x].type, 0);
+  const NodeId values = stopped(g, x);
+  const NodeId largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, values), axis, zero);
+  const NodeId usable = compute<op::And>(g, compute<op::Less>(g, zero, largest), compute<op::IsFinite>(g, largest));
+  const NodeId scale = select(g, usable, largest, g.number(g[x].type, 1));
+  const NodeId squares =
       total(g, compute<op::Square>(g, compute<op::Div>(g, values, unreduce(g, scale, g[x].shape, axis))), axis);
-  const Id length = compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares));
-  return g.make(code<op::Norm>, g[length].type, g[length].shape, length, 0, x, axis);
+  const NodeId length = compute<op::Mul>(g, scale, compute<op::Sqrt>(g, squares));
+  return g.make(code<op::Norm>, g[length].type, g[length].shape, length, x, no_node, axis);
 }
 
 /// What to subtract before an exponential, so that it cannot overflow.
-constexpr Id safe_offset(Graph& g, Id x, int axis) {
-  const Id largest = reduce(g, code<op::MaxInto>, stopped(g, x), axis, extreme_value(g, g[x].type, false));
+constexpr NodeId safe_offset(Builder& g, NodeId x, int axis) {
+  const NodeId largest = reduce(g, code<op::MaxInto>, stopped(g, x), axis, extreme_value(g, g[x].type, false));
   return select(g, compute<op::IsFinite>(g, largest), largest, g.number(g[x].type, 0));
 }
 
-constexpr Id shifted_down(Graph& g, Id x, int axis) {
+constexpr NodeId shifted_down(Builder& g, NodeId x, int axis) {
   return compute<op::Sub>(g, x, unreduce(g, safe_offset(g, x, axis), g[x].shape, axis));
 }
 
-constexpr Id build_logsumexp(Graph& g, Id x, int axis) {
-  const Id sum = total(g, compute<op::Exp>(g, shifted_down(g, x, axis)), axis);
+constexpr NodeId build_logsumexp(Builder& g, NodeId x, int axis) {
+  const NodeId sum = total(g, compute<op::Exp>(g, shifted_down(g, x, axis)), axis);
   return select_ungated(g, compute<op::NotEqual>(g, sum, g.number(g[x].type, 0)),
                         compute<op::Add>(g, compute<op::Log>(g, sum), safe_offset(g, x, axis)),
                         extreme_value(g, g[x].type, false));
 }
 
-constexpr Id build_softmax(Graph& g, Id x, int axis) {
-  const Id powers = compute<op::Exp>(g, shifted_down(g, x, axis));
+constexpr NodeId build_softmax(Builder& g, NodeId x, int axis) {
+  const NodeId powers = compute<op::Exp>(g, shifted_down(g, x, axis));
   return compute<op::Div>(g, powers, unreduce(g, total(g, powers, axis), g[x].shape, axis));
 }
 
-constexpr Id build_log_softmax(Graph& g, Id x, int axis) {
-  const Id shifted = shifted_down(g, x, axis);
-  const Id log_sum = compute<op::Log>(g, total(g, compute<op::Exp>(g, shifted), axis));
+constexpr NodeId build_log_softmax(Builder& g, NodeId x, int axis) {
+  const NodeId shifted = shifted_down(g, x, axis);
+  const NodeId log_sum = compute<op::Log>(g, total(g, compute<op::Exp>(g, shifted), axis));
   return compute<op::Sub>(g, shifted, unreduce(g, log_sum, g[x].shape, axis));
 }
 
 /// Folds `Op` along an axis in a loop, so that no derivative divides by an input. Returns the loop's state, which for a
 /// long sum of floats is in doubles.
 template <class Op>
-constexpr Id fold_along(Graph& g, Id x, int axis) {
+constexpr NodeId fold_along(Builder& g, NodeId x, int axis) {
   const Shape shape = g.shape_of(x);
-  const Id rest = reduced_shape(g, shape, axis);
+  const NodeId rest = reduced_shape(g, shape, axis);
   const bool is_long = !g.is<op::Constant>(shape[axis]) || g[shape[axis]].attribute > most_additions;
   const Type type = std::same_as<Op, op::Add> && is_long && is_real(g[x].type) ? Type::float64 : g[x].type;
-  const Id start = broadcast(g, g.number(type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
-  const Id loop = open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
-  const Id state = add_state(g, loop, start);
+  const NodeId start = broadcast(g, g.number(type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
+  const NodeId loop =
+      open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
+  const NodeId state = add_state(g, loop, start);
   IndexMap map;
   for (int a = 0; a < shape.rank; ++a)
-    a == axis ? map.add(IndexMap::fixed, counter_of(g, loop)) : map.add(a < axis ? a : a - 1, g.zero);
+    if (a == axis)
+      map.add(IndexMap::fixed, g.counter_of(loop));
+    else
+      map.add(a < axis ? a : a - 1, g.zero);
   set_next(g, state, compute<Op>(g, state, convert(g, view(g, x, map, rest), type)));
   close_loop(g, loop);
   return state;
 }
 
-constexpr Id build_prod(Graph& g, Id x, int axis) {
+constexpr NodeId build_prod(Builder& g, NodeId x, int axis) {
   if (axis == every_axis) x = reshape(g, x, g.list({reduced_count(g, x, axis)}));
   return final_value(g, fold_along<op::Mul>(g, x, axis == every_axis ? 0 : axis));
 }
 
 template <class Op>
-constexpr Id build_running(Graph& g, Id x, int axis) {
-  const Id state = fold_along<Op>(g, x, axis);
+constexpr NodeId build_running(Builder& g, NodeId x, int axis) {
+  const NodeId state = fold_along<Op>(g, x, axis);
   int order[max_rank]{};
   for (int a = 0; a < max_rank; ++a) order[a] = a < axis ? a + 1 : a == axis ? 0 : a;
-  const int outside = g.enter(g[state].region);
-  const Id running = convert(g, g[state].second, g[x].type);
+  const RegionId outside = g.enter(g[state].region);
+  const NodeId running = convert(g, next_of(g, state), g[x].type);
   g.current = outside;
-  return permuted(g, stack_of(g, g.regions[g[state].region].owner, running), order);
+  return permuted(g, stack_of(g, g.parent_of(state), running), order);
 }
 
 template <class V>
@@ -247,53 +253,49 @@ constexpr auto cumprod(V x) {
   return detail::record_along<detail::build_running<op::Mul>, Axis, detail::NumberIn<V>>("cumprod", x);
 }
 
-/// The first operand is the value, the third is `x`, and the attribute is the axis.
 template <>
 struct Gradient<op::Norm> {
   // Templates come first: clang 19 cannot evaluate one that is defined below its caller.
   /// A scalar stretches by itself.
-  template <class Sweep>
-  static constexpr detail::Id stretched(Sweep& sweep, detail::Id node, detail::Id value) {
-    const detail::Vertex v = sweep.g[node];
-    return sweep.g[value].shape == 0
+  template <class Mode>
+  static constexpr detail::NodeId stretched(Mode& mode, detail::NodeId node, detail::NodeId value) {
+    const detail::Vertex v = mode.g[node];
+    return mode.g[value].shape == detail::no_axes
                ? value
-               : detail::unreduce(sweep.g, value, sweep.primal_shape(v.third), static_cast<int>(v.attribute));
+               : detail::unreduce(mode.g, value, mode.primal_shape(v.in[op::Norm::vector]),
+                                  static_cast<int>(v.attribute));
   }
 
   /// `x` over its norm, where that is not 0.
-  template <class Sweep>
-  static constexpr detail::Term direction_of(Sweep& sweep, detail::Id node) {
-    detail::Graph& g = sweep.g;
-    const detail::Id length = stretched(sweep, node, sweep.primal(node));
-    return {detail::compute<op::Div>(g, sweep.primal(g[node].third), length),
+  template <class Mode>
+  static constexpr detail::Term direction_of(Mode& mode, detail::NodeId node) {
+    detail::Builder& g = mode.g;
+    const detail::NodeId length = stretched(mode, node, mode.primal(node));
+    return {detail::compute<op::Div>(g, mode.primal(g[node].in[op::Norm::vector]), length),
             detail::compute<op::NotEqual>(g, length, g.number(g[node].type, 0))};
   }
 
-  static constexpr void reverse(detail::Reverse& r, detail::Id node) {
-    detail::Graph& g = r.g;
-    const detail::Id mask = r.adjoints[node].mask;
+  static constexpr void reverse(detail::Reverse& r, detail::NodeId node) {
+    detail::Builder& g = r.g;
+    const detail::NodeId mask = r.adjoint(node).mask;
     const detail::Term unit = direction_of(r, node);
     const auto add = [&](detail::Term term) {
-      r.add(g[node].third, term.value,
-            mask == 0 ? term.mask : detail::compute<op::And>(g, term.mask, stretched(r, node, mask)));
+      r.add(g[node].in[op::Norm::vector], term.value,
+            mask == detail::no_node ? term.mask : detail::compute<op::And>(g, term.mask, stretched(r, node, mask)));
     };
-    const detail::Id change = stretched(r, node, r.adjoints[node].value);
+    const detail::NodeId change = stretched(r, node, r.adjoint(node).value);
     add({detail::compute<op::Mul>(g, change, unit.value), unit.mask});
-    if (g.open_derivatives > 0)
-      add(detail::cone_tip(g, r.primal(g[node].third), stretched(r, node, r.primal(node)), change, false));
+    if (g.derivation.pending > 0)
+      add(detail::cone_tip(g, r.primal(g[node].in[op::Norm::vector]), stretched(r, node, r.primal(node)), change));
   }
 
-  static constexpr detail::Id forward(detail::Forward& f, detail::Id node, int direction) {
-    detail::Graph& g = f.g;
+  static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
+    detail::Builder& g = f.g;
     const detail::Term unit = direction_of(f, node);
-    const detail::Id tangent = f.dense_tangent(g[node].third, direction);
-    detail::Id change = detail::materialise(g, {detail::compute<op::Mul>(g, tangent, unit.value), unit.mask});
-    if (g.open_derivatives > 0) {
-      const detail::Term tip =
-          detail::cone_tip(g, f.primal(g[node].third), stretched(f, node, f.primal(node)), tangent, true);
-      change = detail::select(g, tip.mask, tip.value, change);
-    }
-    return detail::total(g, change, static_cast<int>(g[node].attribute));
+    const detail::NodeId change =
+        detail::compute<op::Mul>(g, f.dense_tangent(g[node].in[op::Norm::vector], direction), unit.value);
+    const detail::NodeId counted = detail::materialise(g, {change, unit.mask});
+    return detail::total(g, counted, static_cast<int>(g[node].attribute));
   }
 };
 

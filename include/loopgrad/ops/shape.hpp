@@ -18,20 +18,20 @@ constexpr int checked_axis() {
   return Axis >= Rank || Axis < -Rank ? 0 : Axis < 0 ? Axis + Rank : Axis;
 }
 
-constexpr Id expand_reshape(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_reshape(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const GivenShape given = given_shape(replay, entry, 1);
-  const Id same_count = compute<op::CheckSame>(g, element_count(g, g.shape_of(value)), given.count);
-  const Id guard = both_guards(g, given.guard, same_count);
+  const NodeId same_count = compute<op::CheckSame>(g, element_count(g, g.shape_of(value)), given.count);
+  const NodeId guard = both_guards(g, given.guard, same_count);
   // Checked on both sides, so that the gradient is checked too.
   return guarded(g, reshape(g, guarded(g, value, guard), g.list(given.shape)), guard);
 }
 
 /// Axis `k` of the result is axis `order[k]` of `value`.
-constexpr Id permuted(Graph& g, Id value, const int* order) {
+constexpr NodeId permuted(Builder& g, NodeId value, const int* order) {
   const Shape own = g.shape_of(value);
-  IndexMap map = same_axes(g, own.rank);
+  IndexMap map = same_axes(own.rank);
   map.whole = true;
   Shape shape;
   for (int axis = 0; axis < own.rank; ++axis) {
@@ -41,61 +41,61 @@ constexpr Id permuted(Graph& g, Id value, const int* order) {
   return view(g, value, map, g.list(shape));
 }
 
-constexpr Id expand_permute(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_permute(Replay& replay, const Entry& entry) {
   int order[max_rank]{};
   for (int axis = 0; axis < entry.number_count; ++axis) order[axis] = replay.small_number(entry, axis);
   return permuted(replay.g, replay.operand(entry, 0), order);
 }
 
-constexpr Id expand_transpose(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_transpose(Replay& replay, const Entry& entry) {
   return transposed(replay.g, replay.operand(entry, 0));
 }
 
-constexpr Id expand_new_axis(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_new_axis(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const int axis = replay.small_number(entry, 0);
   const Shape own = g.shape_of(value);
-  IndexMap map = without_axis(g, own.rank + 1, axis);
+  IndexMap map = without_axis(own.rank + 1, axis);
   map.whole = own.rank > 0;
   return view(g, value, map, g.list(Shape{}.add(own, 0, axis).add(g.one).add(own, axis)));
 }
 
-constexpr Id sliced(Graph& g, Id value, int axis, Id start, Id length, Id guard = 0) {
+constexpr NodeId sliced(Builder& g, NodeId value, int axis, NodeId start, NodeId length, NodeId guard = no_node) {
   Shape shape = g.shape_of(value);
-  IndexMap map = same_axes(g, shape.rank);
+  IndexMap map = same_axes(shape.rank);
   map.start[axis] = start;
   map.guard = guard;
   shape.extents[axis] = length;
   return view(g, value, map, g.list(shape));
 }
 
-constexpr Id expand_slice(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_slice(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const int axis = replay.small_number(entry, 0);
-  const Id begin = index_operand(replay, entry, 1);
-  const Id end = index_operand(replay, entry, 2);
-  const Id start = compute<op::CheckSlice>(g, begin, end, g.extent(value, axis));
+  const NodeId begin = index_operand(replay, entry, 1);
+  const NodeId end = index_operand(replay, entry, 2);
+  const NodeId start = compute<op::CheckSlice>(g, begin, end, g.extent(value, axis));
   return sliced(g, value, axis, start, compute<op::Max>(g, compute<op::Sub>(g, end, begin), g.zero));
 }
 
 /// The numbers are the axis, the count of parts and which part this is.
-constexpr Id expand_split(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_split(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const int axis = replay.small_number(entry, 0);
-  const Id parts = g.integer(replay.number(entry, 1));
-  const Id length = compute<op::Div>(g, g.extent(value, axis), parts);
-  const Id even = compute<op::CheckSame>(g, g.extent(value, axis), compute<op::Mul>(g, length, parts));
+  const NodeId parts = g.integer(replay.number(entry, 1));
+  const NodeId length = compute<op::Div>(g, g.extent(value, axis), parts);
+  const NodeId even = compute<op::CheckSame>(g, g.extent(value, axis), compute<op::Mul>(g, length, parts));
   return sliced(g, value, axis, compute<op::Mul>(g, length, g.integer(replay.number(entry, 2))), length, even);
 }
 
-constexpr Id expand_reverse(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = replay.operand(entry, 0);
+constexpr NodeId expand_reverse(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = replay.operand(entry, 0);
   const int axis = replay.small_number(entry, 0);
-  IndexMap map = same_axes(g, g.shape_of(value).rank);
+  IndexMap map = same_axes(g.rank_of(value));
   map.start[axis] = compute<op::Sub>(g, g.extent(value, axis), g.one);
   map.reversed[axis] = map.whole = true;
   return view(g, value, map, g[value].shape);

@@ -1,4 +1,4 @@
-// Turns the short branches of an independent loop into masks, so that its trips can share SIMD batches.
+// ConvertIfs: turns the short branches of an independent loop into masks, so that its trips can share SIMD batches.
 #pragma once
 
 #include <loopgrad/passes/branch_analysis.hpp>
@@ -7,164 +7,168 @@
 
 namespace loopgrad::detail {
 
-class Masking : public LoopRewriter {
+/// Copies one loop with masks for its branches.
+class IfConverter {
  public:
-  constexpr Masking(Graph& graph, const FrozenGraph& frozen, const Graph& from) : LoopRewriter(graph, frozen, from) {
-    replace_loop = [](Cloner& cloner, Id loop) { return static_cast<Masking&>(cloner).try_masks(loop); };
-  }
-
-  constexpr bool has_work() {
-    for (int region = 1; region < from().regions.size; ++region)
-      if (const Id loop = from().regions[region].owner;
-          from().is<op::While>(loop) && live[loop] && BranchAnalysis(from(), live.items, loop).can_mask)
-        return true;
-    return false;
-  }
-
- private:
-  /// Masks pay only in a loop that then runs in blocks. Any other attempt is left unused.
-  constexpr bool try_masks(Id loop) {
-    const BranchAnalysis analysis(from(), live.items, loop);
-    if (!analysis.can_mask) return false;
-    g.site = from()[loop].site;
-    const Id is_safe = all_inside(analysis);
-    if (is_safe == g.boolean(false)) return false;
-    const Id cond = is_safe == g.boolean(true) ? 0 : open_cond(g, is_safe);
-    const Vector<Id> results = results_of(from(), live.items, loop);
-    const Vector<Id> values(results.size);
-    copy_masked(analysis, loop, g.boolean(true));
-    for (int k = 0; k < results.size; ++k) values[k] = copy(results[k]);
-    if (!runs_in_blocks(copies[loop], values)) {
-      if (cond != 0) open_else(g, cond), close_cond(g, cond);
-      return false;
-    }
-    if (cond != 0) otherwise_plain(cond, loop, results, values);
-    give(results, values);
-    return true;
-  }
-
-  [[nodiscard]] constexpr bool runs_in_blocks(Id loop, const Vector<Id>& values) const {
-    const Vector<bool> needed = live_nodes(g.nodes.items, g.nodes.size, values.items, values.size);
-    const LaneAnalysis lanes(g, needed.items, loop);
-    return lanes.gains && !lanes.is_split;
-  }
+  constexpr IfConverter(Cloner& cloner, const BranchAnalysis& analysis)
+      : to_(cloner), g_(cloner.g), from_(cloner.from), analysis_(analysis) {}
 
   /// Whether every trip would pass the checks that are inside branches.
-  constexpr Id all_inside(const BranchAnalysis& analysis) {
-    Id passes = g.boolean(true);
-    for (const Id check : analysis.checks) {
-      const Vertex& v = from()[check];
-      const Id starts_inside = compute<op::LessEqual>(g, g.zero, extreme(analysis, v.first, false));
-      const Id ends_inside = compute<op::Less>(g, extreme(analysis, v.first, true), (*this)(v.second));
+  constexpr NodeId all_inside() {
+    NodeId passes = g_.boolean(true);
+    for (const NodeId check : analysis_.checks()) {
+      const NodeId index = from_[check].in[op::CheckIndex::index];
+      const NodeId starts_inside = compute<op::LessEqual>(g_, g_.zero, extreme(index, false));
+      const NodeId greatest = extreme(index, true);
+      const NodeId ends_inside = compute<op::Less>(g_, greatest, to_(from_[check].in[op::CheckIndex::extent]));
       // An index that wraps around would otherwise pass.
-      const Id is_ordered = compute<op::LessEqual>(g, g.zero, extreme(analysis, v.first, true));
-      passes =
-          compute<op::And>(g, passes, compute<op::And>(g, starts_inside, compute<op::And>(g, ends_inside, is_ordered)));
+      const NodeId is_ordered = compute<op::LessEqual>(g_, g_.zero, greatest);
+      passes = compute<op::And>(g_, passes,
+                                compute<op::And>(g_, starts_inside, compute<op::And>(g_, ends_inside, is_ordered)));
     }
     return passes;
   }
 
-  constexpr Id extreme(const BranchAnalysis& analysis, Id index, bool greatest) {
-    const Vertex& v = from()[index];
-    if (analysis.is_invariant(index)) return (*this)(index);
-    if (v.op == code<op::Counter>)
-      return greatest ? compute<op::Sub>(g, (*this)(from()[from().regions[v.region].owner].first), g.one) : g.zero;
-    const Id first = extreme(analysis, v.first, greatest);
-    return elementwise(g, v.op, v.type, first, extreme(analysis, v.second, greatest == (v.op == code<op::Add>)));
-  }
-
-  constexpr void copy_region_masked(const BranchAnalysis& analysis, int region, Id mask) {
-    const Vector<Id> nodes = members(region);
-    for (int k = nodes.size - 1; k >= 0; --k) copy_masked(analysis, nodes[k], mask);
-  }
-
   /// `mask` holds in the trips that would run `node`.
-  constexpr void copy_masked(const BranchAnalysis& analysis, Id node, Id mask) {
-    const Vertex& v = from()[node];
-    g.site = v.site;
+  constexpr void copy(NodeId node, NodeId mask) {
+    const Vertex& v = from_[node];
+    g_.site = v.site;
     if (v.op == code<op::While>) {
-      begin_loop(node);
-      copy_region_masked(analysis, region_of(from(), node), mask);
-      end_loop(node);
+      to_.begin_loop(node);
+      copy_region(from_.region_of(node), mask);
+      to_.end_loop(node);
     } else if (v.op == code<op::Cond>) {
-      copy_branches(analysis, node, mask);
+      copy_branches(node, mask);
     } else if (v.op == code<op::Merge>) {
-      if (!analysis.is_sum(node)) copies[node] = chosen(v);
-    } else if (mask != g.boolean(true) && analysis.is_sum(node)) {
-      copies[node] = added(analysis, v, mask);
-    } else if (mask != g.boolean(true) && has_trait(v.op, trait::elementwise)) {
-      const Id first = tamed(v.first, v, mask);
-      const Id second = tamed(v.second, v, mask);
-      copies[node] = elementwise(g, v.op, v.type, first, second, tamed(v.third, v, mask), v.attribute);
+      if (!analysis_.is_sum(node)) to_.copies[node] = chosen(v);
+    } else if (mask != g_.boolean(true) && analysis_.is_sum(node)) {
+      to_.copies[node] = added(v, mask);
+    } else if (mask != g_.boolean(true) && from_.has(node, trait::elementwise)) {
+      const NodeId operands[] = {safe_operand(v.in[0], v, mask), safe_operand(v.in[1], v, mask),
+                                 safe_operand(v.in[2], v, mask)};
+      to_.copies[node] = elementwise(g_, v.op, v.type, operands[0], operands[1], operands[2], v.attribute);
     } else {
-      copy(node);
+      to_.copy(node);
     }
+  }
+
+ private:
+  constexpr NodeId extreme(NodeId index, bool greatest) {
+    const Vertex& v = from_[index];
+    if (analysis_.is_invariant(index)) return to_(index);
+    if (v.op == code<op::Counter>)
+      return greatest ? compute<op::Sub>(g_, to_(from_[from_.parent_of(index)].in[op::While::count]), g_.one) : g_.zero;
+    const NodeId left = extreme(v.in[op::Add::left], greatest);
+    return elementwise(g_, v.op, v.type, left, extreme(v.in[op::Add::right], greatest == (v.op == code<op::Add>)));
+  }
+
+  constexpr void copy_region(RegionId region, NodeId mask) {
+    const Nodes nodes = to_.members(region);
+    for (int k = nodes.size - 1; k >= 0; --k) copy(nodes[k], mask);
   }
 
   /// The second branch adds to what the first made of each sum.
-  constexpr void copy_branches(const BranchAnalysis& analysis, Id cond, Id mask) {
-    const Id test = (*this)(from()[cond].first);
-    copy_region_masked(analysis, region_of(from(), cond), compute<op::And>(g, mask, test));
-    Vector<Id> sums;
-    Vector<Id> before;
-    for (const Vector<Id> results = results_of(from(), live.items, cond); const Id result : results)
-      if (analysis.is_sum(result)) {
-        const Id start = analysis.sum_before(cond, from()[result].third);
-        sums.push(result), before.push(copies[start]);
-        copies[start] = copies[from()[result].second];
+  constexpr void copy_branches(NodeId cond, NodeId mask) {
+    const NodeId test = to_(from_[cond].in[op::Cond::test]);
+    copy_region(from_.region_of(cond), compute<op::And>(g_, mask, test));
+    Nodes sums;
+    Nodes before;
+    for (const Nodes results = results_of(from_, to_.live, cond); const NodeId result : results)
+      if (analysis_.is_sum(result)) {
+        const NodeId start = analysis_.sum_before(cond, from_[result].in[op::Merge::if_false]);
+        sums.push(result);
+        before.push(to_.copies[start]);
+        to_.copies[start] = to_.copies[from_[result].in[op::Merge::if_true]];
       }
-    copy_region_masked(analysis, region_of(from(), cond) + 1, compute<op::And>(g, mask, compute<op::Not>(g, test)));
+    copy_region(from_.else_of(cond), compute<op::And>(g_, mask, compute<op::Not>(g_, test)));
     for (int k = 0; k < sums.size; ++k) {
-      const Id last = from()[sums[k]].third;
-      copies[sums[k]] = copies[last];
-      copies[analysis.sum_before(cond, last)] = before[k];
+      const NodeId last = from_[sums[k]].in[op::Merge::if_false];
+      to_.copies[sums[k]] = to_.copies[last];
+      to_.copies[analysis_.sum_before(cond, last)] = before[k];
     }
   }
 
-  constexpr Id chosen(const Vertex& result) {
-    const Id test = (*this)(from()[result.first].first);
-    const Id if_true = (*this)(result.second);
-    const Id if_false = (*this)(result.third);
-    if (result.type != Type::boolean) return select(g, test, if_true, if_false);
-    const Id by_first = compute<op::And>(g, test, if_true);
-    return compute<op::Or>(g, by_first, compute<op::And>(g, compute<op::Not>(g, test), if_false));
+  constexpr NodeId chosen(const Vertex& merged) {
+    const NodeId test = to_(from_[merged.in[op::Merge::cond]].in[op::Cond::test]);
+    const NodeId if_true = to_(merged.in[op::Merge::if_true]);
+    const NodeId if_false = to_(merged.in[op::Merge::if_false]);
+    if (merged.type != Type::boolean) return select(g_, test, if_true, if_false);
+    const NodeId by_first = compute<op::And>(g_, test, if_true);
+    return compute<op::Or>(g_, by_first, compute<op::And>(g_, compute<op::Not>(g_, test), if_false));
   }
 
-  constexpr Id added(const BranchAnalysis& analysis, const Vertex& v, Id mask) {
+  constexpr NodeId added(const Vertex& v, NodeId mask) {
     const bool is_update = v.op == code<op::AddInto>;
-    const Id total = analysis.is_sum(v.first) ? v.first : v.second;
-    const Id whole = (*this)(is_update ? v.third : v.first + v.second - total);
-    const Id term = v.type == Type::boolean ? compute<op::And>(g, mask, whole) : materialise(g, {whole, mask});
-    return is_update ? update(g, v.op, copies[total], unpack_map(g, (*this)(v.second), v.attribute), term)
-                     : elementwise(g, v.op, v.type, copies[total], term);
+    const NodeId sum = to_(is_update ? v.in[op::AddInto::base] : analysis_.sums().sum_operand(v));
+    const NodeId whole = to_(is_update ? v.in[op::AddInto::value] : analysis_.sums().term_operand(v));
+    const NodeId term = v.type == Type::boolean ? compute<op::And>(g_, mask, whole) : materialise(g_, {whole, mask});
+    return is_update ? update(g_, v.op, sum, unpack_map(g_, to_(v.in[op::AddInto::starts]), v.attribute), term)
+                     : elementwise(g_, v.op, v.type, sum, term);
   }
 
   /// A trip that chose otherwise computes on a number in every function's domain, so that it can neither overflow
   /// nor take a slow path.
-  constexpr Id tamed(Id operand, const Vertex& reader, Id mask) {
+  constexpr NodeId safe_operand(NodeId operand, const Vertex& reader, NodeId mask) {
     constexpr double harmless = 0.5;
-    const Vertex& v = from()[operand];
-    const bool is_tame = v.region == reader.region && has_trait(v.op, trait::elementwise) &&
-                         !has_trait(reader.op, trait::costly) && reader.op != code<op::Div>;
-    if (!is_real(v.type) || v.op == code<op::Constant> || is_tame) return (*this)(operand);
-    return select(g, mask, (*this)(operand), g.number(v.type, harmless));
+    const Vertex& v = from_[operand];
+    const bool is_safe = v.region == reader.region && from_.has(operand, trait::elementwise) &&
+                         (reader.traits & trait::costly) == 0U && reader.op != code<op::Div>;
+    if (!is_real(v.type) || v.op == code<op::Constant> || is_safe) return to_(operand);
+    return select(g_, mask, to_(operand), g_.number(v.type, harmless));
   }
+
+  Cloner& to_;
+  Builder& g_;
+  const Graph& from_;
+  const BranchAnalysis& analysis_;
 };
 
-constexpr bool has_branch_in_loop(const FrozenGraph& frozen) {
-  for (int region = 1; region < frozen.regions.size; ++region)
-    if (const Region& own = frozen.regions.items[region]; own.kind == RegionKind::branch && own.parent != 0)
-      return true;
-  return false;
+constexpr bool is_vectorised_whole(const Graph& g, NodeId loop, const Nodes& values) {
+  const ByNode<bool> needed = live_nodes(g, values);
+  const LaneAnalysis lanes(g, needed, loop);
+  return lanes.gains() && !lanes.is_split();
 }
 
-/// The same graph if no loop has such branches.
-constexpr FrozenGraph with_masks(const FrozenGraph& frozen) {
-  if (!has_branch_in_loop(frozen)) return frozen;
-  const Graph from = frozen.thawed();
-  Graph g = frozen.successor();
-  Masking masking(g, frozen, from);
-  return masking.has_work() ? masking.rewritten() : frozen;
+/// Masks pay only in a loop that is then vectorised. Any other attempt is left unused.
+constexpr bool try_masks(LoopRewriter& rewriter, NodeId loop) {
+  Cloner& cloner = rewriter.cloner;
+  Builder& g = cloner.g;
+  const BranchAnalysis analysis(cloner.from, cloner.live, loop);
+  if (!analysis.can_mask()) return false;
+  IfConverter converter(cloner, analysis);
+  const NodeId is_safe = converter.all_inside();
+  if (is_safe == g.boolean(false)) return false;
+
+  const NodeId cond = is_safe == g.boolean(true) ? no_node : open_cond(g, is_safe);
+  const Nodes results = rewriter.results(loop);
+  Nodes values(results.size);
+  converter.copy(loop, g.boolean(true));
+  for (int k = results.size - 1; k >= 0; --k) values[k] = cloner.copy(results[k]);
+  if (!is_vectorised_whole(g, cloner.copies[loop], values)) {
+    if (cond != no_node) {
+      open_else(g, cond);
+      close_cond(g, cond);
+    }
+    return false;
+  }
+  if (cond != no_node) rewriter.otherwise_plain(cond, loop, results, values);
+  rewriter.give(results, values);
+  return true;
+}
+
+constexpr bool has_ifs_to_convert(const Graph& g) {
+  bool has_inner_branch = false;
+  for (const Region& region : g.regions)
+    has_inner_branch = has_inner_branch || (region.kind == RegionKind::branch && region.parent != root_region);
+  return has_inner_branch &&
+         any_loop(g, [&](NodeId loop, const ByNode<bool>& live) { return BranchAnalysis(g, live, loop).can_mask(); });
+}
+
+constexpr Builder with_ifs_converted(const Graph& from) {
+  Builder g = Builder::successor_of(from);
+  LoopRewriter rewriter(g, from);
+  rewriter.copy_all([&](NodeId loop) { return try_masks(rewriter, loop); });
+  return g;
 }
 
 }  // namespace loopgrad::detail

@@ -3,16 +3,15 @@
 #pragma once
 
 #include <loopgrad/ir/liveness.hpp>
-#include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad::detail {
 
 struct CoreFamily {
-  int function;
-  int slope;
-  int core;
-  int function_of_core;
-  int slope_of_core;
+  Opcode function;
+  Opcode slope;
+  Opcode core;
+  Opcode function_of_core;
+  Opcode slope_of_core;
 };
 
 inline constexpr CoreFamily core_families[] = {
@@ -20,40 +19,33 @@ inline constexpr CoreFamily core_families[] = {
     {code<op::Sigmoid>, code<op::SigmoidSlope>, code<op::SigmoidCore>, code<op::SigmoidOfCore>,
      code<op::SigmoidSlopeOfCore>}};
 
-/// Edits a table that is about to be copied. Equal nodes may be added freely, since the copy makes them once.
+/// Edits a graph that is about to be copied. Equal nodes may be added freely, since the copy makes them once. New nodes
+/// break the order that liveness relies on, so they are added to the outputs.
 class CoreSharing {
  public:
-  /// New nodes break the order that liveness relies on, so they are added to `roots`.
-  constexpr CoreSharing(Vector<Vertex>& nodes, Vector<Id>& roots, const CoreFamily& family)
-      : nodes_(nodes),
-        roots_(roots),
-        family_(family),
-        live_(live_nodes(nodes.items, nodes.size, roots.items, roots.size)),
-        notes_(nodes.size) {}
+  constexpr CoreSharing(Graph& graph, const CoreFamily& family)
+      : g_(graph), family_(family), live_(live_nodes(graph, graph.outputs)), notes_(graph.nodes.size) {}
 
-  constexpr void run(bool has_loops) {
-    const int size = notes_.size;
-    Vector<Id> members;
-    for (Id node = 1; node < size; ++node)
-      if (const int op = nodes_.items[node].op; (op == family_.function || op == family_.slope) && live_.items[node])
-        members.push(node),
-            (op == family_.function ? notes_[nodes_[node].first].function : notes_[nodes_[node].first].slope) = node;
-    if (has_loops) note_readers(), keep_cores();
-    for (const Id node : members) {
-      const Id input = nodes_[node].first;
+  constexpr void run() {
+    const Nodes members = find_members();
+    if (g_.regions.size > 1) {
+      note_readers();
+      keep_cores();
+    }
+    for (const NodeId node : members) {
+      const NodeId input = input_of(node);
+      const Note& note = notes_[input];
       const bool is_core = notes_[base_of(input)].holds_cores;
-      if (!is_core && !notes_[input].is_kept_as_core && (notes_[input].function == 0 || notes_[input].slope == 0))
-        continue;
-      const Id core = is_core ? input : core_before(node, input);
-      nodes_[node].op = nodes_[node].op == family_.function ? family_.function_of_core : family_.slope_of_core;
-      nodes_[node].first = core;
+      if (!is_core && !note.is_kept_as_core && (note.function == no_node || note.slope == no_node)) continue;
+      const NodeId core = is_core ? input : core_before(node, input);
+      become(g_.nodes[node], g_[node].op == family_.function ? family_.function_of_core : family_.slope_of_core, core);
     }
   }
 
  private:
   struct Note {
-    Id function;  // of this node
-    Id slope;
+    NodeId function;  // of this node
+    NodeId slope;
     bool is_read_otherwise;  // by anything but the family, whether directly or through views
     bool is_read_whole;      // by anything but a view in another region
     bool is_kept_as_core;
@@ -64,71 +56,89 @@ class CoreSharing {
     return v.op == code<op::View> || v.op == code<op::Reshape> || v.op == code<op::Identity>;
   }
 
-  [[nodiscard]] constexpr Id base_of(Id node) const {
-    while (is_view(nodes_[node])) node = nodes_[node].first;
+  [[nodiscard]] constexpr NodeId input_of(NodeId member) const { return g_[member].in[op::Tanh::x]; }
+
+  [[nodiscard]] constexpr NodeId base_of(NodeId node) const {
+    while (is_view(g_[node])) node = g_[node].in[op::View::base];
     return node;
   }
 
-  constexpr void note_read(Id node) { notes_.items[node].is_read_otherwise = notes_.items[node].is_read_whole = true; }
-
-  constexpr void note_readers() {
-    for (const Id root : roots_) note_read(root);
-    for (Id node = 1; node < notes_.size; ++node)
-      if (const Vertex& v = nodes_.items[node]; live_.items[node]) {
-        note_read(v.second), note_read(v.third);
-        if (v.op != code<op::View> || v.region == nodes_[v.first].region) notes_[v.first].is_read_whole = true;
-        if (!is_view(v) && v.op != family_.function && v.op != family_.slope) notes_[v.first].is_read_otherwise = true;
-      }
-    for (Id node = 1; node < notes_.size; ++node)
-      if (notes_.items[node].is_read_otherwise && is_view(nodes_[node])) notes_[base_of(node)].is_read_otherwise = true;
+  constexpr Nodes find_members() {
+    Nodes members;
+    for (int k = 1; k < notes_.size; ++k)
+      if (live_.items[k] && (g_.nodes.items[k].op == family_.function || g_.nodes.items[k].op == family_.slope))
+        members.push(NodeId{k});
+    for (const NodeId node : members) {
+      Note& note = notes_[input_of(node)];
+      (g_[node].op == family_.function ? note.function : note.slope) = node;
+    }
+    return members;
   }
 
-  [[nodiscard]] constexpr bool is_stack(Id node) const {
-    return nodes_.items[node].op == code<op::Stack> && live_.items[node];
+  constexpr void note_read(NodeId node) {
+    notes_.items[node].is_read_otherwise = notes_.items[node].is_read_whole = true;
+  }
+
+  constexpr void note_readers() {
+    for (const NodeId output : g_.outputs) note_read(output);
+    for (int k = 1; k < notes_.size; ++k)
+      if (const Vertex& v = g_.nodes.items[k]; live_.items[k]) {
+        if (v.in[1] != no_node) note_read(v.in[1]);
+        if (v.in[2] != no_node) note_read(v.in[2]);
+        if (v.op != code<op::View> || v.region == g_[v.in[0]].region) notes_.items[v.in[0]].is_read_whole = true;
+        if (!is_view(v) && v.op != family_.function && v.op != family_.slope)
+          notes_.items[v.in[0]].is_read_otherwise = true;
+      }
+    for (int k = 1; k < notes_.size; ++k)
+      if (notes_.items[k].is_read_otherwise && is_view(g_.nodes.items[k]))
+        notes_[base_of(NodeId{k})].is_read_otherwise = true;
   }
 
   constexpr void keep_cores() {
-    for (Id stack = 1; stack < notes_.size; ++stack) {
-      if (!is_stack(stack) || notes_[stack].is_read_otherwise || nodes_[stack].second >= notes_.size) continue;
-      const Id input = nodes_[stack].second;
-      const Id function = notes_[input].function;
-      if (function == 0 || nodes_[function].region != nodes_[input].region) continue;
-      const Id core = core_before(function, input);
-      nodes_[stack].second = core;
+    Nodes stacks;
+    for (int k = 1; k < notes_.size; ++k)
+      if (g_.nodes.items[k].op == code<op::Stack> && live_.items[k]) stacks.push(NodeId{k});
+    for (const NodeId stack : stacks) {
+      const NodeId input = g_[stack].in[op::Stack::value];
+      if (notes_[stack].is_read_otherwise || input >= notes_.size) continue;
+      const NodeId function = notes_[input].function;
+      if (function == no_node || g_[function].region != g_[input].region) continue;
+      const NodeId core = core_before(function, input);
+      g_.nodes[stack].in[op::Stack::value] = core;
       notes_[stack].holds_cores = notes_[input].is_kept_as_core = true;
-      for (Id outputs = 1; outputs < notes_.size; ++outputs)
-        if (is_stack(outputs) && nodes_[outputs].second == function && !notes_[outputs].is_read_whole)
-          nodes_[outputs].second = core, finish_when_read(outputs);
+      for (const NodeId outputs : stacks)
+        if (g_[outputs].in[op::Stack::value] == function && !notes_[outputs].is_read_whole) {
+          g_.nodes[outputs].in[op::Stack::value] = core;
+          finish_when_read(outputs);
+        }
     }
   }
 
   /// Each view of `stack` becomes the function of that view.
-  constexpr void finish_when_read(Id stack) {
-    for (Id node = stack + 1; node < notes_.size; ++node)
-      if (nodes_.items[node].first == stack && live_.items[node]) {
-        const Id view = insert_before(node, nodes_[node]);
-        Vertex& v = nodes_[node];
-        v.op = family_.function_of_core, v.first = view, v.second = 0, v.attribute = 0;
+  constexpr void finish_when_read(NodeId stack) {
+    for (int k = stack + 1; k < notes_.size; ++k)
+      if (g_.nodes.items[k].in[op::View::base] == stack && live_.items[k]) {
+        const NodeId view = insert_before(NodeId{k}, g_.nodes.items[k]);
+        become(g_.nodes.items[k], family_.function_of_core, view);
       }
   }
 
-  constexpr Id core_before(Id reader, Id input) {
-    Vertex core = nodes_[reader];
-    core.op = family_.core, core.first = input;
+  constexpr NodeId core_before(NodeId reader, NodeId input) {
+    Vertex core = g_[reader];
+    become(core, family_.core, input);
     return insert_before(reader, core);
   }
 
-  constexpr Id insert_before(Id reader, Vertex node) {
-    const Id added = nodes_.push(node);
-    roots_.push(added);
-    return nodes_[reader].previous = added;
+  constexpr NodeId insert_before(NodeId reader, Vertex node) {
+    const NodeId added = g_.nodes.push(node);
+    g_.outputs.push(added);
+    return g_.nodes[reader].previous = added;
   }
 
-  Vector<Vertex>& nodes_;
-  Vector<Id>& roots_;
+  Graph& g_;
   CoreFamily family_;
-  Vector<bool> live_;
-  Vector<Note> notes_;
+  ByNode<bool> live_;
+  ByNode<Note> notes_;
 };
 
 }  // namespace loopgrad::detail

@@ -2,111 +2,127 @@
 // bools is `Or`, which is how a gradient's mask is carried.
 #pragma once
 
-#include <loopgrad/ir/graph.hpp>
-#include <loopgrad/ir/index_map.hpp>
+#include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad::detail {
 
 class Independence {
  public:
+  /// `live` has an entry for each node that it is asked about.
   constexpr Independence(const Graph& graph, const bool* live) : g_(graph), live_(live), sums_(graph.nodes.size) {}
 
   /// The live nodes of a loop and of all that is nested in it, in the order in which they run.
-  [[nodiscard]] constexpr Vector<Id> contents(Id loop) const {
-    Vector<Id> found;
-    collect(static_cast<int>(g_[loop].attribute), found);
+  [[nodiscard]] constexpr Nodes contents(NodeId loop) const {
+    Nodes found;
+    collect(g_.region_of(loop), found);
     return found;
   }
 
   /// Whether `loop` is independent. Until the next call, `is_sum` then tells which of its nodes are running sums.
-  constexpr bool holds(Id loop) {
+  constexpr bool holds(NodeId loop) {
     forget();
-    if (g_[loop].second != 0 || g_[loop].first == 0) return false;
-    const Vector<Id> all = contents(loop);
-    for (const Id node : all) {
-      const bool is_own_state = g_[node].op == code<op::State> && g_[node].region == g_[loop].attribute;
-      if (is_own_state && g_[g_[node].shape].region == g_[node].region) return false;
-      const Id sum = is_own_state ? node : continued_sum(g_[node]);
-      if (sum < 0) return false;
-      if (sum > 0) sums_[node] = sum, marked_.push(node);
-    }
+    if (!is_counted(g_, loop)) return false;
+    const Nodes all = contents(loop);
+    for (const NodeId node : all)
+      if (!mark(node, g_.region_of(loop))) return false;
     // A state's next value and a loop's test come after their readers, so they are looked at last.
-    for (const Id node : all) {
-      if (g_.is<op::State>(node) && sums_[node] != sums_[g_[node].second]) return false;
-      if (g_.is<op::While>(node) && is_sum(g_[node].second)) return false;
-    }
-    for (Id node = g_.regions[g_[loop].region].last; node != loop; node = g_[node].previous)
-      if (live_[node] && g_[node].op == code<op::Stack> && g_[node].first == loop && sums_[g_[node].second] != 0)
+    for (const NodeId node : all)
+      if (const Vertex& v = g_.nodes.items[node];
+          (v.op == code<op::State> && sums_[node] != sums_[v.in[op::State::next]]) ||
+          (v.op == code<op::While> && is_sum(v.in[op::While::test])))
+        return false;
+    for (NodeId node = g_.regions[g_[loop].region].last; node != loop; node = g_.nodes.items[node].previous)
+      if (const Vertex& v = g_.nodes.items[node];
+          v.op == code<op::Stack> && live_[node] && v.in[op::Stack::loop] == loop && is_sum(v.in[op::Stack::value]))
         return false;
     return true;
   }
 
   constexpr void forget() {
-    for (const Id node : marked_) sums_[node] = 0;
+    for (const NodeId node : marked_) sums_[node] = no_node;
     marked_.size = 0;
   }
 
-  [[nodiscard]] constexpr bool is_sum(Id node) const { return sums_.items[node] != 0; }
+  [[nodiscard]] constexpr bool is_sum(NodeId node) const { return sums_.items[node] != no_node; }
+
+  /// Of an `Add`, `Sub` or `Or` that continues a sum: the operand that is the sum, and the other.
+  [[nodiscard]] constexpr NodeId sum_operand(const Vertex& v) const {
+    return v.in[is_sum(v.in[op::Add::left]) ? op::Add::left : op::Add::right];
+  }
+  [[nodiscard]] constexpr NodeId term_operand(const Vertex& v) const {
+    return v.in[is_sum(v.in[op::Add::left]) ? op::Add::right : op::Add::left];
+  }
 
  private:
-  constexpr void collect(int region, Vector<Id>& found) const {
-    Vector<Id> members;
-    for (Id node = g_.regions[region].last; node != 0; node = g_[node].previous)
+  constexpr void collect(RegionId region, Nodes& found) const {
+    Nodes members;
+    for (NodeId node = g_.regions[region].last; node != no_node; node = g_.nodes.items[node].previous)
       if (live_[node]) members.push(node);
     for (int k = members.size - 1; k >= 0; --k) {
-      const Vertex& v = g_[members.items[k]];
-      found.push(members.items[k]);
-      if (v.type == Type::none) collect(static_cast<int>(v.attribute), found);
-      if (v.op == code<op::Cond>) collect(static_cast<int>(v.attribute) + 1, found);
+      const NodeId node = members.items[k];
+      found.push(node);
+      if ((g_.nodes.items[node].traits & trait::construct) == 0U) continue;
+      collect(g_.region_of(node), found);
+      if (g_.is<op::Cond>(node)) collect(g_.else_of(node), found);
     }
   }
 
-  [[nodiscard]] constexpr bool lists_a_sum(Id list) const {
-    for (; list != 0 && g_[list].op == code<op::List>; list = g_[list].second)
-      if (is_sum(g_[list].first)) return true;
-    return false;
+  /// Notes the state that `node` is a later value of, if any. Returns false if it does anything else with a sum.
+  constexpr bool mark(NodeId node, RegionId body) {
+    const Vertex& v = g_.nodes.items[node];
+    if (v.op == code<op::State> && v.region == body) {
+      sums_[node] = node;
+      marked_.push(node);
+      return g_[v.shape].region != body;
+    }
+    if ((v.traits & trait::elementwise) == 0U && lists_a_sum(v)) return false;
+    if (sums_.items[v.in[0]] == no_node && (v.op == code<op::State> || sums_.items[v.in[1]] == no_node) &&
+        sums_.items[v.in[2]] == no_node)
+      return true;
+    sums_[node] = sums_[continued_operand(v)];
+    marked_.push(node);
+    return is_sum(node);
   }
 
-  [[nodiscard]] constexpr bool keeps_axes(const Vertex& view) const {
-    return unpack_map(g_, view.second, view.attribute).keeps_axes(g_.unpack(view.shape).rank);
+  [[nodiscard]] constexpr bool lists_a_sum(const Vertex& v) const {
+    return g_.lists_marked(v.shape, sums_.items) || g_.lists_marked(v.in[0], sums_.items) ||
+           g_.lists_marked(v.in[1], sums_.items);
   }
 
-  /// The state that `v` is a later value of; 0 if it reads no sum, and -1 if it does anything else with one.
-  [[nodiscard]] constexpr Id continued_sum(const Vertex& v) const {
-    const Id first = sums_.items[v.first];
-    const Id second = v.op == code<op::State> ? 0 : sums_.items[v.second];
-    const Id third = sums_.items[v.third];
-    if (v.op < code<op::CheckIndex> && (lists_a_sum(v.shape) || lists_a_sum(v.second))) return -1;
-    if (first + second + third == 0) return 0;
+  /// For a node that reads a sum: the operand that it only adds to or passes on, or none.
+  [[nodiscard]] constexpr NodeId continued_operand(const Vertex& v) const {
     switch (v.op) {
       case code<op::Add>:
       case code<op::Or>:
-        return (first == 0 || second == 0) && g_[first != 0 ? v.first : v.second].shape == v.shape ? first + second
-                                                                                                   : -1;
+        return !is_sum(term_operand(v)) && g_[sum_operand(v)].shape == v.shape ? sum_operand(v) : no_node;
       case code<op::Sub>:
-        return second == 0 && g_[v.first].shape == v.shape ? first : -1;
+        return !is_sum(v.in[op::Sub::right]) && g_[v.in[op::Sub::left]].shape == v.shape ? v.in[op::Sub::left]
+                                                                                         : no_node;
       case code<op::AddInto>:
-        return third == 0 && (v.attribute & fresh_bit) == 0 ? first : -1;
+        return !is_sum(v.in[op::AddInto::value]) && !is_fresh(v) ? v.in[op::AddInto::base] : no_node;
       case code<op::MatMul>:
-        return first + second == 0 ? third : -1;
+        return !is_sum(v.in[op::MatMul::left]) && !is_sum(v.in[op::MatMul::right]) ? v.in[op::MatMul::addend] : no_node;
       case code<op::View>:
-        return (v.attribute & whole_bit) != 0 && keeps_axes(v) ? first : -1;
+        return is_whole(v) && unpack_map(g_, v.in[op::View::starts], v.attribute).keeps_axes(g_.unpack(v.shape).rank)
+                   ? v.in[op::View::base]
+                   : no_node;
       case code<op::Identity>:
+        return v.in[op::Identity::value];
       case code<op::State>:
-        return first;
+        return v.in[op::State::initial];
       case code<op::Final>:
-        return second;
+        return v.in[op::Final::state];
       case code<op::Merge>:
-        return second == third ? second : -1;
+        return sums_[v.in[op::Merge::if_true]] == sums_[v.in[op::Merge::if_false]] ? v.in[op::Merge::if_true] : no_node;
       default:
-        return -1;
+        return no_node;
     }
   }
 
   const Graph& g_;
   const bool* live_;
-  Vector<Id> sums_;
-  Vector<Id> marked_;
+  ByNode<NodeId> sums_;
+  Nodes marked_;
 };
 
 }  // namespace loopgrad::detail

@@ -1,14 +1,13 @@
-// Decides whether a loop gains from running a block of trips at once, and how each node would do so. If its trips are
+// Decides whether a loop gains from running a strip of trips at once, and how each node would do so. If its trips are
 // not independent, the part of its body that needs no state may still run so, ahead of the rest.
 #pragma once
 
 #include <loopgrad/ir/products.hpp>
-#include <loopgrad/ir/regions.hpp>
 #include <loopgrad/passes/independence.hpp>
 
 namespace loopgrad::detail {
 
-/// How a value differs between the trips of a block, which are its lanes.
+/// How a value differs between the trips of a strip, which are its lanes.
 enum class Spread : unsigned char {
   same,
   rising,   // an integer that is 1 more in each lane
@@ -21,44 +20,51 @@ class LaneAnalysis {
   /// With fewer trips than this, the plain loop is faster.
   static constexpr Int fewest_trips = 8;
 
-  const Graph& g;
-  const Id loop;
-  Vector<Id> contents;     // the nodes that run on whole blocks
-  bool is_split = false;   // the others then run trip by trip
-  bool lanes_last = true;  // where tensors are small, the lanes are their last axis and so fill SIMD batches
-  bool gains = false;
-
-  constexpr LaneAnalysis(const Graph& graph, const bool* live, Id analysed)
-      : g(graph), loop(analysed), independence_(graph, live), live_(live), spreads_(graph.nodes.size) {
-    const Vertex& v = g[loop];
-    if (v.second != 0 || v.first == 0 || (g.is<op::Constant>(v.first) && g[v.first].attribute < fewest_trips)) return;
-    for (const Vector<Id> all = results(); const Id outcome : all)
-      if (g.is<op::Stack>(outcome) && g[outcome].attribute == ragged_stack) return;
-    gains = independence_.holds(loop) ? gains_as_a_whole() : gains_ahead();
+  constexpr LaneAnalysis(const Graph& graph, const ByNode<bool>& live, NodeId loop)
+      : g_(graph), loop_(loop), independence_(graph, live.items), live_(live), spreads_(graph.nodes.size) {
+    const NodeId count = g_[loop].in[op::While::count];
+    if (!is_counted(g_, loop) || (g_.is<op::Constant>(count) && g_[count].attribute < fewest_trips)) return;
+    for (const Nodes all = results(); const NodeId result : all)
+      if (is_ragged_stack(g_[result])) return;
+    gains_ = independence_.holds(loop) ? gains_as_a_whole() : gains_ahead();
   }
 
-  [[nodiscard]] constexpr Spread spread(Id node) const { return spreads_.items[node]; }
-  [[nodiscard]] constexpr bool varies(Id node) const { return spreads_.items[node] != Spread::same; }
-  [[nodiscard]] constexpr bool is_stepping(Id node) const { return varies(node) && spread(node) != Spread::any; }
-  [[nodiscard]] constexpr bool is_sum(Id node) const { return independence_.is_sum(node); }
+  [[nodiscard]] constexpr NodeId loop() const { return loop_; }
+  [[nodiscard]] constexpr bool gains() const { return gains_; }
+
+  /// The nodes that run on whole strips.
+  [[nodiscard]] constexpr const Nodes& contents() const { return contents_; }
+
+  /// Whether there are others, which run trip by trip.
+  [[nodiscard]] constexpr bool is_split() const { return is_split_; }
+
+  /// Where tensors are small, the lanes are their last axis and so fill SIMD batches. Otherwise they are the first.
+  [[nodiscard]] constexpr bool has_lanes_last() const { return has_lanes_last_; }
+
+  [[nodiscard]] constexpr Spread spread(NodeId node) const { return spreads_.items[node]; }
+  [[nodiscard]] constexpr bool varies(NodeId node) const { return spreads_.items[node] != Spread::same; }
+  [[nodiscard]] constexpr bool is_stepping(NodeId node) const { return varies(node) && spread(node) != Spread::any; }
+  [[nodiscard]] constexpr bool is_sum(NodeId node) const { return independence_.is_sum(node); }
+  [[nodiscard]] constexpr const Independence& sums() const { return independence_; }
 
   [[nodiscard]] constexpr bool has_inner_loop() const {
-    for (const Id node : contents)
-      if (g.is<op::While>(node)) return true;
+    for (const NodeId node : contents_)
+      if (g_.is<op::While>(node)) return true;
     return false;
   }
 
-  [[nodiscard]] constexpr Vector<Id> results() const { return results_of(g, live_, loop); }
+  [[nodiscard]] constexpr Nodes results() const { return results_of(g_, live_, loop_); }
 
-  /// Whether a node has no rule for whole blocks, and runs in a loop over the lanes.
-  [[nodiscard]] constexpr bool goes_lane_by_lane(Id node) const {
-    const Vertex& v = g[node];
-    if (has_trait(v.op, trait::throws | trait::routine)) return !is_stepping(node);
-    if (v.op == code<op::After>) return varies(v.second);
+  /// Whether a node has no rule for whole strips, and runs in a loop over the lanes.
+  [[nodiscard]] constexpr bool goes_lane_by_lane(NodeId node) const {
+    const Vertex& v = g_[node];
+    if (g_.has(node, trait::call)) return !g_.has(node, trait::by_columns) || list_varies(v.in[AnyCall::read]);
+    if (g_.has(node, trait::throws)) return !is_stepping(node);
+    if (v.op == code<op::After>) return varies(v.in[op::After::guard]);
     if (v.op == code<op::MatMul>)
       return !is_matrix_times_lanes(node) && !is_sum_of_outer_products(node) && !is_small_product(node);
-    if (v.op != code<op::View> && !has_trait(v.op, trait::update)) return false;
-    const IndexMap map = map_of(g, node);
+    if (v.op != code<op::View> && !g_.has(node, trait::update)) return false;
+    const IndexMap map = map_of(g_, node);
     bool has_rule = !varies(map.guard) && !(is_sum(node) && map.gather);
     for (int a = 0; a < map.rank; ++a)
       has_rule = has_rule && (!varies(map.start[a]) || (is_stepping(map.start[a]) && map.driver[a] == IndexMap::fixed));
@@ -66,147 +72,172 @@ class LaneAnalysis {
   }
 
   /// One operand is a vector in each lane and the other the same for all, which makes one matrix product.
-  [[nodiscard]] constexpr bool is_matrix_times_lanes(Id node) const {
-    const Vertex& v = g[node];
-    const ProductSide side = varies(v.first) ? left_side(v) : right_side(v);
-    return varies(v.first) != varies(v.second) && side.outer == ProductSide::absent && !is_sum(node) &&
-           !is_small_product(node);
+  [[nodiscard]] constexpr bool is_matrix_times_lanes(NodeId node) const {
+    const ProductSide left = left_side(g_[node]);
+    const ProductSide right = right_side(g_[node]);
+    return varies(left.value) != varies(right.value) &&
+           (varies(left.value) ? left : right).outer == ProductSide::absent && !is_sum(node) && !is_small_product(node);
   }
 
-  [[nodiscard]] constexpr bool is_sum_of_outer_products(Id node) const {
-    return is_sum(node) && left_side(g[node]).inner == ProductSide::absent &&
-           right_side(g[node]).inner == ProductSide::absent;
+  [[nodiscard]] constexpr bool is_sum_of_outer_products(NodeId node) const {
+    return is_sum(node) && left_side(g_[node]).inner == ProductSide::absent &&
+           right_side(g_[node]).inner == ProductSide::absent;
   }
 
-  [[nodiscard]] constexpr bool is_small_product(Id node) const {
-    return lanes_last && is_small(g[node].first) && is_small(g[node].second);
+  [[nodiscard]] constexpr bool is_small_product(NodeId node) const {
+    return has_lanes_last_ && is_small(g_[node].in[op::MatMul::left]) && is_small(g_[node].in[op::MatMul::right]);
   }
 
  private:
-  // Each stored value of a block is a kernel of its own, which takes long to compile.
+  // Each stored value of a strip is a kernel of its own, which takes long to compile.
   static constexpr int most_nodes = 500;
 
+  static constexpr bool is_ragged_stack(const Vertex& v) {
+    return v.op == code<op::Stack> && v.attribute == ragged_stack;
+  }
+
   constexpr bool gains_as_a_whole() {
-    const Vector<Id> all = independence_.contents(loop);
+    constexpr int least_benefit = 4;
+    const Nodes all = independence_.contents(loop_);
     if (all.size > most_nodes) return false;
-    contents.append(all.items, all.size);
+    contents_.append(all.items, all.size);
     bool has_stack = false;
-    for (const Vector<Id> outcomes = results(); const Id outcome : outcomes)
-      has_stack = has_stack || g.is<op::Stack>(outcome);
-    spreads_[counter_of(g, loop)] = counts_down() && !has_stack ? Spread::falling : Spread::rising;
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const Id node : contents)
-        if (const Spread found = spread_of(node); node != counter_of(g, loop) && found != spread(node))
-          spreads_[node] = found, changed = true;
+    for (const Nodes outputs = results(); const NodeId result : outputs)
+      has_stack = has_stack || g_.is<op::Stack>(result);
+    const NodeId counter = g_.counter_of(loop_);
+    spreads_[counter] = counts_down(all) && !has_stack ? Spread::falling : Spread::rising;
+    for (bool has_changed = true; has_changed;) {
+      has_changed = false;
+      for (const NodeId node : contents_)
+        if (const Spread found = spread_of(node); node != counter && found != spread(node)) {
+          spreads_[node] = found;
+          has_changed = true;
+        }
     }
-    for (const Id node : contents)
+    for (const NodeId node : contents_)
       if (!is_supported(node)) return false;
-    return merit() > 3;
+    return benefit() >= least_benefit;
   }
 
   constexpr bool gains_ahead() {
     // What is computed ahead must be stored and loaded again.
-    constexpr int least_merit = 16;
+    constexpr int least_benefit = 16;
     independence_.forget();
-    is_split = true;
-    Vector<Id> body;
+    is_split_ = true;
+    Nodes body;
     bool is_promising = false;
-    for (Id node = g.regions[region_of(g, loop)].last; node != 0; node = g[node].previous)
-      if (live_[node])
-        body.push(node), is_promising = is_promising || has_trait(g[node].op, trait::costly) || g.is<op::MatMul>(node);
+    for (NodeId node = g_.regions[g_.region_of(loop_)].last; node != no_node; node = g_.nodes.items[node].previous)
+      if (live_.items[node]) {
+        body.push(node);
+        is_promising =
+            is_promising || is_costly_function(g_.nodes.items[node]) || g_.nodes.items[node].op == code<op::MatMul>;
+      }
     if (!is_promising) return false;
-    contents.append(body.items, body.size);
-    spreads_[counter_of(g, loop)] = counts_down() ? Spread::falling : Spread::rising;
-    contents.size = 0;
-    Vector<bool> waits(g.nodes.size);
-    const auto list_waits = [&](Id list) {
-      for (; list != 0 && g.is<op::List>(list); list = g[list].second)
-        if (waits[g[list].first]) return true;
-      return false;
-    };
+
+    const NodeId counter = g_.counter_of(loop_);
+    spreads_[counter] = counts_down(body) ? Spread::falling : Spread::rising;
+    ByNode<bool> waits(g_.nodes.size);
     for (int k = body.size - 1; k >= 0; --k) {
-      const Id node = body[k];
-      const Vertex& v = g[node];
-      if (node != counter_of(g, loop)) spreads_[node] = spread_of(node);
-      waits[node] = v.type == Type::none || v.op == code<op::State> || waits[v.first] || waits[v.second] ||
-                    waits[v.third] || list_waits(v.second) || list_waits(v.shape) || !is_supported(node);
-      waits[node] ? void(spreads_[node] = Spread::same) : void(contents.push(node));
+      const NodeId node = body.items[k];
+      const Vertex& v = g_.nodes.items[node];
+      waits.items[node] = (v.traits & trait::construct) != 0U || v.op == code<op::State> ||
+                          g_.reads_marked(v, waits.items) || g_.lists_marked(v.shape, waits.items);
+      if (waits.items[node]) continue;
+      if (node != counter) spreads_[node] = spread_of(node);
+      waits[node] = !is_supported(node);
+      if (waits[node])
+        spreads_[node] = Spread::same;
+      else
+        contents_.push(node);
     }
-    return contents.size <= most_nodes && merit() >= least_merit;
+    return contents_.size <= most_nodes && benefit() >= least_benefit;
+  }
+
+  static constexpr bool is_costly_function(const Vertex& v) {
+    return (v.traits & trait::costly) != 0U && (v.traits & trait::elementwise) != 0U;
   }
 
   /// A backward loop counts down from its last trip, so its lanes are best laid out in the other order.
-  [[nodiscard]] constexpr bool counts_down() const {
-    for (const Id node : contents)
-      if (g.is<op::Sub>(node) && g[node].second == counter_of(g, loop) && is_last_trip(g, g[node].first, g[loop].first))
+  [[nodiscard]] constexpr bool counts_down(const Nodes& nodes) const {
+    for (const NodeId node : nodes)
+      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::Sub> &&
+                                                  v.in[op::Sub::right] == g_.counter_of(loop_) &&
+                                                  is_last_trip(g_, v.in[op::Sub::left], g_[loop_].in[op::While::count]))
         return true;
     return false;
   }
 
-  constexpr int merit() {
-    for (const Id node : contents) lanes_last = lanes_last && (!varies(node) || is_small(node));
-    int total = 0;
-    for (const Id node : contents) total += merit_of(node) * (g[node].region == region_of(g, loop) ? 1 : 4);
-    return total;
+  constexpr int benefit() {
+    for (const NodeId node : contents_) has_lanes_last_ = has_lanes_last_ && (!varies(node) || is_small(node));
+    int sum = 0;
+    for (const NodeId node : contents_) sum += benefit_of(node) * (varies_in(g_, node, loop_) ? 1 : 4);
+    return sum;
   }
 
-  [[nodiscard]] constexpr bool is_small(Id node) const {
-    constexpr Int small = 16;
+  [[nodiscard]] constexpr bool is_small(NodeId node) const {
+    constexpr Int most_elements = 16;
     // The stack of an inner loop is only ever read by rows.
-    const Int size = g.static_size(g.is<op::Stack>(node) ? g[g[node].second].shape : g[node].shape);
-    return size >= 0 && size <= small;
+    const Int size = g_.static_size(g_[g_.is<op::Stack>(node) ? g_[node].in[op::Stack::value] : node].shape);
+    return size >= 0 && size <= most_elements;
   }
 
-  [[nodiscard]] constexpr bool list_varies(Id list) const {
-    for (; list != 0 && g.is<op::List>(list); list = g[list].second)
-      if (varies(g[list].first)) return true;
-    return false;
-  }
+  [[nodiscard]] constexpr bool list_varies(NodeId list) const { return g_.lists_marked(list, spreads_.items); }
 
-  [[nodiscard]] constexpr Spread spread_of(Id node) const {
-    const Vertex& v = g[node];
-    const Spread first = spread(v.first);
-    const Spread second = spread(v.second);
-    if (is_sum(node) || v.type == Type::none) return Spread::same;
-    if (v.op == code<op::Identity>) return first;
-    if (v.shape == 0 && v.type == Type::int64) {
-      if ((v.op == code<op::Add> || v.op == code<op::Sub> || v.op == code<op::CheckIndex>) && second == Spread::same)
-        return first;
-      if (v.op == code<op::Add> && first == Spread::same) return second;
-      if (v.op == code<op::Sub> && first == Spread::same && second != Spread::any)
-        return second == Spread::rising ? Spread::falling : Spread::rising;
+  [[nodiscard]] constexpr Spread spread_of(NodeId node) const {
+    const Vertex& v = g_[node];
+    if (is_sum(node) || (v.traits & trait::construct) != 0U) return Spread::same;
+    if (v.op == code<op::Identity>) return spread(v.in[op::Identity::value]);
+    if (v.shape == no_axes && v.type == Type::int64) {
+      const Spread left = spread(v.in[op::Add::left]);
+      const Spread right = spread(v.in[op::Add::right]);
+      if ((v.op == code<op::Add> || v.op == code<op::Sub> || v.op == code<op::CheckIndex>) && right == Spread::same)
+        return left;
+      if (v.op == code<op::Add> && left == Spread::same) return right;
+      if (v.op == code<op::Sub> && left == Spread::same && right != Spread::any)
+        return right == Spread::rising ? Spread::falling : Spread::rising;
     }
-    return varies(v.first) || varies(v.second) || varies(v.third) || list_varies(v.second) ? Spread::any : Spread::same;
+    return g_.reads_marked(v, spreads_.items) ? Spread::any : Spread::same;
   }
 
-  [[nodiscard]] constexpr bool is_supported(Id node) const {
-    const Vertex& v = g[node];
-    if (v.op == code<op::While>) return v.second == 0 && !varies(v.first);
-    return v.op != code<op::Cond> && !(v.op == code<op::Pack> && varies(node)) && !list_varies(v.shape) &&
-           !(v.op == code<op::Stack> && v.attribute == ragged_stack) &&
-           (!varies(node) || g.shape_of(node).rank < max_rank - 2);
+  [[nodiscard]] constexpr bool has_room_for_lanes(NodeId node) const {
+    if (!g_.has(node, trait::call)) return g_.rank_of(node) < max_rank - 2;
+    for (NodeId rest = g_[node].in [AnyCall::overwritten]; rest != no_node; rest = g_.tail(rest))
+      if (!has_room_for_lanes(g_.head(rest))) return false;
+    return true;
   }
 
-  [[nodiscard]] constexpr int merit_of(Id node) const {
+  [[nodiscard]] constexpr bool is_supported(NodeId node) const {
+    const Vertex& v = g_[node];
+    if (v.op == code<op::While>) return is_counted(g_, node) && !varies(v.in[op::While::count]);
+    if ((v.traits & trait::construct) != 0U || is_ragged_stack(v) || list_varies(v.shape)) return false;
+    return !varies(node) || (v.op != code<op::Pack> && has_room_for_lanes(node));
+  }
+
+  [[nodiscard]] constexpr int benefit_of(NodeId node) const {
     constexpr int of_a_costly_function = 8;
     constexpr int of_a_matrix_product = 30;
-    const Vertex& v = g[node];
+    const Vertex& v = g_[node];
     if ((!varies(node) && !is_sum(node)) || is_stepping(node)) return 0;
     // A tensor that one trip would change in place is copied whole in each lane.
     if (goes_lane_by_lane(node))
-      return has_trait(v.op, trait::update) && !is_sum(node) && !is_small(node) ? -of_a_matrix_product : -2;
+      return g_.has(node, trait::update) && !is_sum(node) && !is_small(node) ? -of_a_matrix_product : -2;
     if (v.op == code<op::MatMul>)
       return is_small_product(node) ? 2 : is_matrix_times_lanes(node) ? of_a_matrix_product : 0;
-    if (!has_trait(v.op, trait::elementwise) || !is_real(v.type) || has_trait(v.op, trait::lane_wise)) return 0;
+    if (!g_.has(node, trait::elementwise) || !is_real(v.type) || g_.has(node, trait::lane_wise)) return 0;
     // Large tensors already fill the SIMD lanes.
-    if (!lanes_last && v.shape != 0) return -1;
-    return has_trait(v.op, trait::costly) ? of_a_costly_function : is_split ? 0 : 1;
+    if (!has_lanes_last_ && v.shape != no_axes) return -1;
+    return g_.has(node, trait::costly) ? of_a_costly_function : is_split_ ? 0 : 1;
   }
 
+  const Graph& g_;
+  NodeId loop_;
   Independence independence_;
-  const bool* live_;
-  Vector<Spread> spreads_;
+  const ByNode<bool>& live_;
+  ByNode<Spread> spreads_;
+  Nodes contents_;
+  bool is_split_ = false;
+  bool has_lanes_last_ = true;
+  bool gains_ = false;
 };
 
 }  // namespace loopgrad::detail

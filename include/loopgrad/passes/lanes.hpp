@@ -1,4 +1,4 @@
-// Copies a loop's body so that it works on a block of trips: each value that differs between them gains an axis.
+// Copies a loop's body so that it works on a strip of trips: each value that differs between them gains an axis.
 #pragma once
 
 #include <loopgrad/ir/cloner.hpp>
@@ -6,48 +6,57 @@
 
 namespace loopgrad::detail {
 
-/// `Cloner::copies` holds a tensor with lanes for what varies freely, and the first lane of an integer that steps.
+/// The cloner's copies become a tensor with lanes for what varies freely, and the first lane of an integer that steps.
 class LaneCopier {
  public:
-  constexpr LaneCopier(Cloner& cloner, const LaneAnalysis& analysis, Id lane_count)
-      : to_(cloner), g_(cloner.g), from_(analysis.g), analysis_(analysis), lanes_(lane_count) {}
+  constexpr LaneCopier(Cloner& cloner, const LaneAnalysis& analysis, NodeId lane_count)
+      : to_(cloner), g_(cloner.g), from_(cloner.from), analysis_(analysis), lanes_(lane_count) {}
 
-  constexpr void copy_body(Id loop) {
-    const Vector<Id> nodes = to_.members(region_of(from_, loop));
+  constexpr void copy_body(NodeId loop) {
+    const Nodes nodes = to_.members(from_.region_of(loop));
     for (int k = nodes.size - 1; k >= 0; --k)
       if (!from_.is<op::Counter>(nodes[k])) copy(nodes[k]);
-    for (const Vector<Id> states = to_.states(loop); const Id state : states)
-      set_next(g_, to_(state), analysis_.varies(state) ? spread(from_[state].second) : to_(from_[state].second));
+    for (const Nodes states = to_.states(loop); const NodeId state : states) {
+      const NodeId next = next_of(from_, state);
+      set_next(g_, to_(state), analysis_.varies(state) ? spread(next) : to_(next));
+    }
   }
 
   /// Copies what a split loop computes ahead.
   constexpr void copy_ahead() {
-    for (const Id node : analysis_.contents)
+    for (const NodeId node : analysis_.contents())
       if (!from_.is<op::Counter>(node)) copy(node);
   }
 
   /// A varying node in one lane.
-  constexpr Id in_lane(Id node, Id lane) {
+  constexpr NodeId in_lane(NodeId node, NodeId lane) {
     return analysis_.is_stepping(node) ? stepped(node, lane) : row(g_, by_rows(node), lane);
   }
 
   /// A node in every lane, with the lanes as its first axis.
-  constexpr Id by_rows(Id node) { return analysis_.lanes_last ? moved(spread(node), rank_of(node), 0) : spread(node); }
+  constexpr NodeId by_rows(NodeId node) {
+    return analysis_.has_lanes_last() ? moved(spread(node), from_.rank_of(node), 0) : spread(node);
+  }
 
  private:
-  [[nodiscard]] constexpr int rank_of(Id node) const { return from_.shape_of(node).rank; }
-  [[nodiscard]] constexpr int lane_axis(int rank) const { return analysis_.lanes_last ? rank : 0; }
-  [[nodiscard]] constexpr int shifted(int axis) const { return axis < 0 || analysis_.lanes_last ? axis : axis + 1; }
+  /// The driver of an axis whose start steps with the lanes.
+  static constexpr int stepping = -2;
 
-  constexpr Id with_lanes(const Shape& shape) {
-    return g_.list(analysis_.lanes_last ? Shape{shape}.add(lanes_) : Shape{}.add(lanes_).add(shape));
+  [[nodiscard]] constexpr int lane_axis(int rank) const { return analysis_.has_lanes_last() ? rank : 0; }
+  [[nodiscard]] constexpr int lane_axis_of(NodeId node) const { return lane_axis(from_.rank_of(node)); }
+  [[nodiscard]] constexpr int shifted(int axis) const {
+    return axis < 0 || analysis_.has_lanes_last() ? axis : axis + 1;
   }
-  constexpr Id shape_with_lanes(Id node) { return with_lanes(g_.unpack(to_(from_[node].shape))); }
+
+  constexpr NodeId with_lanes(const Shape& shape) {
+    return g_.list(analysis_.has_lanes_last() ? Shape{shape}.add(lanes_) : Shape{}.add(lanes_).add(shape));
+  }
+  constexpr NodeId shape_with_lanes(NodeId node) { return with_lanes(g_.unpack(to_(from_[node].shape))); }
 
   /// `value` with the axis `from` at `to`.
-  constexpr Id moved(Id value, int from, int to) {
+  constexpr NodeId moved(NodeId value, int from, int to) {
     const Shape own = g_.shape_of(value);
-    IndexMap map = same_axes(g_, own.rank);
+    IndexMap map = same_axes(own.rank);
     map.whole = true;
     Shape shape = own;
     for (int a = 0; a < own.rank; ++a) {
@@ -64,8 +73,10 @@ class LaneCopier {
     result.rank = 0;
     result.whole = map.whole && base_has_lanes;
     for (int a = 0; a <= map.rank; ++a) {
-      if (base_has_lanes && a == lane_axis(map.rank))
-        result.reversed[result.rank] = false, result.add(lane_axis(rank), g_.zero);
+      if (base_has_lanes && a == lane_axis(map.rank)) {
+        result.reversed[result.rank] = false;
+        result.add(lane_axis(rank), g_.zero);
+      }
       if (a == map.rank) break;
       result.reversed[result.rank] = map.reversed[a];
       result.add(map.driver[a] == stepping ? lane_axis(rank) : shifted(map.driver[a]), map.start[a]);
@@ -73,186 +84,232 @@ class LaneCopier {
     return result;
   }
 
-  constexpr IndexMap lifted_map(Id node, int rank, bool base_has_lanes) {
+  constexpr IndexMap lifted_map(NodeId node, int rank, bool base_has_lanes) {
     const IndexMap source = map_of(from_, node);
-    IndexMap map = unpack_map(g_, to_(from_[node].second), from_[node].attribute);
+    IndexMap map = to_.map(node);
     for (int a = 0; a < map.rank; ++a)
-      if (analysis_.varies(source.start[a]))
-        map.driver[a] = stepping, map.reversed[a] = analysis_.spread(source.start[a]) == Spread::falling;
+      if (analysis_.varies(source.start[a])) {
+        map.driver[a] = stepping;
+        map.reversed[a] = analysis_.spread(source.start[a]) == Spread::falling;
+      }
     return lifted(map, rank, base_has_lanes);
   }
 
-  constexpr Id stepped(Id node, Id steps) {
+  constexpr NodeId stepped(NodeId node, NodeId steps) {
     return elementwise(g_, analysis_.spread(node) == Spread::rising ? code<op::Add> : code<op::Sub>, Type::int64,
                        to_(node), steps);
   }
 
   /// A node in every lane.
-  constexpr Id spread(Id node) {
+  constexpr NodeId spread(NodeId node) {
     if (analysis_.is_stepping(node)) return stepped(node, iota(g_, lanes_));
     if (analysis_.varies(node)) return to_(node);
-    const int rank = rank_of(node);
-    return view(g_, to_(node), lifted(same_axes(g_, rank), rank, false), shape_with_lanes(node));
+    const int rank = from_.rank_of(node);
+    return view(g_, to_(node), lifted(same_axes(rank), rank, false), shape_with_lanes(node));
   }
 
   /// An operand of the elementwise `node`.
-  constexpr Id operand(Id value, Id node) {
-    if (from_[value].shape != 0) return spread(value);
+  constexpr NodeId operand(NodeId value, NodeId node) {
+    if (from_[value].shape != no_axes) return spread(value);
     if (!analysis_.varies(value)) return to_(value);
-    return view(g_, spread(value), IndexMap{}.add(lane_axis(rank_of(node)), g_.zero), shape_with_lanes(node));
+    return view(g_, spread(value), IndexMap{}.add(lane_axis_of(node), g_.zero), shape_with_lanes(node));
   }
 
-  constexpr void copy(Id node) {
+  constexpr void copy(NodeId node) {
     const Vertex& v = from_[node];
     g_.site = v.site;
     if (v.op == code<op::While>) {
-      to_.copies[counter_of(from_, node)] = counter_of(g_, to_.begin_loop(node));
+      const NodeId loop = to_.begin_loop(node);
+      to_.copies[from_.counter_of(node)] = g_.counter_of(loop);
       copy_body(node);
-      close_loop(g_, to_(node));
+      close_loop(g_, loop);
     } else if (analysis_.is_stepping(node) && v.op == code<op::CheckIndex>) {
       to_.copies[node] = checked_lanes(v);
     } else if (v.op == code<op::Identity> || v.op == code<op::Final> || analysis_.is_stepping(node) ||
                (!analysis_.varies(node) && (!analysis_.is_sum(node) || v.op == code<op::State>))) {
       to_.copy(node);
-    } else {
-      const Id value = analysis_.goes_lane_by_lane(node) ? lane_by_lane(node) : whole_block(node);
+    } else if (analysis_.goes_lane_by_lane(node)) {
+      copy_lane_by_lane(node);
+    } else if (from_.has(node, trait::call)) {
+      copy_by_columns(node);
+    } else if (v.op != code<op::Result>) {  // its call has made it
+      const NodeId value = whole_strip(node);
       to_.copies[node] = value;
     }
   }
 
   /// Checks the first lane, and then the last or else the first that is outside.
-  constexpr Id checked_lanes(const Vertex& v) {
-    const Id extent = to_(v.second);
-    const Id first = compute<op::CheckIndex>(g_, to_(v.first), extent);
-    const Id last =
-        compute<op::Clamp>(g_, stepped(v.first, compute<op::Sub>(g_, lanes_, g_.one)), g_.integer(-1), extent);
+  constexpr NodeId checked_lanes(const Vertex& v) {
+    const NodeId index = v.in[op::CheckIndex::index];
+    const NodeId extent = to_(v.in[op::CheckIndex::extent]);
+    const NodeId first = compute<op::CheckIndex>(g_, to_(index), extent);
+    const NodeId last =
+        compute<op::Clamp>(g_, stepped(index, compute<op::Sub>(g_, lanes_, g_.one)), g_.integer(-1), extent);
     return compute<op::After>(g_, first, compute<op::CheckIndex>(g_, compute<op::After>(g_, last, first), extent));
   }
 
-  constexpr Id whole_block(Id node) {
+  /// An `Add`, `Sub` or `Or` that continues a sum takes the terms of all lanes.
+  constexpr NodeId summed_over_lanes(NodeId node) {
+    const Vertex& v = from_[node];
+    const int rank = from_.rank_of(node);
+    const NodeId term = broadcast(g_, operand(analysis_.sums().term_operand(v), node), shape_with_lanes(node));
+    return update(g_, code<op::AddInto>, to_(analysis_.sums().sum_operand(v)), lifted(same_axes(rank), rank, false),
+                  v.op == code<op::Sub> ? compute<op::Neg>(g_, term) : term);
+  }
+
+  constexpr NodeId whole_strip(NodeId node) {
     const Vertex& v = from_[node];
     const bool is_sum = analysis_.is_sum(node);
-    if (has_trait(v.op, trait::elementwise) && is_sum) {
-      const Id total = analysis_.is_sum(v.first) ? v.first : v.second;
-      const Id term = broadcast(g_, operand(v.first + v.second - total, node), shape_with_lanes(node));
-      return update(g_, code<op::AddInto>, to_(total), lifted(same_axes(g_, rank_of(node)), rank_of(node), false),
-                    v.op == code<op::Sub> ? compute<op::Neg>(g_, term) : term);
-    }
-    if (has_trait(v.op, trait::elementwise))
-      return elementwise(g_, v.op, v.type, operand(v.first, node), operand(v.second, node), operand(v.third, node),
+    if (from_.has(node, trait::elementwise)) {
+      if (is_sum) return summed_over_lanes(node);
+      return elementwise(g_, v.op, v.type, operand(v.in[0], node), operand(v.in[1], node), operand(v.in[2], node),
                          v.attribute);
-    if (has_trait(v.op, trait::update))
-      return update(g_, v.op, is_sum ? to_(v.first) : spread(v.first), lifted_map(node, rank_of(v.third), !is_sum),
-                    spread(v.third));
+    }
+    if (from_.has(node, trait::update)) {
+      const NodeId base = v.in[AnyUpdate::base];
+      const NodeId value = v.in[AnyUpdate::value];
+      return update(g_, v.op, is_sum ? to_(base) : spread(base), lifted_map(node, from_.rank_of(value), !is_sum),
+                    spread(value));
+    }
     switch (v.op) {
       case code<op::View>: {
         if (is_sum) return to_.copy(node);
-        const bool has_lanes = analysis_.varies(v.first);
-        return view(g_, has_lanes ? spread(v.first) : to_(v.first), lifted_map(node, rank_of(node), has_lanes),
+        const NodeId base = v.in[op::View::base];
+        const bool has_lanes = analysis_.varies(base);
+        return view(g_, has_lanes ? spread(base) : to_(base), lifted_map(node, from_.rank_of(node), has_lanes),
                     shape_with_lanes(node));
       }
       case code<op::Reshape>:
-        return reshape(g_, spread(v.first), shape_with_lanes(node));
-      case code<op::State>: {
-        const Id loop = g_.regions[g_.current].owner;
-        const int body = g_.enter(g_[loop].region);
-        const Id initial = spread(v.first);
-        const Id shape = shape_with_lanes(node);
-        g_.current = body;
-        return add_state(g_, loop, initial, shape);
-      }
-      case code<op::Stack>: {
-        const int outside = g_.enter(region_of(g_, to_(v.first)));
-        const Id value = spread(v.second);
-        g_.current = outside;
-        const Id stack =
-            stack_of(g_, to_(v.first), value, analysis_.lanes_last ? stack_with_lanes_last : stack_with_lanes_first);
-        return analysis_.lanes_last ? stack : moved(stack, 1, 0);
-      }
-      default:
+        return reshape(g_, spread(v.in[op::Reshape::base]), shape_with_lanes(node));
+      case code<op::State>:
+        return inner_state(node);
+      case code<op::Stack>:
+        return inner_stack(v);
+      case code<op::MatMul>:
         return multiplied(node);
+      default:
+        refuse_unknown(v.op);
+        return no_node;
     }
   }
 
-  [[nodiscard]] constexpr ProductSide unpacked(ProductSide side) const {
-    const Vertex& v = from_[side.value];
-    return v.op == code<op::Pack> ? ProductSide::from_bits(v.first, v.attribute) : side;
+  constexpr NodeId inner_state(NodeId state) {
+    const NodeId loop = g_.regions[g_.current].owner;
+    const RegionId body = g_.enter(g_[loop].region);
+    const NodeId initial = spread(initial_of(from_, state));
+    const NodeId shape = shape_with_lanes(state);
+    g_.current = body;
+    return add_state(g_, loop, initial, shape);
   }
 
-  constexpr Id multiplied(Id node) {
+  constexpr NodeId inner_stack(const Vertex& v) {
+    const NodeId loop = to_(v.in[op::Stack::loop]);
+    const RegionId outside = g_.enter(g_.region_of(loop));
+    const NodeId value = spread(v.in[op::Stack::value]);
+    g_.current = outside;
+    if (analysis_.has_lanes_last()) return stack_of(g_, loop, value, stack_with_lanes_last);
+    return moved(stack_of(g_, loop, value, stack_with_lanes_first), 1, 0);
+  }
+
+  constexpr NodeId multiplied(NodeId node) {
     const Vertex& v = from_[node];
     const ProductSide left = left_side(v);
-    const ProductSide right = unpacked(right_side(v));
-    const bool is_sum = analysis_.is_sum(node);
-    const Id addend = v.third == 0 ? 0 : is_sum ? to_(v.third) : spread(v.third);
-    if (analysis_.is_sum_of_outer_products(node) && !analysis_.is_small_product(node)) {
+    const NodeId given = v.in[op::MatMul::right];
+    const ProductSide right = from_.is<op::Pack>(given) ? packed_side(from_[given]) : right_side(v);
+    const NodeId start = v.in[op::MatMul::addend];
+    const NodeId addend = start == no_node || analysis_.is_sum(node) ? to_(start) : spread(start);
+    if (analysis_.is_small_product(node)) return summed_products(node, left, right, addend);
+    if (analysis_.is_sum_of_outer_products(node)) {
       const auto side = [&](ProductSide of) {
-        return ProductSide{spread(of.value), shifted(of.outer), lane_axis(rank_of(of.value))};
+        return ProductSide{spread(of.value), shifted(of.outer), lane_axis_of(of.value)};
       };
       return product(g_, side(left), side(right), addend);
     }
-    if (analysis_.is_small_product(node)) return summed_products(node, left, right, addend);
+
     const ProductSide vector = analysis_.varies(left.value) ? left : right;
     const ProductSide matrix = analysis_.varies(left.value) ? right.of(to_(right.value)) : left.of(to_(left.value));
-    const ProductSide vectors{spread(vector.value), lane_axis(rank_of(vector.value)), shifted(vector.inner)};
-    return relabel(g_,
-                   analysis_.lanes_last ? product(g_, matrix, vectors, addend) : product(g_, vectors, matrix, addend),
-                   shape_with_lanes(node));
+    const ProductSide vectors{spread(vector.value), lane_axis_of(vector.value), shifted(vector.inner)};
+    return relabel(
+        g_, analysis_.has_lanes_last() ? product(g_, matrix, vectors, addend) : product(g_, vectors, matrix, addend),
+        shape_with_lanes(node));
   }
 
   /// A small product as a sum over rows, columns and depth, each step of which is a whole line of lanes.
-  constexpr Id summed_products(Id node, ProductSide left, ProductSide right, Id addend) {
+  constexpr NodeId summed_products(NodeId node, ProductSide left, ProductSide right, NodeId addend) {
     const auto extent = [&](ProductSide side, int axis) { return to_(side_extent(from_, side, axis)); };
-    const Id space =
+    const NodeId space =
         with_lanes(Shape{}.add(extent(left, left.outer)).add(extent(right, right.outer)).add(extent(left, left.inner)));
     const auto stretched = [&](ProductSide side, int outer) {
       IndexMap map;
-      for (int a = 0; a < rank_of(side.value); ++a) map.add(a == side.outer ? outer : 2, g_.zero);
+      for (int a = 0; a < from_.rank_of(side.value); ++a) map.add(a == side.outer ? outer : 2, g_.zero);
       return view(g_, spread(side.value), lifted(map, 3, true), space);
     };
     IndexMap map;
     if (left.outer != ProductSide::absent) map.add(0, g_.zero);
     if (right.outer != ProductSide::absent) map.add(1, g_.zero);
-    const Id start = addend != 0 ? addend : broadcast(g_, g_.constant(from_[node].type, 0), shape_with_lanes(node));
-    const Id rows = stretched(left, 0);
+    const NodeId start =
+        addend != no_node ? addend : broadcast(g_, g_.constant(from_[node].type, 0), shape_with_lanes(node));
+    const NodeId rows = stretched(left, 0);
     return update(g_, code<op::AddInto>, start, lifted(map, 3, !analysis_.is_sum(node)),
                   compute<op::Mul>(g_, rows, stretched(right, 1)));
   }
 
-  constexpr Id lane_by_lane(Id node) {
-    const Vertex& v = from_[node];
-    Vector<Id> operands;
-    const auto note = [&](Id value) {
-      for (const Id known : operands)
-        if (known == value) return;
-      if (analysis_.varies(value) || analysis_.is_sum(value)) operands.push(value);
-    };
-    note(v.first), note(v.second), note(v.third);
-    for (Id rest = v.second; rest != 0 && from_.is<op::List>(rest); rest = from_[rest].second) note(from_[rest].first);
-
-    const Id loop = open_loop(g_, lanes_, RegionKind::internal_loop);
-    Vector<Id> before;
-    Id total = 0;
-    for (const Id value : operands) {
-      before.push(to_(value));
-      const Id own =
-          analysis_.is_sum(value) ? total = add_state(g_, loop, to_(value)) : in_lane(value, counter_of(g_, loop));
-      to_.copies[value] = own;
-    }
-    const Id value = to_.copy(node);
-    if (total != 0) set_next(g_, total, value);
-    close_loop(g_, loop);
-    for (int k = 0; k < operands.size; ++k) to_.copies[operands[k]] = before[k];
-    return total != 0 ? final_value(g_, total) : moved(stack_of(g_, loop, value), 0, lane_axis(rank_of(node)));
+  /// One call for all lanes, which become further columns of its result.
+  constexpr void copy_by_columns(NodeId call) {
+    const Vertex& v = from_[call];
+    const NodeId columns = from_.head(v.in[AnyCall::overwritten]);
+    const int last = from_.rank_of(columns);
+    const NodeId overwritten = g_.list({moved(spread(columns), lane_axis(last), last)});
+    const NodeId copy = make_call(g_, v.op, overwritten, to_(v.in[AnyCall::read]), no_node);
+    const NodeId result = moved(result_of_call(g_, copy, 0), last, lane_axis(last));
+    to_.copies[result_of_call(from_, call, 0)] = result;
   }
 
-  static constexpr int stepping = -2;  // the driver of an axis whose start steps with the lanes
+  /// The operands of `v`, or what they list, that are not the same in every lane.
+  [[nodiscard]] constexpr Nodes changing_operands(const Vertex& v) const {
+    Nodes found;
+    const auto note = [&](NodeId value) {
+      if ((analysis_.varies(value) || analysis_.is_sum(value)) && !found.contains(value)) found.push(value);
+    };
+    for (const NodeId value : v.in) note(value);
+    for (NodeId rest : v.in)
+      for (; rest != no_node && from_.is<op::List>(rest); rest = from_.tail(rest)) note(from_.head(rest));
+    return found;
+  }
+
+  constexpr void copy_lane_by_lane(NodeId node) {
+    const Nodes operands = changing_operands(from_[node]);
+    const NodeId loop = open_loop(g_, lanes_, RegionKind::internal_loop);
+    Nodes before;
+    NodeId sum = no_node;
+    for (const NodeId value : operands) {
+      before.push(to_(value));
+      if (analysis_.is_sum(value)) sum = add_state(g_, loop, to_(value));
+      const NodeId own = analysis_.is_sum(value) ? sum : in_lane(value, g_.counter_of(loop));
+      to_.copies[value] = own;
+    }
+    to_.copy(node);
+    if (sum != no_node) set_next(g_, sum, to_(node));
+    close_loop(g_, loop);
+    for (int k = 0; k < operands.size; ++k) to_.copies[operands[k]] = before[k];
+
+    const auto collect = [&](NodeId value) {
+      const NodeId lanes = moved(stack_of(g_, loop, to_(value)), 0, lane_axis_of(value));
+      to_.copies[value] = lanes;
+    };
+    if (sum != no_node)
+      to_.copies[node] = final_value(g_, sum);
+    else if (!from_.has(node, trait::call))
+      collect(node);
+    else
+      for (const Nodes results = results_of_call(from_, node); const NodeId result : results) collect(result);
+  }
 
   Cloner& to_;
-  Graph& g_;
+  Builder& g_;
   const Graph& from_;
   const LaneAnalysis& analysis_;
-  Id lanes_;
+  NodeId lanes_;
 };
 
 }  // namespace loopgrad::detail

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <loopgrad/ir/products.hpp>
-#include <loopgrad/passes/fusion.hpp>
 #include <loopgrad/passes/independence.hpp>
+#include <loopgrad/passes/uses.hpp>
 #include <loopgrad/runtime/simd/totals.hpp>
 
 namespace loopgrad::detail {
@@ -15,11 +15,11 @@ inline constexpr Int steps_an_addition = 16;
 /// Follows one sum of a loop from its next value back to its state, through inner loops and branches.
 class LongSumFinder {
  public:
-  constexpr LongSumFinder(const Graph& graph, const Independence& independence, Id sum)
+  constexpr LongSumFinder(const Graph& graph, const Independence& independence, NodeId sum)
       : g_(graph), independence_(independence), sum_(sum) {}
 
   /// Sets `long_sum` and `additions` where the additions are to be counted.
-  constexpr void mark(Vector<Use>& uses) {
+  constexpr void mark(ByNode<Use>& uses) {
     if (!follow_loop(sum_, 1) || total_ <= most_additions) return;
     // Additions to parts count apart from each other, though they may meet the same element.
     int parts = 0;
@@ -33,72 +33,75 @@ class LongSumFinder {
 
  private:
   struct Counted {
-    Id node;  // a state, at the end of each trip; or a product or an addition to a part, just after it
+    NodeId node;  // a state, at the end of each trip; or a product or an addition to a part, just after it
     Int additions;
   };
 
   static constexpr Int many = most_additions + 1;
 
   /// `count` times an extent, or `many` if that may be more.
-  [[nodiscard]] constexpr Int times(Int count, Id extent) const {
+  [[nodiscard]] constexpr Int times(Int count, NodeId extent) const {
     if (!g_.is<op::Constant>(extent) || g_[extent].attribute > many) return many;
     return count * g_[extent].attribute > many ? many : count * g_[extent].attribute;
   }
 
   /// Whether each trip continues `state`. The loop itself runs `repeats` times.
-  constexpr bool follow_loop(Id state, Int repeats) {
-    const int body = g_[state].region;
+  constexpr bool follow_loop(NodeId state, Int repeats) {
+    const RegionId body = g_[state].region;
     counted_.push({state, 0});
-    return follow(g_[state].second, body, state, times(repeats, g_[g_.regions[body].owner].first)) == state;
+    return follow(next_of(g_, state), body, state, times(repeats, g_[g_.parent_of(state)].in[op::While::count])) ==
+           state;
   }
 
-  /// The value of the sum at the start of `region`; or 0 if an addition may be thrown away, which a spill would keep.
-  constexpr Id follow(Id node, int region, Id state, Int repeats) {
-    while (node != 0 && !g_.is<op::State>(node) && g_.encloses(region, g_[node].region))
+  /// The value of the sum at the start of `region`; or none if an addition may be thrown away, which a spill would
+  /// keep.
+  constexpr NodeId follow(NodeId node, RegionId region, NodeId state, Int repeats) {
+    while (node != no_node && !g_.is<op::State>(node) && g_.encloses(region, g_[node].region))
       node = step_back(node, state, repeats);
-    return node == 0 ? 0 : resolved(g_, node);
+    return g_.resolved(node);
   }
 
-  constexpr Id step_back(Id node, Id state, Int repeats) {
+  constexpr NodeId step_back(NodeId node, NodeId state, Int repeats) {
     const Vertex& v = g_[node];
     switch (v.op) {
       case code<op::Final>:
-        return follow_loop(v.second, repeats) ? g_[v.second].first : 0;
+        return follow_loop(v.in[op::Final::state], repeats) ? initial_of(g_, v.in[op::Final::state]) : no_node;
       case code<op::Merge>: {
-        const int first_branch = region_of(g_, v.first);
-        const Id before = follow(v.second, first_branch, state, repeats);
-        return before == follow(v.third, first_branch + 1, state, repeats) ? before : 0;
+        const NodeId cond = v.in[op::Merge::cond];
+        const NodeId before = follow(v.in[op::Merge::if_true], g_.region_of(cond), state, repeats);
+        return before == follow(v.in[op::Merge::if_false], g_.else_of(cond), state, repeats) ? before : no_node;
       }
       case code<op::Add>:
       case code<op::Sub>:
         count(state, 1, repeats);
-        return independence_.is_sum(v.first) ? v.first : v.second;
+        return independence_.sum_operand(v);
       case code<op::MatMul>: {
-        const Id steps = side_extent(g_, left_side(v), left_side(v).inner);
+        const NodeId steps = side_extent(g_, left_side(v), left_side(v).inner);
         count(node, g_.is<op::Constant>(steps) ? std::min(1 + (g_[steps].attribute / steps_an_addition), many) : many,
               repeats);
-        return v.third;
+        return v.in[op::MatMul::addend];
       }
       case code<op::AddInto>:
-        if (!meets_new_elements(node)) count(is_whole(node) ? state : node, additions_of(node), repeats);
-        return v.first;
+        if (!meets_new_elements(node)) count(covers_all(node) ? state : node, additions_of(node), repeats);
+        return v.in[op::AddInto::base];
       case code<op::View>:
+        return v.in[op::View::base];
       case code<op::Identity>:
-        return v.first;
+        return v.in[op::Identity::value];
       default:
-        return 0;
+        return no_node;
     }
   }
 
-  constexpr void count(Id node, Int additions, Int repeats) {
+  constexpr void count(NodeId node, Int additions, Int repeats) {
     counted_.push({node, additions});
     total_ += additions * repeats;
   }
 
   /// To each element that it meets. A sum of everything is formed apart, and added once.
-  [[nodiscard]] constexpr Int additions_of(Id update) const {
+  [[nodiscard]] constexpr Int additions_of(NodeId update) const {
     const IndexMap map = map_of(g_, update);
-    const Shape space = g_.shape_of(g_[update].third);
+    const Shape space = g_.shape_of(g_[update].in[AnyUpdate::value]);
     if (space.rank == 1 && !map.drives(0)) return 2;
     Int additions = 1;
     for (int axis = 0; axis < space.rank; ++axis)
@@ -107,12 +110,12 @@ class LongSumFinder {
   }
 
   /// Whether spilling the whole sum costs no more than some repeats of `update` do.
-  [[nodiscard]] constexpr bool is_whole(Id update) const {
+  [[nodiscard]] constexpr bool covers_all(NodeId update) const {
     const Int size = g_.static_size(g_[update].shape);
     if (size >= 0 && size <= most_additions) return true;
     const IndexMap map = map_of(g_, update);
     const Shape whole = g_.shape_of(update);
-    const Shape space = g_.shape_of(g_[update].third);
+    const Shape space = g_.shape_of(g_[update].in[AnyUpdate::value]);
     for (int a = 0; a < map.rank; ++a) {
       if (map.driver[a] == IndexMap::fixed || space[map.driver[a]] != whole[a]) return false;
       for (int before = 0; before < a; ++before)
@@ -121,10 +124,11 @@ class LongSumFinder {
     return true;
   }
 
-  /// Whether the place of `update` moves on with each loop round it, as in the gradient of the rows that vmap maps.
-  [[nodiscard]] constexpr bool meets_new_elements(Id update) const {
+  /// Whether the place of `update` moves on with each loop around it, as in the gradient of the rows that vmap maps.
+  [[nodiscard]] constexpr bool meets_new_elements(NodeId update) const {
     const IndexMap map = map_of(g_, update);
-    for (int region = g_[update].region; g_.encloses(g_[sum_].region, region); region = g_.regions[region].parent) {
+    for (RegionId region = g_[update].region; g_.encloses(g_[sum_].region, region);
+         region = g_.regions[region].parent) {
       bool moves = !g_.is_loop(region);
       for (int a = 0; a < map.rank && !moves; ++a) moves = steps_with(map.start[a], g_.regions[region].counter);
       if (!moves) return false;
@@ -132,33 +136,34 @@ class LongSumFinder {
     return true;
   }
 
-  [[nodiscard]] constexpr bool steps_with(Id index, Id counter, int depth = 8) const {
+  [[nodiscard]] constexpr bool steps_with(NodeId index, NodeId counter, int depth = 8) const {
     const Vertex& v = g_[index];
     if (index <= counter || depth == 0) return index == counter;
     if (v.op == code<op::Add> || v.op == code<op::Sub> || v.op == code<op::Mul>)
-      return steps_with(v.first, counter, depth - 1) || steps_with(v.second, counter, depth - 1);
+      return steps_with(v.in[op::Add::left], counter, depth - 1) ||
+             steps_with(v.in[op::Add::right], counter, depth - 1);
     const bool is_same_number = v.op == code<op::Identity> || v.op == code<op::After> || v.op == code<op::CheckIndex> ||
                                 v.op == code<op::CheckSlice>;
-    return is_same_number && steps_with(v.first, counter, depth - 1);
+    return is_same_number && steps_with(v.in[0], counter, depth - 1);
   }
 
   const Graph& g_;
   const Independence& independence_;
-  Id sum_;
+  NodeId sum_;
   Vector<Counted> counted_;
   Int total_ = 0;
 };
 
 /// Outer loops must come first, since a sum belongs to the outermost independent loop that carries it.
-constexpr void find_long_sums(const Graph& g, const Schedule& schedule, Vector<Use>& uses, Id loop) {
+constexpr void find_long_sums(const Graph& g, const Schedule& schedule, ByNode<Use>& uses, NodeId loop) {
   const Links* const links = schedule.links.items;
-  Vector<Id> sums;
-  for (Id state = links[loop].states; state != 0; state = links[state].next)
-    if (g[state].type == Type::float32 && uses[state].long_sum == 0 && !uses[state].by_rows) sums.push(state);
+  Nodes sums;
+  for (NodeId state = links[loop].states; state != no_node; state = links[state].next)
+    if (g[state].type == Type::float32 && uses[state].long_sum == no_node && !uses[state].is_by_rows) sums.push(state);
   if (sums.size == 0) return;
   Independence independence(g, schedule.live.items);
   if (!independence.holds(loop)) return;
-  for (const Id sum : sums) LongSumFinder(g, independence, sum).mark(uses);
+  for (const NodeId sum : sums) LongSumFinder(g, independence, sum).mark(uses);
 }
 
 }  // namespace loopgrad::detail

@@ -2,50 +2,92 @@
 #pragma once
 
 #include <loopgrad/ir/cloner.hpp>
-#include <loopgrad/ir/frozen.hpp>
 
 namespace loopgrad::detail {
 
-class LoopRewriter : public Cloner {
+class LoopRewriter {
  public:
-  /// `from` is `frozen`, thawed.
-  constexpr LoopRewriter(Graph& graph, const FrozenGraph& frozen, const Graph& from)
-      : Cloner(graph, frozen.nodes.items, frozen.nodes.size, frozen.regions.items, frozen.output_list()),
-        from_(from),
-        frozen_(frozen) {
-    replaces_loops = true;
+  Cloner cloner;
+
+  constexpr LoopRewriter(Builder& g, const Graph& from) : cloner(g, from, from.outputs), is_given_(from.nodes.size) {}
+
+  /// Copies a region. `replace(loop)` may build a loop itself; it then calls `give`, and returns true.
+  template <class Replace>
+  constexpr void copy_region(RegionId region, const Replace& replace) {
+    const Nodes nodes = cloner.members(region);
+    for (int k = nodes.size - 1; k >= 0; --k)
+      if ((cloner.from.nodes.items[nodes.items[k]].traits & trait::construct) != 0U)
+        copy_construct(nodes.items[k], replace);
+      else if (!is_given_.items[nodes.items[k]])
+        cloner.copy(nodes.items[k]);
   }
 
-  constexpr FrozenGraph rewritten() {
-    copy_region(0);
-    Vector<Id> outputs = frozen_.output_list();
-    for (Id& output : outputs) output = (*this)(output);
-    FrozenGraph result = freeze(g, outputs);
-    result.stacks = frozen_.stacks;
-    return result;
+  /// The same for the whole program.
+  template <class Replace>
+  constexpr void copy_all(const Replace& replace) {
+    copy_region(root_region, replace);
+    for (const NodeId output : cloner.from.outputs) cloner.g.outputs.push(cloner(output));
   }
 
- protected:
-  [[nodiscard]] constexpr const Graph& from() const { return from_; }
+  /// Copies a loop as it is, but for the loops inside it.
+  template <class Replace>
+  constexpr void copy_loop(NodeId loop, const Replace& replace) {
+    cloner.g.site = cloner.from[loop].site;
+    cloner.begin_loop(loop);
+    copy_region(cloner.from.region_of(loop), replace);
+    cloner.end_loop(loop);
+  }
+
+  /// The live results of a loop, last first.
+  [[nodiscard]] constexpr Nodes results(NodeId loop) const { return results_of(cloner.from, cloner.live, loop); }
 
   /// Ends `cond`, whose first branch made `values` for the `results` of `loop`, with the loop as it was written.
-  constexpr void otherwise_plain(Id cond, Id loop, const Vector<Id>& results, const Vector<Id>& values) {
-    open_else(g, cond);
-    replaces_loops = false;
-    copy(loop);
-    for (const Id outcome : results) copy(outcome);
-    replaces_loops = true;
-    close_cond(g, cond);
-    for (int k = 0; k < results.size; ++k) values[k] = merge(g, cond, values[k], copies[results[k]]);
+  constexpr void otherwise_plain(NodeId cond, NodeId loop, const Nodes& results, Nodes& values) {
+    open_else(cloner.g, cond);
+    cloner.copy(loop);
+    for (int k = results.size - 1; k >= 0; --k) cloner.copy(results[k]);
+    close_cond(cloner.g, cond);
+    for (int k = 0; k < results.size; ++k) values[k] = merge(cloner.g, cond, values[k], cloner.copies[results[k]]);
   }
 
-  constexpr void give(const Vector<Id>& results, const Vector<Id>& values) {
-    for (int k = 0; k < results.size; ++k) copies[results[k]] = values[k], given.push(results[k]);
+  /// Makes `values` stand for the `results` of a loop that was replaced.
+  constexpr void give(const Nodes& results, const Nodes& values) {
+    for (int k = 0; k < results.size; ++k) {
+      cloner.copies[results[k]] = values[k];
+      is_given_[results[k]] = true;
+    }
   }
 
  private:
-  const Graph& from_;
-  const FrozenGraph& frozen_;
+  template <class Replace>
+  constexpr void copy_construct(NodeId node, const Replace& replace) {
+    const Graph& from = cloner.from;
+    Builder& g = cloner.g;
+    g.site = from[node].site;
+    if (from.is<op::While>(node)) {
+      if (!replace(node)) copy_loop(node, replace);
+      return;
+    }
+    if (!from.is<op::Cond>(node)) refuse_unknown(from[node].op);
+    const NodeId cond = open_cond(g, cloner(from[node].in[op::Cond::test]));
+    copy_region(from.region_of(node), replace);
+    open_else(g, cond);
+    copy_region(from.else_of(node), replace);
+    close_cond(g, cond);
+    cloner.copies[node] = cond;
+  }
+
+  ByNode<bool> is_given_;
 };
+
+/// Whether `suits(loop, live)` holds for any loop that the program needs.
+template <class Suits>
+constexpr bool any_loop(const Graph& g, const Suits& suits) {
+  if (g.regions.size == 1) return false;
+  const ByNode<bool> live = live_nodes(g, g.outputs);
+  for (RegionId region{1}; region < g.regions.size; ++region)
+    if (const NodeId loop = g.regions[region].owner; g.is_loop(region) && live[loop] && suits(loop, live)) return true;
+  return false;
+}
 
 }  // namespace loopgrad::detail

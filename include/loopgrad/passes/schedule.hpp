@@ -1,8 +1,7 @@
-// Lays the live nodes out in the order in which they run, as one flat list of steps.
+// Schedule: lays the live nodes out in the order in which they run, as one flat list of steps.
 #pragma once
 
 #include <loopgrad/ir/early_reads.hpp>
-#include <loopgrad/ir/frozen.hpp>
 #include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/ir/regions.hpp>
 #include <utility>
@@ -21,40 +20,41 @@ enum class StepKind : unsigned char {
 
 struct Step {
   StepKind kind;
-  Id node;
-  int region;
+  NodeId node;
+  RegionId region;
 };
 
 /// A loop's states or a construct's results, and the stacks of a value, as linked lists.
 struct Links {
-  Id states;
-  Id results;
-  Id pushes;
-  Id next;
-  Id next_push;
+  NodeId states;
+  NodeId results;
+  NodeId pushes;
+  NodeId next;
+  NodeId next_push;
   int close;  // a construct's last step
 };
 
 struct Schedule {
-  Frozen<Step, max_table_size> steps;
-  Frozen<Links, max_table_size> links;  // by node; empty if there is no construct
-  Frozen<bool, max_table_size> live;
+  Frozen<Step> steps;
+  Frozen<Links, NodeId> links;  // empty if there is no construct
+  Frozen<bool, NodeId> live;
 };
 
 class Scheduler {
  public:
-  constexpr explicit Scheduler(const FrozenGraph& graph)
-      : graph_(graph),
+  constexpr explicit Scheduler(const Graph& graph)
+      : g_(graph),
         nodes_(graph.nodes.items),
-        live_(live_nodes(nodes_, graph.nodes.size, graph.outputs.items, graph.outputs.size)),
+        live_(live_nodes(graph, graph.outputs)),
         links_(graph.regions.size == 1 ? 0 : graph.nodes.size) {}
 
   constexpr Schedule run() {
-    for (Id node = links_.size - 1; node > 0; --node)
-      if (live_.items[node] && nodes_[node].op < code<op::CheckIndex>) link(node);
-    steps_.reserve(graph_.nodes.size);
-    add_region(0);
-    for (int k = 0; k < graph_.outputs.size; ++k) steps_.push({StepKind::output, graph_.outputs.items[k], 0});
+    for (int k = links_.size - 1; k > 0; --k)
+      if (live_.items[k] && (nodes_[k].traits & trait::elementwise) == 0U) link(NodeId{k});
+    steps_.reserve(g_.nodes.size);
+    add_region(root_region);
+    for (const NodeId output : g_.outputs) steps_.push({StepKind::output, output, root_region});
+
     Schedule schedule;
     schedule.steps.fill(steps_);
     schedule.links.fill(links_);
@@ -63,90 +63,88 @@ class Scheduler {
   }
 
  private:
-  constexpr void link(Id node) {
+  constexpr void link(NodeId node) {
     const Vertex& v = nodes_[node];
-    if (v.op == code<op::State>)
-      links_[node].next = std::exchange(links_[graph_.regions.items[v.region].owner].states, node);
-    if (has_trait(v.op, trait::projection)) links_[node].next = std::exchange(links_[v.first].results, node);
-    if (v.op == code<op::Stack>) links_[node].next_push = std::exchange(links_[v.second].pushes, node);
+    if (v.op == code<op::State>) links_[node].next = std::exchange(links_[g_.parent_of(node)].states, node);
+    if ((v.traits & trait::projection) != 0U)
+      links_[node].next = std::exchange(links_[v.in[AnyProjection::producer]].results, node);
+    if (v.op == code<op::Stack>) links_[node].next_push = std::exchange(links_[v.in[op::Stack::value]].pushes, node);
   }
 
-  constexpr void add_region(int region) {
-    Vector<Id> members;
-    Vector<Id> early_reads;
-    for (Id node = graph_.regions.items[region].last; node != 0; node = nodes_[node].previous)
-      if (live_.items[node]) {
-        members.push(node);
-        if (nodes_[node].op == code<op::View> && is_early_read(node)) early_reads.push(node);
-      }
-    if (early_reads.size > 0) return add_with_early_reads(members, early_reads, region);
-    for (int k = members.size - 1; k >= 0; --k) add_member(members.items[k], region);
+  constexpr void add_region(RegionId region) {
+    Nodes members;
+    for (NodeId node = g_.regions[region].last; node != no_node; node = nodes_[node].previous)
+      if (live_.items[node]) members.push(node);
+    Nodes early_reads;
+    for (int k = 0; k < members.size; ++k)
+      if (nodes_[members.items[k]].op == code<op::View> && is_early_read(members[k])) early_reads.push(members[k]);
+    if (early_reads.size > 0) return add_with_early_reads(members, early_reads);
+    for (int k = members.size - 1; k >= 0; --k) add(members.items[k]);
   }
 
-  constexpr void add_member(Id node, int region) {
-    nodes_[node].type == Type::none ? add_construct(node, region) : add_value(node, region);
+  [[nodiscard]] constexpr NodeId update_before(NodeId view) const {
+    return nodes_[nodes_[view].in[op::View::base]].overwriter;
   }
 
-  [[nodiscard]] constexpr bool is_shape_older(Id shape, Id update) const {
-    for (; shape != 0; shape = nodes_[shape].second)
-      if (const Id extent = nodes_[shape].first; extent > update && nodes_[extent].op != code<op::Constant>)
-        return false;
-    return true;
-  }
-
-  [[nodiscard]] constexpr bool is_early_read(Id view) const {
+  [[nodiscard]] constexpr bool is_early_read(NodeId view) const {
     const Vertex& v = nodes_[view];
-    const Id update = nodes_[v.first].overwriter;
-    return update != 0 && update < view && live_[update] && (v.attribute & whole_bit) == 0 &&
-           is_shape_older(v.shape, update) && can_read_early(nodes_, v.first, v.second, v.region);
+    const NodeId update = update_before(view);
+    if (update == no_node || update > view || !live_[update] || is_whole(v)) return false;
+    for (NodeId rest = v.shape; rest != no_axes; rest = g_.tail(rest))
+      if (g_.head(rest) > update && !g_.is<op::Constant>(g_.head(rest))) return false;
+    return can_read_early(g_, v.in[op::View::base], v.in[op::View::starts], v.region);
   }
 
-  constexpr void add_with_early_reads(const Vector<Id>& members, const Vector<Id>& reads, int region) {
-    Vector<bool> is_added(graph_.nodes.size);
+  constexpr void add_with_early_reads(const Nodes& members, const Nodes& reads) {
+    ByNode<bool> is_added(g_.nodes.size);
     for (int k = members.size - 1; k >= 0; --k) {
-      for (const Id read : reads)
-        if (nodes_[nodes_[read].first].overwriter == members[k]) add_before(members[k], read, is_added);
-      if (!is_added[members[k]]) add_member(members[k], region);
+      if (g_.has(members[k], trait::update))
+        for (const NodeId read : reads)
+          if (update_before(read) == members[k]) add_before(members[k], read, is_added);
+      if (!is_added[members[k]]) add(members[k]);
     }
   }
 
   /// Adds `node`, and first those of its operands that were made after `update`.
-  constexpr void add_before(Id update, Id node, Vector<bool>& is_added) {
+  constexpr void add_before(NodeId update, NodeId node, ByNode<bool>& is_added) {
     const Vertex& v = nodes_[node];
     if (node < update || v.region != nodes_[update].region || is_added[node]) return;
     is_added[node] = true;
-    for (const Id operand : {v.first, v.second, v.third}) add_before(update, operand, is_added);
-    if (v.op != code<op::List> && v.op != code<op::Constant>) add_value(node, v.region);
+    for (const NodeId operand : v.in) add_before(update, operand, is_added);
+    if (v.op != code<op::List> && v.op != code<op::Constant>) add(node);
   }
 
-  constexpr void add_value(Id node, int region) {
-    steps_.push({StepKind::value, node, region});
-    for (Id stack = region == 0 ? 0 : links_.items[node].pushes; stack != 0; stack = links_[stack].next_push)
-      steps_.push({StepKind::push, stack, region});
+  constexpr void add(NodeId node) {
+    if ((nodes_[node].traits & trait::construct) != 0U) return add_construct(node);
+    steps_.push({StepKind::value, node, nodes_[node].region});
+    if (nodes_[node].region != root_region)
+      for (NodeId stack = links_.items[node].pushes; stack != no_node; stack = links_[stack].next_push)
+        steps_.push({StepKind::push, stack, nodes_[node].region});
   }
 
-  constexpr void add_construct(Id node, int region) {
-    for (Id state = links_[node].states; state != 0; state = links_[state].next)
-      steps_.push({StepKind::start, state, region});
-    steps_.push({StepKind::open, node, region});
-    const int first = static_cast<int>(nodes_[node].attribute);
-    for (int inner = first; inner <= first + (nodes_[node].op == code<op::Cond> ? 1 : 0); ++inner) {
-      add_region(inner);
-      steps_.push({StepKind::end, node, inner});
-    }
-    links_[node].close = steps_.push({StepKind::close, node, region});
+  constexpr void add_construct(NodeId node) {
+    const Vertex& v = nodes_[node];
+    if (v.op != code<op::While> && v.op != code<op::Cond>) refuse_unknown(v.op);
+    for (NodeId state = links_[node].states; state != no_node; state = links_[state].next)
+      steps_.push({StepKind::start, state, v.region});
+    steps_.push({StepKind::open, node, v.region});
+    add_inner(node, g_.region_of(node));
+    if (v.op == code<op::Cond>) add_inner(node, g_.else_of(node));
+    links_[node].close = steps_.push({StepKind::close, node, v.region});
   }
 
-  const FrozenGraph& graph_;
+  constexpr void add_inner(NodeId construct, RegionId region) {
+    add_region(region);
+    steps_.push({StepKind::end, construct, region});
+  }
+
+  const Graph& g_;
   const Vertex* nodes_;
-  Vector<bool> live_;
-  Vector<Links> links_;
+  ByNode<bool> live_;
+  ByNode<Links> links_;
   Vector<Step> steps_;
 };
 
-/// What a branch gives a result of its `cond`.
-constexpr Id branch_value(const Graph& g, Id merge, int branch) {
-  return branch == region_of(g, g[merge].first) ? g[merge].second : g[merge].third;
-}
+constexpr Schedule scheduled(const Graph& g) { return Scheduler(g).run(); }
 
 }  // namespace loopgrad::detail

@@ -1,75 +1,62 @@
-// Copies what the outputs need into a new graph, which folds, shares and hoists as it is built.
+// Simplify: copies what the outputs need into a new graph, which folds, shares and hoists as it is built.
 #pragma once
 
-#include <loopgrad/ir/cloner.hpp>
-#include <loopgrad/ir/frozen.hpp>
 #include <loopgrad/passes/cores.hpp>
 #include <loopgrad/passes/loop_inversion.hpp>
 
 namespace loopgrad::detail {
 
-/// Drops what only derivatives need.
-constexpr void strip(Vertex& v) {
-  const Id value = v.op == code<op::CustomResult> ? v.second : v.first;
-  switch (v.op) {
-    case code<op::CustomResult>:
-    case code<op::StopGradient>:
-    case code<op::Sparse>:
-    case code<op::LogDet>:
-    case code<op::Norm>:
-      v.op = code<op::Identity>, v.first = value, v.second = v.third = 0;
-      break;
-    case code<op::Solve>:
-    case code<op::SolveTriangular>:
-    case code<op::While>:
-      v.third = 0;
-      break;
-    default:
-      break;
-  }
+/// Drops the operands that only derivatives read.
+constexpr void lower(Vertex& v) {
+  if ((v.traits & trait::wrapper) != 0U)
+    become(v, code<op::Identity>, v.in[AnyWrapper::value]);
+  else if ((v.traits & trait::call) != 0U)
+    v.in[AnyCall::differentiated] = no_node;
+  else if (v.op == code<op::CustomResult>)
+    become(v, code<op::Identity>, v.in[op::CustomResult::output]);
+  else if (v.op == code<op::While>)
+    v.in[op::While::settings] = no_node;
 }
 
-constexpr int stack_count(const Graph& g, const Vector<Id>& outputs) {
-  if (g.regions.size == 1) return 0;
-  const Vector<bool> live = live_nodes(g.nodes.items, g.nodes.size, outputs.items, outputs.size);
-  int count = 0;
-  for (Id node = 1; node < g.nodes.size; ++node)
-    count += live.items[node] && g.nodes.items[node].op == code<op::Stack> ? 1 : 0;
-  return count;
-}
-
-constexpr FrozenGraph copied(const FrozenGraph& derived, Cloner& cloner) {
-  Graph& g = cloner.g;
-  cloner.copy_region(0);
-  const Vector<Id> outputs = derived.output_list();
-  for (Id& output : outputs) {
-    const Id value = cloner(output);
-    const bool sparse = derived.nodes.items[output].op == code<op::Sparse>;
-    output = sparse ? g.make(code<op::Sparse>, g[value].type, g[value].shape, value) : value;
-  }
-  FrozenGraph simple = freeze(g, outputs);
-  simple.stacks = stack_count(g, outputs);
-  return simple;
-}
-
-constexpr FrozenGraph simplified(const FrozenGraph& derived) {
-  Vector<Vertex> nodes;
-  nodes.append(derived.nodes.items, derived.nodes.size);
-  bool is_used[code<op::Block>]{};
-  for (int k = 0; k < nodes.size; ++k)
-    if (is_used[nodes.items[k].op] = true; nodes.items[k].op < code<op::CheckIndex>) strip(nodes.items[k]);
-  Vector<Id> roots = derived.output_list();
+/// `derived`, lowered and with cores shared. It serves only to be copied, and may have further outputs.
+constexpr Graph lowered(const Graph& derived) {
+  Graph g;
+  g.nodes.append(derived.nodes.items, derived.nodes.size);
+  g.regions.borrow(derived.regions.items, derived.regions.size);
+  g.outputs.append(derived.outputs.items, derived.outputs.size);
+  bool is_used[graph_operation_count]{};
+  for (int k = 1; k < g.nodes.size; ++k)
+    if ((g.nodes.items[k].traits & trait::elementwise) != 0U)
+      is_used[g.nodes.items[k].op] = true;
+    else
+      lower(g.nodes.items[k]);
   for (const CoreFamily& family : core_families)
-    if (is_used[family.slope]) CoreSharing(nodes, roots, family).run(derived.regions.size > 1);
+    if (is_used[family.slope]) CoreSharing(g, family).run();
+  return g;
+}
 
-  Graph g = derived.successor();
-  if (derived.regions.size == 1) {
-    Cloner cloner(g, nodes.items, nodes.size, derived.regions.items, roots);
-    return copied(derived, cloner);
+constexpr Builder simplified(const Graph& derived) {
+  const Graph source = lowered(derived);
+  Builder g = Builder::successor_of(derived);
+  LoopRewriter rewriter(g, source);
+  if (source.regions.size == 1)
+    rewriter.cloner.copy_region(root_region);
+  else
+    rewriter.copy_region(root_region, LoopInversion(rewriter));
+  for (const NodeId output : derived.outputs) {
+    const NodeId value = rewriter.cloner(output);
+    g.outputs.push(derived.is<op::Sparse>(output) ? marked_sparse(g, value) : value);
   }
-  const Graph from = derived.thawed();
-  LoopInversion inversion(g, from, nodes, roots);
-  return copied(derived, inversion);
+  return g;
+}
+
+/// How many values the loops of a simplified graph keep.
+constexpr int stack_count(const Graph& g) {
+  if (g.regions.size == 1) return 0;
+  const ByNode<bool> live = live_nodes(g, g.outputs);
+  int count = 0;
+  for (int k = 1; k < g.nodes.size; ++k) count += live.items[k] && g.nodes.items[k].op == code<op::Stack> ? 1 : 0;
+  return count;
 }
 
 }  // namespace loopgrad::detail

@@ -1,4 +1,4 @@
-// Runs loops a block of trips at a time, which makes SIMD lines of scalars and matrices of vectors.
+// Vectorise: runs loops a strip of trips at a time, which makes SIMD lines of scalars and matrices of vectors.
 #pragma once
 
 #include <loopgrad/passes/lanes.hpp>
@@ -6,156 +6,176 @@
 
 namespace loopgrad::detail {
 
-class Blocking : public LoopRewriter {
+/// Copies one loop as a loop over strips.
+class StripMiner {
  public:
-  constexpr Blocking(Graph& graph, const FrozenGraph& frozen, const Graph& from) : LoopRewriter(graph, frozen, from) {
-    replace_loop = [](Cloner& cloner, Id loop) { return static_cast<Blocking&>(cloner).try_blocks(loop); };
-  }
+  constexpr StripMiner(Cloner& cloner, const LaneAnalysis& analysis)
+      : to_(cloner),
+        g_(cloner.g),
+        from_(cloner.from),
+        analysis_(analysis),
+        loop_(analysis.loop()),
+        counter_(from_.counter_of(loop_)) {}
 
-  constexpr bool has_work() {
-    for (int region = 1; region < from().regions.size; ++region)
-      if (const Id loop = from().regions[region].owner;
-          from().is<op::While>(loop) && live[loop] && LaneAnalysis(from(), live.items, loop).gains)
-        return true;
-    return false;
+  /// Returns what stands for each of the loop's `results`.
+  constexpr Nodes copy(NodeId count, const Nodes& results) {
+    g_.site = from_[loop_].site;
+    const NodeId length = strip_length();
+    const NodeId strip_count = compute<op::Add>(g_, compute<op::Div>(g_, count, length),
+                                                compute<op::Min>(g_, compute<op::Mod>(g_, count, length), g_.one));
+    const NodeId strips = open_loop(g_, strip_count, kind_of_loop(from_, loop_));
+    const NodeId first = compute<op::Mul>(g_, g_.counter_of(strips), length);
+    const bool divides = g_.is<op::Constant>(strip_count) && g_[count].attribute % g_[length].attribute == 0;
+    const NodeId lanes = strip_count == g_.one ? count
+                         : divides             ? length
+                                               : compute<op::Min>(g_, length, compute<op::Sub>(g_, count, first));
+    to_.copies[counter_] = analysis_.spread(counter_) == Spread::rising
+                               ? first
+                               : compute<op::Add>(g_, first, compute<op::Sub>(g_, lanes, g_.one));
+
+    Nodes values = copy_strip(lanes, results);
+    Nodes offsets(results.size);
+    for (int k = 0; k < results.size; ++k) {
+      const NodeId rows = values[k];
+      if (rows != no_node) offsets[k] = compute<op::Mul>(g_, first, element_count(g_, g_.shape_of(rows), 1));
+      values[k] = rows != no_node ? fresh_identity(g_, rows) : to_(from_[results[k]].in[op::Final::state]);
+    }
+    close_loop(g_, strips);
+    for (int k = 0; k < results.size; ++k)
+      values[k] = offsets[k] == no_node ? final_value(g_, values[k])
+                                        : project(g_, code<op::Stack>, from_[results[k]].type,
+                                                  to_(from_[results[k]].shape), strips, values[k], offsets[k]);
+    return values;
   }
 
  private:
-  [[nodiscard]] constexpr bool is_nested(Id loop) const {
-    for (int region = from()[loop].region; region != 0; region = from().regions[region].parent)
-      if (from().is_loop(region)) return true;
-    return false;
-  }
-
-  constexpr bool try_blocks(Id loop) {
-    const LaneAnalysis analysis(from(), live.items, loop);
-    if (!analysis.gains) return false;
-    const Vector<Id> results = analysis.results();
-    const Id count = (*this)(from()[loop].first);
-    // A few lanes are slower than a plain loop, which shows only if that happens again and again.
-    const bool keeps_plain = !g.is<op::Constant>(count) && (is_nested(loop) || analysis.has_inner_loop());
-    const Id cond =
-        keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : 0;
-    const int already_given = given.size;
-    const Vector<Id> values = copy_in_blocks(analysis, count, results);
-    given.size = already_given;
-    if (keeps_plain) otherwise_plain(cond, loop, results, values);
-    give(results, values);
-    return true;
-  }
-
-  /// As many lanes as keep the largest value of a block in cache, and fill whole SIMD batches if they can.
-  constexpr Id block_length(const LaneAnalysis& analysis) {
+  /// As many lanes as keep the largest value of a strip in cache, and fill whole SIMD batches if they can.
+  constexpr NodeId strip_length() {
     constexpr Int most_lanes = 128;
     constexpr Int cached_elements = 32'768;
     constexpr Int batch = 8;
-    Id largest = g.one;
-    for (const Id node : analysis.contents) {
-      if (!analysis.varies(node)) continue;
-      Id size = g.one;
-      for (Id rest = from()[node].shape; rest != 0; rest = from()[rest].second)
-        size = compute<op::Mul>(g, size,
-                                from()[from()[rest].first].region < region_of(from(), analysis.loop)
-                                    ? (*this)(from()[rest].first)
-                                    : g.integer(batch));
-      largest = compute<op::Max>(g, largest, size);
+    NodeId largest = g_.one;
+    for (const NodeId node : analysis_.contents()) {
+      if (!analysis_.varies(node)) continue;
+      NodeId size = g_.one;
+      for (NodeId rest = from_[node].shape; rest != no_axes; rest = from_.tail(rest)) {
+        const NodeId extent = from_.head(rest);
+        size =
+            compute<op::Mul>(g_, size, from_[extent].region < from_.region_of(loop_) ? to_(extent) : g_.integer(batch));
+      }
+      largest = compute<op::Max>(g_, largest, size);
     }
-    const Id batches = compute<op::Div>(g, g.integer(cached_elements / batch), largest);
-    const Id lanes = compute<op::Mul>(g, compute<op::Min>(g, batches, g.integer(most_lanes / batch)), g.integer(batch));
+    const NodeId batches = compute<op::Div>(g_, g_.integer(cached_elements / batch), largest);
+    const NodeId lanes =
+        compute<op::Mul>(g_, compute<op::Min>(g_, batches, g_.integer(most_lanes / batch)), g_.integer(batch));
     // A value too large for the cache must not be multiplied beyond what memory holds.
     constexpr Int most_elements = Int{1} << 22;
-    const Id fewest = compute<op::Min>(g, compute<op::Div>(g, g.integer(most_elements), largest), g.integer(2 * batch));
-    return compute<op::Max>(g, lanes, compute<op::Max>(g, fewest, g.one));
+    const NodeId fewest =
+        compute<op::Min>(g_, compute<op::Div>(g_, g_.integer(most_elements), largest), g_.integer(2 * batch));
+    return compute<op::Max>(g_, lanes, compute<op::Max>(g_, fewest, g_.one));
   }
 
-  /// Runs what was not computed ahead in a loop over the lanes, and gives `rows` this block's part of each stack.
-  constexpr void copy_trip_by_trip(const LaneAnalysis& analysis, LaneCopier& copier, Id lanes,
-                                   const Vector<Id>& results, const Vector<Id>& rows) {
-    const Vector<Id> all = states(analysis.loop);
-    const Id blocks = g.regions[g.current].owner;
-    const Id inner = open_loop(g, lanes, RegionKind::internal_loop);
-    const Id counter = counter_of(from(), analysis.loop);
-    const Id lane = analysis.spread(counter) == Spread::falling
-                        ? compute<op::Sub>(g, compute<op::Sub>(g, lanes, g.one), counter_of(g, inner))
-                        : counter_of(g, inner);
-    for (const Id node : analysis.contents)
-      if (analysis.varies(node) && node != counter) copies[node] = copier.in_lane(node, lane);
-    copies[counter] = copier.in_lane(counter, lane);
-    Vector<Id> outer_states;
-    const Vector<Id> nodes = members(region_of(from(), analysis.loop));
-    for (int k = nodes.size - 1; k >= 0; --k) {
-      if (from().is<op::State>(nodes[k])) {
-        const Id initial = (*this)(from()[nodes[k]].first);
-        Shape shape = from().shape_of(nodes[k]);
-        Shape outer_shape = shape;
-        for (int axis = 0; axis < shape.rank; ++axis) {
-          const bool is_state = varies_in(from(), shape[axis], analysis.loop) && from().is<op::State>(shape[axis]);
-          shape.extents[axis] = (*this)(shape[axis]);
-          outer_shape.extents[axis] = is_state ? g[shape[axis]].first : shape[axis];
-        }
-        const Id outer = outer_states[outer_states.push(add_state(g, blocks, initial, g.list(outer_shape)))];
-        copies[nodes[k]] = add_state(g, inner, outer, g.list(shape));
-      } else if (!analysis.varies(nodes[k])) {
-        copy(nodes[k]);
-      }
+  /// Copies the body, and returns this strip's rows of each of `results` that is a stack.
+  constexpr Nodes copy_strip(NodeId lanes, const Nodes& results) {
+    LaneCopier copier(to_, analysis_, lanes);
+    Nodes rows(results.size);
+    if (analysis_.is_split()) {
+      copier.copy_ahead();
+      copy_trip_by_trip(copier, lanes, results, rows);
+      return rows;
     }
-    for (const Id state : all) set_next(g, copies[state], (*this)(from()[state].second));
-    close_loop(g, inner);
+    copier.copy_body(loop_);
     for (int k = 0; k < results.size; ++k)
-      if (from().is<op::Stack>(results[k])) rows[k] = stack_of(g, inner, (*this)(from()[results[k]].second));
-    for (int k = 0; k < all.size; ++k)
-      set_next(g, outer_states[k], final_value(g, copies[all[k]])), copies[all[k]] = outer_states[k];
+      if (from_.is<op::Stack>(results[k])) rows[k] = copier.by_rows(from_[results[k]].in[op::Stack::value]);
+    return rows;
   }
 
-  constexpr Vector<Id> copy_in_blocks(const LaneAnalysis& analysis, Id count, const Vector<Id>& results) {
-    const Id loop = analysis.loop;
-    g.site = from()[loop].site;
-    const Id length = block_length(analysis);
-    const Id block_count = compute<op::Add>(g, compute<op::Div>(g, count, length),
-                                            compute<op::Min>(g, compute<op::Mod>(g, count, length), g.one));
-    const Id blocks = open_loop(g, block_count, from().regions[region_of(from(), loop)].kind);
-    const Id first = compute<op::Mul>(g, counter_of(g, blocks), length);
-    const bool divides = g.is<op::Constant>(block_count) && g[count].attribute % g[length].attribute == 0;
-    const Id lanes = block_count == g.one ? count
-                     : divides            ? length
-                                          : compute<op::Min>(g, length, compute<op::Sub>(g, count, first));
-    const Id counter = counter_of(from(), loop);
-    copies[counter] = analysis.spread(counter) == Spread::rising
-                          ? first
-                          : compute<op::Add>(g, first, compute<op::Sub>(g, lanes, g.one));
+  /// Runs what was not computed ahead in a loop over the lanes.
+  constexpr void copy_trip_by_trip(LaneCopier& copier, NodeId lanes, const Nodes& results, Nodes& rows) {
+    const Nodes states = to_.states(loop_);
+    const NodeId strips = g_.regions[g_.current].owner;
+    const NodeId inner = open_loop(g_, lanes, RegionKind::internal_loop);
+    const NodeId lane = analysis_.spread(counter_) == Spread::falling
+                            ? compute<op::Sub>(g_, compute<op::Sub>(g_, lanes, g_.one), g_.counter_of(inner))
+                            : g_.counter_of(inner);
+    for (const NodeId node : analysis_.contents())
+      if (analysis_.varies(node) && node != counter_ && !from_.has(node, trait::call))
+        to_.copies[node] = copier.in_lane(node, lane);
+    to_.copies[counter_] = copier.in_lane(counter_, lane);
 
-    LaneCopier copier(*this, analysis, lanes);
-    analysis.is_split ? copier.copy_ahead() : copier.copy_body(loop);
-    Vector<Id> values(results.size);
-    if (analysis.is_split) {
-      copy_trip_by_trip(analysis, copier, lanes, results, values);
-    } else {
-      for (int k = 0; k < results.size; ++k)
-        if (from().is<op::Stack>(results[k])) values[k] = copier.by_rows(from()[results[k]].second);
-    }
-    Vector<Id> offsets(results.size);
-    for (int k = 0; k < results.size; ++k) {
-      const Id rows = values[k];
-      if (rows != 0) offsets[k] = compute<op::Mul>(g, first, element_count(g, g.shape_of(rows), 1));
-      values[k] = rows != 0 ? g.unique(code<op::Identity>, g[rows].type, g[rows].shape, rows)
-                            : (*this)(from()[results[k]].second);
-    }
-    close_loop(g, blocks);
+    Nodes outer_states;
+    const Nodes nodes = to_.members(from_.region_of(loop_));
+    for (int k = nodes.size - 1; k >= 0; --k)
+      if (from_.is<op::State>(nodes[k]))
+        outer_states.push(copy_state(nodes[k], strips, inner));
+      else if (!analysis_.varies(nodes[k]))
+        to_.copy(nodes[k]);
+    for (const NodeId state : states) set_next(g_, to_.copies[state], to_(next_of(from_, state)));
+    close_loop(g_, inner);
+
     for (int k = 0; k < results.size; ++k)
-      values[k] = offsets[k] == 0 ? final_value(g, values[k])
-                                  : project(g, blocks, code<op::Stack>, g[values[k]].type,
-                                            (*this)(from()[results[k]].shape), blocks, values[k], offsets[k]);
-    return values;
+      if (from_.is<op::Stack>(results[k])) rows[k] = stack_of(g_, inner, to_(from_[results[k]].in[op::Stack::value]));
+    for (int k = 0; k < states.size; ++k) {
+      set_next(g_, outer_states[k], final_value(g_, to_.copies[states[k]]));
+      to_.copies[states[k]] = outer_states[k];
+    }
   }
+
+  /// A state becomes one of each loop. Returns that of the outer.
+  constexpr NodeId copy_state(NodeId state, NodeId strips, NodeId inner) {
+    const NodeId initial = to_(initial_of(from_, state));
+    Shape shape = from_.shape_of(state);
+    Shape outer_shape = shape;
+    for (int axis = 0; axis < shape.rank; ++axis) {
+      const bool is_state = varies_in(from_, shape[axis], loop_) && from_.is<op::State>(shape[axis]);
+      shape.extents[axis] = to_(shape[axis]);
+      outer_shape.extents[axis] = is_state ? initial_of(g_, shape[axis]) : shape[axis];
+    }
+    const NodeId outer = add_state(g_, strips, initial, g_.list(outer_shape));
+    to_.copies[state] = add_state(g_, inner, outer, g_.list(shape));
+    return outer;
+  }
+
+  Cloner& to_;
+  Builder& g_;
+  const Graph& from_;
+  const LaneAnalysis& analysis_;
+  NodeId loop_;
+  NodeId counter_;
 };
 
-/// The same graph if no loop gains.
-constexpr FrozenGraph in_blocks(const FrozenGraph& frozen) {
-  if (frozen.regions.size == 1) return frozen;
-  const Graph from = frozen.thawed();
-  Graph g = frozen.successor();
-  Blocking blocking(g, frozen, from);
-  return blocking.has_work() ? blocking.rewritten() : frozen;
+constexpr bool is_in_a_loop(const Graph& g, NodeId node) {
+  for (RegionId region = g[node].region; region != root_region; region = g.regions[region].parent)
+    if (g.is_loop(region)) return true;
+  return false;
+}
+
+constexpr bool try_strips(LoopRewriter& rewriter, NodeId loop) {
+  Cloner& cloner = rewriter.cloner;
+  Builder& g = cloner.g;
+  const LaneAnalysis analysis(cloner.from, cloner.live, loop);
+  if (!analysis.gains()) return false;
+  const Nodes results = analysis.results();
+  const NodeId count = cloner(cloner.from[loop].in[op::While::count]);
+  // A few lanes are slower than a plain loop, which shows only if that happens again and again.
+  const bool keeps_plain = !g.is<op::Constant>(count) && (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
+  const NodeId cond =
+      keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : no_node;
+  Nodes values = StripMiner(cloner, analysis).copy(count, results);
+  if (keeps_plain) rewriter.otherwise_plain(cond, loop, results, values);
+  rewriter.give(results, values);
+  return true;
+}
+
+constexpr bool has_loops_to_vectorise(const Graph& g) {
+  return any_loop(g, [&](NodeId loop, const ByNode<bool>& live) { return LaneAnalysis(g, live, loop).gains(); });
+}
+
+constexpr Builder vectorised(const Graph& from) {
+  Builder g = Builder::successor_of(from);
+  LoopRewriter rewriter(g, from);
+  rewriter.copy_all([&](NodeId loop) { return try_strips(rewriter, loop); });
+  return g;
 }
 
 }  // namespace loopgrad::detail

@@ -55,23 +55,23 @@ struct LocatedIndex {
       : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {}
 };
 
-constexpr Id index_operand(Replay& replay, const Entry& entry, int k) {
+constexpr NodeId index_operand(Replay& replay, const Entry& entry, int k) {
   return convert(replay.g, replay.operand(entry, k), Type::int64);
 }
 
-constexpr Id checked_row(Graph& g, Id base, Id index, bool gather) {
-  IndexMap map = row_map(g, g.shape_of(base).rank, compute<op::CheckIndex>(g, index, g.extent(base, 0)));
+constexpr NodeId checked_row(Builder& g, NodeId base, NodeId index, bool gather) {
+  IndexMap map = row_map(g.rank_of(base), compute<op::CheckIndex>(g, index, g.extent(base, 0)));
   map.gather = gather;
-  const Id part = view(g, base, map, g[g[base].shape].second);
+  const NodeId part = view(g, base, map, g.tail(g[base].shape));
   return gather ? part : without_reshape(g, part);
 }
 
-constexpr Id expand_row(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_row(Replay& replay, const Entry& entry) {
   return checked_row(replay.g, replay.operand(entry, 0), index_operand(replay, entry, 1), false);
 }
 
 /// The number is the axis, or -1 for the count of all elements.
-constexpr Id expand_extent(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_extent(Replay& replay, const Entry& entry) {
   const Shape shape = replay.g.shape_of(replay.operand(entry, 0));
   return replay.number(entry, 0) < 0 ? element_count(replay.g, shape) : shape[replay.small_number(entry, 0)];
 }
@@ -98,7 +98,8 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
   /// From a literal, a constant tensor, or a traced value whose extents are static on other axes.
   template <Traceable V>
   constexpr Expr(V value, detail::Caller caller = detail::Caller::here()) noexcept(detail::check_assignment<Expr, V>())
-      : handle(detail::converted<Expr>(value, caller.in("conversion"))) {}
+      : handle(detail::keeps_shape<Expr, V> ? detail::converted<Expr>(value, caller.in("conversion"))
+                                            : detail::Handle(detail::Diagnostic::reported)) {}
 
   constexpr Expr(const Expr&) = default;
   constexpr Expr& operator=(const Expr&) & = default;
@@ -121,7 +122,7 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
   }
 
   [[nodiscard]] constexpr Expr<std::int64_t> extent(std::size_t axis) const {
-    if (axis >= rank) return Expr<std::int64_t>(detail::Handle(detail::Slip::no_such_axis));
+    if (axis >= rank) return Expr<std::int64_t>(detail::Handle(detail::Diagnostic::no_such_axis));
     if (static_extent(axis) != dyn) return static_extent(axis);
     return detail::record_as<Expr<std::int64_t>>(detail::expand_extent, {"extent", nullptr, 0}, {&handle},
                                                  {static_cast<detail::Int>(axis)});

@@ -18,19 +18,19 @@ constexpr Result record_as(Expand expand, const Site& site, std::initializer_lis
 
 /// A tensor whose element `k` has the bits `element(k)`. Its words follow one that counts them.
 template <class Bits>
-constexpr Id constant_table(Graph& g, Type type, Id shape, Bits element) {
+constexpr NodeId constant_table(Builder& g, Type type, NodeId shape, Bits element) {
   const auto count = static_cast<int>(g.static_size(shape));
   const int start = g.words.push(count) + 1;
   for (int k = 0; k < count; ++k) g.words.push(element(k));
-  const int current = g.enter(0);
-  const Id table = g.unique(code<op::Table>, type, shape, 0, 0, 0, start);
-  g.current = current;
+  const RegionId before = g.enter(root_region);
+  const NodeId table = g.unique(code<op::Table>, type, shape, no_node, no_node, no_node, start);
+  g.current = before;
   return table;
 }
 
 /// The numbers are the rank, the extents and the elements.
-constexpr Id expand_table(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_table(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   const int rank = replay.small_number(entry, 0);
   Shape shape;
   for (int axis = 0; axis < rank; ++axis) shape.add(g.integer(replay.number(entry, 1 + axis)));
@@ -79,9 +79,9 @@ constexpr Result record_call(Expand expand, const Site& site, std::initializer_l
 }
 
 /// The numbers are static extents, or -1.
-constexpr Id expand_conversion(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
-  const Id value = convert(g, replay.operand(entry, 0), entry.type);
+constexpr NodeId expand_conversion(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const NodeId value = convert(g, replay.operand(entry, 0), entry.type);
   Shape shape = g.shape_of(value);
   shape.rank = entry.number_count;
   for (int axis = 0; axis < shape.rank; ++axis)
@@ -120,7 +120,7 @@ constexpr ExprOf<T, shape_in<V>> lift_as(const V& value) {
 /// What an operation returns after a `static_assert` has failed, so that no other error follows.
 template <class Result>
 constexpr Result placeholder() {
-  return Result(Handle(Slip::reported));
+  return Result(Handle(Diagnostic::reported));
 }
 
 }  // namespace loopgrad::detail

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <loopgrad/ir/element_access.hpp>
+#include <loopgrad/ir/squared_lengths.hpp>
 #include <loopgrad/trace/lift.hpp>
 #include <loopgrad/tree/rule.hpp>
 
 namespace loopgrad::detail {
 
 /// `value` stretched to `shape`. Only the axes in `unit_axes`, and missing ones, may stretch.
-constexpr Id stretch(Graph& g, Id value, Int unit_axes, const Shape& shape) {
+constexpr NodeId stretch(Builder& g, NodeId value, Int unit_axes, const Shape& shape) {
   const Shape own = g.shape_of(value);
   IndexMap map;
   map.whole = own.rank == shape.rank;
@@ -25,40 +26,28 @@ constexpr Id stretch(Graph& g, Id value, Int unit_axes, const Shape& shape) {
 /// Folds one operand's leading `rank` axes into a broadcast shape whose rank is already set.
 constexpr void meet_extents(const Graph& g, Shape& shape, const Shape& own, Int unit_axes, int rank) {
   for (int axis = 0; axis < rank; ++axis)
-    if (Id& extent = shape.extents[axis + shape.rank - rank]; ((unit_axes >> axis) & 1) == 0)
+    if (NodeId& extent = shape.extents[axis + shape.rank - rank]; ((unit_axes >> axis) & 1) == 0)
       extent = better_extent(g, extent, own[axis]);
 }
 
 constexpr void fill_unit_extents(const Graph& g, Shape& shape) {
   for (int axis = 0; axis < shape.rank; ++axis)
-    if (shape[axis] == 0) shape.extents[axis] = g.one;
+    if (shape[axis] == no_node) shape.extents[axis] = g.one;
 }
 
 /// An integer divisor, which throws when it is used if any element is 0.
-constexpr Id checked_divisor(Graph& g, Id divisor) {
-  const Id has_zero = any_of(g, compute<op::Equal>(g, divisor, g.constant(g[divisor].type, 0)));
+constexpr NodeId checked_divisor(Builder& g, NodeId divisor) {
+  const NodeId has_zero = any_of(g, compute<op::Equal>(g, divisor, g.constant(g[divisor].type, 0)));
   return compute<op::After>(g, divisor, elementwise(g, code<op::CheckDivisor>, Type::int64, has_zero));
 }
 
-/// Makes |x|², also as c |x| |x|, into x², whose second derivative at 0 is right.
-constexpr void drop_squared_abs(Graph& g, int operation, Id& a, Id& b) {
-  if (g.is<op::Abs>(a) && (operation == code<op::Square> || (operation == code<op::Pow> && g.is_number(b, 2)))) {
-    a = g[a].first;
-  } else if (operation == code<op::Mul> && g.is<op::Abs>(b)) {
-    const bool is_scaled = g.is<op::Mul>(a) && g[a].second == b;
-    if (a != b && !is_scaled) return;
-    b = g[b].first;
-    a = is_scaled ? compute<op::Mul>(g, g[a].first, b) : b;
-  }
-}
-
 /// The numbers are the operation, the operands' type, the result's rank and each operand's unit axes.
-constexpr Id build_elementwise(Replay& replay, const Entry& entry, Int attribute) {
-  Graph& g = replay.g;
-  const int operation = replay.small_number(entry, 0);
+constexpr NodeId build_elementwise(Replay& replay, const Entry& entry, Int attribute) {
+  Builder& g = replay.g;
+  const auto operation = static_cast<Opcode>(replay.number(entry, 0));
   const auto type = static_cast<Type>(replay.number(entry, 1));
   Shape shape{replay.small_number(entry, 2)};
-  Id operands[3]{};
+  NodeId operands[3]{};
   for (int k = 0; k < entry.operand_count; ++k) {
     operands[k] = convert(g, replay.operand(entry, k), operation == code<op::Where> && k == 0 ? Type::boolean : type);
     const Shape own = g.shape_of(operands[k]);
@@ -66,23 +55,26 @@ constexpr Id build_elementwise(Replay& replay, const Entry& entry, Int attribute
   }
   fill_unit_extents(g, shape);
   for (int k = 0; k < entry.operand_count; ++k)
-    if (g[operands[k]].shape != 0) operands[k] = stretch(g, operands[k], replay.number(entry, 3 + k), shape);
+    if (g[operands[k]].shape != no_axes) operands[k] = stretch(g, operands[k], replay.number(entry, 3 + k), shape);
   if (!is_real(type) && (operation == code<op::Div> || operation == code<op::Mod>))
     operands[1] = checked_divisor(g, operands[1]);
-  if (operation == code<op::Where> && g[operands[0]].shape == 0)
-    if (const Id table = select_writes(g, operands[0], operands[1], operands[2])) return table;
-  if (g.open_derivatives > 1) drop_squared_abs(g, operation, operands[0], operands[1]);
+  if (operation == code<op::Where> && g[operands[0]].shape == no_axes)
+    if (const NodeId table = select_writes(g, operands[0], operands[1], operands[2])) return table;
+  if (g.derivation.pending > 1)
+    if (const NodeId square = squared_length(g, operation, operands[0], operands[1]))
+      return broadcast(g, square, g.list(shape));
   return elementwise(g, operation, entry.type, operands[0], operands[1], operands[2], attribute);
 }
 
-constexpr Id expand_elementwise(Replay& replay, const Entry& entry) { return build_elementwise(replay, entry, 0); }
+constexpr NodeId expand_elementwise(Replay& replay, const Entry& entry) { return build_elementwise(replay, entry, 0); }
 
 /// Floating operands that need neither converting nor stretching.
 template <class Op>
-constexpr Id expand_plain(Replay& replay, const Entry& entry) {
-  Id a = replay.operand(entry, 0), b = entry.operand_count > 1 ? replay.operand(entry, 1) : 0;
-  if (replay.g.open_derivatives > 1) drop_squared_abs(replay.g, code<Op>, a, b);
-  return elementwise(replay.g, code<Op>, entry.type, a, b);
+constexpr NodeId expand_plain(Replay& replay, const Entry& entry) {
+  const NodeId operands[] = {replay.operand(entry, 0), entry.operand_count > 1 ? replay.operand(entry, 1) : no_node};
+  if (replay.g.derivation.pending > 1)
+    if (const NodeId square = squared_length(replay.g, code<Op>, operands[0], operands[1])) return square;
+  return elementwise(replay.g, code<Op>, entry.type, operands[0], operands[1]);
 }
 
 /// The element types that an operation works in.

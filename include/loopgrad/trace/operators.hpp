@@ -23,11 +23,15 @@ struct Located {
 // prints the whole call stack. So checks sit where types need them: in `auto` functions and `noexcept` conditions.
 
 template <class E, class V>
+inline constexpr bool keeps_shape =
+    may_match(shape_in<V>, shape_in<E>) || (rank_in<V> == 0 && shape_in<E>.size() != dyn);
+
+template <class E, class V>
 constexpr bool check_assignment() {
   static_assert(converts_quietly<V, typename E::value_type>,
                 "loopgrad: this assignment would change a traced value's element type; use cast<T>(x), or declare the "
                 "variable with the type that it is given");
-  static_assert(may_match(shape_in<V>, shape_in<E>) || (rank_in<V> == 0 && shape_in<E>.size() != dyn),
+  static_assert(keeps_shape<E, V>,
                 "loopgrad: this assignment would change a traced value's shape; give the new value a variable of its "
                 "own, or start from zeros<T, Extents...>(...)");
   return true;

@@ -3,6 +3,8 @@
 
 #include <initializer_list>
 #include <loopgrad/data/errors.hpp>
+#include <loopgrad/ir/diagnostic.hpp>
+#include <loopgrad/ir/slot_counts.hpp>
 #include <loopgrad/ir/vector.hpp>
 #include <loopgrad/ir/vertex.hpp>
 #include <type_traits>
@@ -14,16 +16,16 @@ class Replay;
 struct Entry;
 
 /// Builds an entry's nodes, and returns its value.
-using Expand = Id (*)(Replay&, const Entry&);
+using Expand = NodeId (*)(Replay&, const Entry&);
 
 enum class EntryKind : unsigned char {
   value,
   literal,    // its one number is its bits, and it has no `expand`
   construct,  // its values go to the `filled` entries that follow
   gradients,  // a construct whose first operands are the values to differentiate by
-  block,      // opens a lambda; its parameters follow
+  lambda,     // opens one; its parameters follow
   filled,     // a parameter or a construct's result
-  end,        // closes a lambda: its operands are the block and the results
+  end,        // closes a lambda: its operands are the entry that opened it and the results
 };
 
 struct Entry {
@@ -35,8 +37,8 @@ struct Entry {
   int words;     // where its operands start, and then its numbers
   int operand_count;
   int number_count;
-  int block;  // the one that it is in
-  int end;    // of a block
+  int lambda;  // the one that it is in
+  int end;     // of a lambda
   Site site;
 };
 
@@ -48,13 +50,6 @@ struct Fragment {
   int entry_count;  // 0 if they did not fit
   Entry entries[max_entries];
   Int words[max_words];
-};
-
-/// A mistake that tracing finds, and carries to its end.
-enum class Slip : unsigned char {
-  none,
-  reported,  // by a `static_assert` already
-  no_such_axis,
 };
 
 /// Trivially copyable: g++ 12 miscounts destructors in constant evaluation.
@@ -74,8 +69,8 @@ struct Handle {
       : form(Form::literal), type(literal_type), entry(0), recording(nullptr), bits(literal_bits) {}
   constexpr Handle(Recording& owner, int index)
       : form(Form::recorded), type(Type::none), entry(index), recording(&owner), bits(0) {}
-  constexpr explicit Handle(Slip slip)
-      : form(Form::failed), type(Type::none), entry(static_cast<int>(slip)), recording(nullptr), bits(0) {}
+  constexpr explicit Handle(Diagnostic diagnostic)
+      : form(Form::failed), type(Type::none), entry(static_cast<int>(diagnostic)), recording(nullptr), bits(0) {}
   constexpr explicit Handle(int index)
       : form(Form::closed), type(Type::none), entry(index), recording(nullptr), fragment{} {}
 };
@@ -89,8 +84,7 @@ class Recording {
  public:
   Vector<Entry> entries;
   Vector<Int> words;
-  Fault fault = Fault::none;
-  Slip slip = Slip::none;
+  Diagnostic diagnostic = Diagnostic::none;
   int gradients_count = 0;  // of the calls of `gradients`, once it is finished
 
   /// A scratch recording stands in where no traced operand shows which is the real one.
@@ -106,14 +100,31 @@ class Recording {
     // Closed values are copied in at every use, so without this `h = h * h` would double them each time.
     if (scratch_ && (kind == EntryKind::value || kind == EntryKind::literal))
       if (const int same = find(kind, expand, type, operands, operand_count, numbers, number_count)) return same;
-    const int start = words.size;
-    words.append(operands, operand_count), words.append(numbers, number_count);
-    if (kind == EntryKind::end) entries[block_].end = entries.size, block_ = entries[block_].block;
-    entries.push({expand, kind, type, false, false, start, operand_count, number_count, block_, 0, site});
-    return block_ = kind == EntryKind::block ? entries.size - 1 : block_, entries.size - 1;
+    words.append(operands, operand_count);
+    if (number_count > 0) words.append(numbers, number_count);
+    return entries.push({expand, kind, type, false, false, words.size - operand_count - number_count, operand_count,
+                         number_count, lambda_, 0, site});
   }
 
-  /// Entries for a block's parameters or a construct's results; returns the first.
+  /// Starts the entries of a lambda, and returns the first.
+  constexpr int open_lambda() {
+    return lambda_ = add(EntryKind::lambda, nullptr, Type::none, {"call", nullptr, 0}, nullptr, 0);
+  }
+
+  /// `operands` are the lambda's first entry and its results.
+  constexpr int close_lambda(const Vector<Int>& operands) {
+    entries[lambda_].end = entries.size;
+    lambda_ = entries[lambda_].lambda;
+    return add(EntryKind::end, nullptr, Type::none, {"call", nullptr, 0}, operands.items, operands.size);
+  }
+
+  /// Notes a mistake, unless the compiler has already reported one. Returns the entry that stands for nothing.
+  constexpr int fail(Diagnostic found) {
+    if (diagnostic == Diagnostic::none || found == Diagnostic::reported) diagnostic = found;
+    return 0;
+  }
+
+  /// Entries for a lambda's parameters or a construct's results; returns the first.
   constexpr int add_filled(Int owner, int count) {
     for (int k = 0; k < count; ++k) add(EntryKind::filled, nullptr, Type::none, {"call", nullptr, 0}, &owner, 1);
     return static_cast<int>(owner) + 1;
@@ -125,14 +136,14 @@ class Recording {
            : value.form == Handle::Form::literal
                ? add(EntryKind::literal, nullptr, value.type, {"constant", nullptr, 0}, nullptr, 0, &value.bits, 1)
            : value.form == Handle::Form::closed ? import(value.fragment, value.entry)
-                                                : (slip = static_cast<Slip>(value.entry), 0);
+                                                : fail(static_cast<Diagnostic>(value.entry));
   }
 
   /// A value that carries all of this scratch recording.
   [[nodiscard]] constexpr Handle closed(int entry) const {
-    if (slip != Slip::none) return Handle(slip);
+    if (diagnostic != Diagnostic::none) return Handle(diagnostic);
     Handle value(entry);
-    if (entries.size > Fragment::max_entries || words.size > Fragment::max_words || fault != Fault::none) return value;
+    if (entries.size > Fragment::max_entries || words.size > Fragment::max_words) return value;
     value.fragment.entry_count = entries.size;
     for (int k = 0; k < entries.size; ++k) value.fragment.entries[k] = entries.items[k];
     for (int k = 0; k < words.size; ++k) value.fragment.words[k] = words.items[k];
@@ -148,7 +159,7 @@ class Recording {
     return *met_[0];
   }
 
-  /// Marks what `roots` need, and finds values used outside their block.
+  /// Marks what `roots` need, and finds values used outside their lambda.
   constexpr void finish(const Vector<Int>& roots) {
     for (const Int root : roots) use(static_cast<int>(root), entries.size, entries[0].site);
     for (int index = entries.size - 1; index > 0; --index)
@@ -167,15 +178,16 @@ class Recording {
   /// An operator that cannot know its line borrows that of its user.
   constexpr void use(int operand, int user, const Site& site) {
     Entry& used = entries.items[operand];
-    used.live = true, fault = used.block != 0 && entries.items[used.block].end < user ? Fault::escaped_value : fault;
-    if (used.site.line == 0) used.site.file = site.file, used.site.line = site.line;
+    used.live = true;
+    if (used.lambda != 0 && entries.items[used.lambda].end < user) fail(Diagnostic::escaped_value);
+    if (used.site.line == 0) used.site = {used.site.operation, site.file, site.line};
   }
 
   constexpr int find(EntryKind kind, Expand expand, Type type, const Int* operands, int operand_count,
                      const Int* numbers, int number_count) const {
     for (int index = entries.size - 1; index > 0; --index) {
       const Entry& entry = entries.items[index];
-      if (entry.operand_count != operand_count || entry.number_count != number_count || entry.block != 0 ||
+      if (entry.operand_count != operand_count || entry.number_count != number_count || entry.lambda != 0 ||
           entry.kind != kind || entry.type != type)
         continue;
       int k = 0;
@@ -189,7 +201,7 @@ class Recording {
   }
 
   constexpr int import(const Fragment& fragment, int wanted) {
-    if (fragment.entry_count == 0) return fault = Fault::constant_too_large, 0;
+    if (fragment.entry_count == 0) return fail(Diagnostic::constant_too_large);
     Vector<int> moved(fragment.entry_count);
     Vector<Int> operands;
     for (int index = 1; index < fragment.entry_count; ++index) {
@@ -218,8 +230,18 @@ class Recording {
   }
 
   bool scratch_;
-  int block_ = 0;
+  int lambda_ = 0;
   Vector<Recording*> met_;
+};
+
+/// What tracing hands to the first pass.
+struct FrozenRecording {
+  Frozen<Entry> entries;
+  Frozen<Int> words;
+  Frozen<Int> outputs;
+  SlotCounts inputs;
+  int gradients_count = 0;
+  Diagnostic diagnostic = Diagnostic::none;
 };
 
 constexpr int record_on(Recording& recording, Expand expand, Type type, const Site& site, const Handle* const* operands,

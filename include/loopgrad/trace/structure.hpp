@@ -116,25 +116,25 @@ constexpr void intern_leaves(Recording& recording, const V& value, Vector<Int>& 
 }
 
 /// How a value differs from the structure that it must have.
-enum class Misfit : unsigned char { none, shape, element_type, structure };
+enum class Mismatch : unsigned char { none, shape, element_type, structure };
 
-constexpr Misfit worst(std::initializer_list<Misfit> misfits) {
-  Misfit found = Misfit::none;
-  for (const Misfit misfit : misfits) found = misfit > found ? misfit : found;
+constexpr Mismatch worst(std::initializer_list<Mismatch> mismatchs) {
+  Mismatch found = Mismatch::none;
+  for (const Mismatch mismatch : mismatchs) found = mismatch > found ? mismatch : found;
   return found;
 }
 
 /// Records a `V` as a `Wanted`, which is lifted.
 template <class Wanted, class V>
 struct Fit {
-  static constexpr Misfit misfit = Misfit::structure;
+  static constexpr Mismatch mismatch = Mismatch::structure;
 };
 
 template <class T, std::size_t... Extents, Traceable V>
 struct Fit<Expr<T, Extents...>, V> {
-  static constexpr Misfit misfit = !converts_quietly<V, T>                                  ? Misfit::element_type
-                                   : !may_match(shape_in<V>, shape_in<Expr<T, Extents...>>) ? Misfit::shape
-                                                                                            : Misfit::none;
+  static constexpr Mismatch mismatch = !converts_quietly<V, T>                                  ? Mismatch::element_type
+                                       : !may_match(shape_in<V>, shape_in<Expr<T, Extents...>>) ? Mismatch::shape
+                                                                                                : Mismatch::none;
   static constexpr void intern(Recording& recording, const V& value, Vector<Int>& entries, const Site& site) {
     entries.push(recording.intern(detail::converted<Expr<T, Extents...>>(value, site)));
   }
@@ -142,7 +142,7 @@ struct Fit<Expr<T, Extents...>, V> {
 
 template <class Wanted, class V, std::size_t Count>
 struct Fit<std::array<Wanted, Count>, std::array<V, Count>> {
-  static constexpr Misfit misfit = Fit<Wanted, V>::misfit;
+  static constexpr Mismatch mismatch = Fit<Wanted, V>::mismatch;
   static constexpr void intern(Recording& recording, const std::array<V, Count>& values, Vector<Int>& entries,
                                const Site& site) {
     for (const V& value : values) Fit<Wanted, V>::intern(recording, value, entries, site);
@@ -152,7 +152,7 @@ struct Fit<std::array<Wanted, Count>, std::array<V, Count>> {
 template <template <class...> class WantedKind, class... Wanted, template <class...> class Kind, class... Members>
   requires Group<WantedKind<Wanted...>> && Group<Kind<Members...>> && (sizeof...(Wanted) == sizeof...(Members))
 struct Fit<WantedKind<Wanted...>, Kind<Members...>> {
-  static constexpr Misfit misfit = worst({Misfit::none, Fit<Wanted, std::remove_cvref_t<Members>>::misfit...});
+  static constexpr Mismatch mismatch = worst({Mismatch::none, Fit<Wanted, std::remove_cvref_t<Members>>::mismatch...});
   static constexpr void intern(Recording& recording, const Kind<Members...>& group, Vector<Int>& entries,
                                const Site& site) {
     detail::unpack_group(group, [&](const auto&... member) {
@@ -165,21 +165,21 @@ struct Fit<WantedKind<Wanted...>, Kind<Members...>> {
 template <TraceableGroup V>
 constexpr Lifted<V> placeholders() {
   Recording nothing(true);
-  nothing.slip = Slip::reported;
+  nothing.diagnostic = Diagnostic::reported;
   EntrySource source{nothing, 0, true};
   return Structure<V>::build(source);
 }
 
 /// Records a lambda. `body(results, parameters...)` calls it and interns what it returns.
 template <class... Parameters, class Body>
-constexpr Int record_block(Recording& recording, Body body) {
-  const int block = recording.add(EntryKind::block, nullptr, Type::none, {"call", nullptr, 0}, nullptr, 0);
-  [[maybe_unused]] EntrySource source{recording, recording.add_filled(block, (0 + ... + leaves_in<Parameters>))};
+constexpr Int record_lambda(Recording& recording, Body body) {
+  const int first = recording.open_lambda();
+  [[maybe_unused]] EntrySource source{recording, recording.add_filled(first, (0 + ... + leaves_in<Parameters>))};
   hana::basic_tuple<Parameters...> parameters{Structure<Parameters>::build(source)...};
   Vector<Int> results;
-  results.push(block);
+  results.push(first);
   hana::unpack(parameters, [&](Parameters&... parameter) { body(results, parameter...); });
-  return recording.add(EntryKind::end, nullptr, Type::none, {"call", nullptr, 0}, results.items, results.size);
+  return recording.close_lambda(results);
 }
 
 /// What a construct has gathered for its entry.
@@ -210,7 +210,10 @@ constexpr Result record_construct(EntryKind kind, Expand expand, const Site& sit
   bool found = false;
   [[maybe_unused]] const auto look = [&]<class Leaf>(const Leaf& leaf) {
     if constexpr (is_expr<Leaf>) {
-      if (leaf.handle.form == Handle::Form::recorded) known = leaf.handle.recording, found = true;
+      if (leaf.handle.form == Handle::Form::recorded) {
+        known = leaf.handle.recording;
+        found = true;
+      }
     }
   };
   (detail::visit_leaves(operands, look), ...);

@@ -7,30 +7,30 @@ namespace loopgrad {
 namespace detail {
 
 /// Copies a replayed function with tangents. Returns its outputs, and then their tangents in each direction;
-/// `seed(k, direction)` is the tangent of input `k`, or 0.
+/// `seed(k, direction)` is the tangent of input `k`, or none.
 template <class Seed>
-constexpr Vector<Id> forward_sweep(Graph& g, const Replayed& call, int directions, Seed seed) {
+constexpr Nodes push_forward(Builder& g, const Replayed& call, int directions, Seed seed) {
   const int site = g.site;
-  Vector<Id> seeds;
+  Nodes seeds;
   for (int k = 0; k < directions * call.inputs.size; ++k) seeds.push(seed(k % call.inputs.size, k / call.inputs.size));
   Forward forward(g, call.outputs, call.inputs, directions);
   for (int k = 0; k < seeds.size; ++k)
-    forward.tangent(call.inputs[k % call.inputs.size], k / call.inputs.size) = seeds[k];
-  forward.sweep(call.region, call.first_node);
+    forward.set_tangent(call.inputs[k % call.inputs.size], k / call.inputs.size, seeds[k]);
+  forward.visit_region(call.region, call.first_node);
   g.site = site;
-  Vector<Id> results;
-  for (const Id output : call.outputs) results.push(forward.primal(output));
+  Nodes results;
+  for (const NodeId output : call.outputs) results.push(forward.primal(output));
   for (int direction = 0; direction < directions; ++direction)
-    for (const Id output : call.outputs) results.push(forward.dense_tangent(output, direction));
+    for (const NodeId output : call.outputs) results.push(forward.dense_tangent(output, direction));
   return results;
 }
 
-constexpr Id expand_jvp(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_jvp(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
-  const Vector<Id> seeds = replay.operands(entry, call.next_operand);
+  Nodes seeds = replay.operands(entry, call.next_operand);
   conform_seeds(replay.g, seeds, call.inputs);
-  const Vector<Id> results = forward_sweep(replay.g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
-  Vector<Id> values;
+  const Nodes results = push_forward(replay.g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
+  Nodes values;
   values.append(results.items, call.outputs.size);
   return give_checked(replay, entry, values, results);
 }
@@ -42,12 +42,12 @@ struct Jvp : Stored<F> {
   template <TraceableGroup... Args>
   constexpr auto operator()(Args... args) const {
     return detail::split_arguments<Chosen::size()>(
-        [this](auto seeds, auto&... own) { return this->push_forward(seeds, own...); }, args...);
+        [this](auto seeds, auto&... own) { return this->differentiate(seeds, own...); }, args...);
   }
 
  private:
   template <class Seeds, class... Args>
-  constexpr auto push_forward(const Seeds& seeds, Args&... args) const {
+  constexpr auto differentiate(const Seeds& seeds, Args&... args) const {
     if constexpr (!check_derivative<F, Args...>(Chosen{})) {
       return placeholders<std::tuple<double, double>>();
     } else {

@@ -1,4 +1,4 @@
-// Whole Jacobians and Hessians, in whichever mode needs fewer sweeps.
+// Whole Jacobians and Hessians, in whichever mode needs fewer passes through the function.
 #pragma once
 
 #include <loopgrad/transform/forward_mode.hpp>
@@ -6,219 +6,225 @@
 namespace loopgrad {
 namespace detail {
 
-/// Builds one block for each output and input, with the output's axes first. The function itself runs once,
+/// Builds one submatrix for each output and input, with the output's axes first. The function itself runs once,
 /// unless it has asked for checkpoints.
 class JacobianBuilder {
  public:
-  Vector<Id> values;
+  Nodes values;
 
-  constexpr JacobianBuilder(Graph& graph, const Replayed& call) : g_(graph), call_(call) {
+  constexpr JacobianBuilder(Builder& graph, const Replayed& call) : g_(graph), call_(call) {
     values.append(call.outputs.items, call.outputs.size);
-    for (Id node = call.first_node; node < g_.nodes.size; ++node)
-      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::While> && v.third != 0)
-        checkpointed_ = checkpointed_ || g_.regions[region_of(g_, node)].kind == RegionKind::loop;
+    for (NodeId node = call.first_node; node < g_.nodes.size; ++node)
+      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::While> && v.in[op::While::settings] != no_node)
+        checkpointed_ = checkpointed_ || kind_of_loop(g_, node) == RegionKind::loop;
   }
 
-  /// The blocks of the first output, then those of the second, and so on.
-  constexpr Vector<Id> build() {
-    const Id columns = count_of(call_.inputs);
-    const Id rows = count_of(call_.outputs);
+  /// The submatrices of the first output, then those of the second, and so on.
+  constexpr Nodes build() {
+    const NodeId columns = count_of(call_.inputs);
+    const NodeId rows = count_of(call_.outputs);
     const Int known_columns = g_.is<op::Constant>(columns) ? g_[columns].attribute : INT64_MAX;
     const Int known_rows = g_.is<op::Constant>(rows) ? g_[rows].attribute : INT64_MAX;
-    // A forward sweep keeps nothing, so it wins a tie, and is tried before a row count that is not known.
+    // Forward mode keeps nothing, so it wins a tie, and is tried before a row count that is not known.
     if (known_columns <= known_rows && known_rows > 1 && is_few(known_columns))
       return unrolled_forward(static_cast<int>(known_columns));
-    // Each unrolled sweep would have checkpoints of its own.
+    // Each unrolled row would have checkpoints of its own.
     if (known_rows <= 1 || (is_few(known_rows) && !checkpointed_)) return unrolled_reverse();
     if (rows == columns) return looped(checkpointed_);
-    const Id fewer_columns = compute<op::Less>(g_, columns, rows);
+    const NodeId fewer_columns = compute<op::Less>(g_, columns, rows);
     if (g_.is<op::Constant>(fewer_columns)) return looped(g_[fewer_columns].attribute != 0);
-    const Id cond = open_cond(g_, fewer_columns);
-    Vector<Id> blocks = looped(true);
+    const NodeId cond = open_cond(g_, fewer_columns);
+    Nodes submatrices = looped(true);
     open_else(g_, cond);
-    const Vector<Id> others = looped(false);
+    const Nodes others = looped(false);
     close_cond(g_, cond);
-    for (int k = 0; k < blocks.size; ++k) blocks[k] = merge(g_, cond, blocks[k], others[k]);
-    return blocks;
+    for (int k = 0; k < submatrices.size; ++k) submatrices[k] = merge(g_, cond, submatrices[k], others[k]);
+    return submatrices;
   }
 
  private:
-  /// Unrolled sweeps run faster, but each one lengthens the program.
-  [[nodiscard]] constexpr bool is_few(Int sweeps) const {
-    constexpr Int most_sweeps = 12;
+  /// Unrolled rows and columns run faster, but each one lengthens the program.
+  [[nodiscard]] constexpr bool is_few(Int count) const {
+    constexpr Int most_unrolled = 12;
     constexpr Int most_nodes = 1500;
-    return sweeps <= most_sweeps && sweeps * (g_.nodes.size - call_.first_node) <= most_nodes;
+    return count <= most_unrolled && count * (g_.nodes.size - call_.first_node) <= most_nodes;
   }
 
-  constexpr Id size_of(Id node) { return is_real(g_[node].type) ? element_count(g_, g_.shape_of(node)) : g_.zero; }
+  constexpr NodeId size_of(NodeId node) {
+    return is_real(g_[node].type) ? element_count(g_, g_.shape_of(node)) : g_.zero;
+  }
 
-  constexpr Id count_of(const Vector<Id>& nodes) {
-    Id count = g_.zero;
-    for (const Id node : nodes) count = compute<op::Add>(g_, count, size_of(node));
+  constexpr NodeId count_of(const Nodes& nodes) {
+    NodeId count = g_.zero;
+    for (const NodeId node : nodes) count = compute<op::Add>(g_, count, size_of(node));
     return count;
   }
 
-  [[nodiscard]] constexpr Id block_shape(Id output, Id input) const {
+  [[nodiscard]] constexpr NodeId submatrix_shape(NodeId output, NodeId input) {
     return g_.list(g_.shape_of(output).add(g_.shape_of(input)));
   }
 
-  constexpr Id zero_block(Id output, Id input) { return zeros(g_, g_[input].type, block_shape(output, input)); }
+  constexpr NodeId zero_submatrix(NodeId output, NodeId input) {
+    return zeros(g_, g_[input].type, submatrix_shape(output, input));
+  }
 
   /// Like `node`, with 1 at `position` and 0 elsewhere.
-  constexpr Id unit(Id node, Id position) {
+  constexpr NodeId unit(NodeId node, NodeId position) {
     const Vertex v = g_[node];
-    if (v.shape == 0) return g_.number(v.type, 1);
+    if (v.shape == no_axes) return g_.number(v.type, 1);
     if (!g_.is<op::Constant>(position))
       return convert(g_, compute<op::Equal>(g_, flat_positions(g_, v.shape), position), v.type);
     return constant_table(g_, v.type, v.shape, [&](int k) { return to_bits(k == g_[position].attribute ? 1.0 : 0.0); });
   }
 
-  /// A block from a tensor with one row for each element of the input.
-  constexpr Id from_columns(Id columns, Id output, Id input) {
+  /// A submatrix from a tensor with one row for each element of the input.
+  constexpr NodeId from_columns(NodeId columns, NodeId output, NodeId input) {
     int order[max_rank + 1]{};
-    for (int axis = 0; axis < g_.shape_of(output).rank; ++axis) order[axis] = axis + 1;
-    return reshape(g_, permuted(g_, convert(g_, columns, g_[input].type), order), block_shape(output, input));
+    for (int axis = 0; axis < g_.rank_of(output); ++axis) order[axis] = axis + 1;
+    return reshape(g_, permuted(g_, convert(g_, columns, g_[input].type), order), submatrix_shape(output, input));
   }
 
   /// Each column goes straight to its place: transposing what was just stored would stall the processor.
-  constexpr Id side_by_side(const Vector<Id>& columns, Id output, Id input) {
-    const Id whole = joined(g_, columns, g_.shape_of(output).rank, true);
-    return reshape(g_, convert(g_, whole, g_[input].type), block_shape(output, input));
+  constexpr NodeId side_by_side(const Nodes& columns, NodeId output, NodeId input) {
+    const NodeId whole = joined(g_, columns, g_.rank_of(output), true);
+    return reshape(g_, convert(g_, whole, g_[input].type), submatrix_shape(output, input));
   }
 
-  constexpr Vector<Id> pull_back(Id output, Id position) {
-    Vector<Id> outputs;
-    Vector<Id> seeds;
+  constexpr Nodes rows_at(NodeId output, NodeId position) {
+    Nodes outputs;
+    Nodes seeds;
     outputs.push(output);
     seeds.push(unit(output, position));
-    return reverse_sweep(g_, outputs, seeds, call_.inputs, true);
+    return pull_back(g_, outputs, seeds, call_.inputs, ConstantZeros::dropped);
   }
 
-  constexpr Vector<Id> unrolled_forward(int directions) {
+  constexpr Nodes unrolled_forward(int directions) {
     Vector<int> firsts;
     firsts.push(0);
-    for (const Id input : call_.inputs)
+    for (const NodeId input : call_.inputs)
       firsts.push(firsts[firsts.size - 1] + static_cast<int>(g_[size_of(input)].attribute));
-    const Vector<Id> results = forward_sweep(g_, call_, directions, [&](int k, int direction) {
+    const Nodes results = push_forward(g_, call_, directions, [&](int k, int direction) {
       return direction >= firsts[k] && direction < firsts[k + 1]
                  ? unit(call_.inputs[k], g_.integer(direction - firsts[k]))
-                 : 0;
+                 : no_node;
     });
-    Vector<Id> blocks;
+    Nodes submatrices;
     for (int o = 0; o < values.size; ++o) {
       values[o] = results[o];
       for (int k = 0; k < call_.inputs.size; ++k) {
-        Vector<Id> columns;
+        Nodes columns;
         for (int direction = firsts[k]; direction < firsts[k + 1]; ++direction)
           columns.push(results[((1 + direction) * values.size) + o]);
-        blocks.push(columns.size == 0 ? zero_block(values[o], call_.inputs[k])
-                                      : side_by_side(columns, values[o], call_.inputs[k]));
+        submatrices.push(columns.size == 0 ? zero_submatrix(values[o], call_.inputs[k])
+                                           : side_by_side(columns, values[o], call_.inputs[k]));
       }
     }
-    return blocks;
+    return submatrices;
   }
 
-  constexpr Vector<Id> unrolled_reverse() {
-    Vector<Id> blocks;
-    for (const Id output : call_.outputs) {
-      Vector<Id> all;
+  constexpr Nodes unrolled_reverse() {
+    Nodes submatrices;
+    for (const NodeId output : call_.outputs) {
+      Nodes all;
       for (Int position = 0; position < g_[size_of(output)].attribute; ++position) {
-        const Vector<Id> gradients = pull_back(output, g_.integer(position));
+        const Nodes gradients = rows_at(output, g_.integer(position));
         all.append(gradients.items, gradients.size);
       }
       for (int k = 0; k < call_.inputs.size; ++k) {
-        Vector<Id> rows;
+        Nodes rows;
         for (int at = k; at < all.size; at += call_.inputs.size) rows.push(all[at]);
-        blocks.push(rows.size == 0 ? zero_block(output, call_.inputs[k])
-                                   : reshape(g_, joined(g_, rows, 0, true), block_shape(output, call_.inputs[k])));
+        submatrices.push(rows.size == 0
+                             ? zero_submatrix(output, call_.inputs[k])
+                             : reshape(g_, joined(g_, rows, 0, true), submatrix_shape(output, call_.inputs[k])));
       }
     }
-    return blocks;
+    return submatrices;
   }
 
-  constexpr Vector<Id> looped_reverse() {
-    Vector<Id> blocks;
-    for (const Id output : call_.outputs) {
+  constexpr Nodes looped_reverse() {
+    Nodes submatrices;
+    for (const NodeId output : call_.outputs) {
       if (!is_real(g_[output].type)) {
-        for (const Id input : call_.inputs) blocks.push(zero_block(output, input));
+        for (const NodeId input : call_.inputs) submatrices.push(zero_submatrix(output, input));
         continue;
       }
-      const Id loop = open_loop(g_, size_of(output), RegionKind::internal_loop);
-      const Vector<Id> rows = pull_back(output, counter_of(g_, loop));
+      const NodeId loop = open_loop(g_, size_of(output), RegionKind::internal_loop);
+      const Nodes rows = rows_at(output, g_.counter_of(loop));
       close_loop(g_, loop);
       for (int k = 0; k < rows.size; ++k)
-        blocks.push(reshape(g_, stack_of(g_, loop, rows[k]), block_shape(output, call_.inputs[k])));
+        submatrices.push(reshape(g_, stack_of(g_, loop, rows[k]), submatrix_shape(output, call_.inputs[k])));
     }
-    return blocks;
+    return submatrices;
   }
 
-  /// `push_forward(k, tangent)` gives the outputs' tangents for one of input `k`.
-  template <class PushForward>
-  constexpr Vector<Id> by_columns(PushForward push_forward) {
-    Vector<Id> blocks(values.size * call_.inputs.size);
+  /// `tangents(k, tangent)` gives the outputs' tangents for one of input `k`.
+  template <class Tangents>
+  constexpr Nodes by_columns(Tangents tangents) {
+    Nodes submatrices(values.size * call_.inputs.size);
     for (int k = 0; k < call_.inputs.size; ++k) {
-      const Id input = call_.inputs[k];
+      const NodeId input = call_.inputs[k];
       if (!is_real(g_[input].type)) {
-        for (int o = 0; o < values.size; ++o) blocks[(o * call_.inputs.size) + k] = zero_block(values[o], input);
+        for (int o = 0; o < values.size; ++o)
+          submatrices[(o * call_.inputs.size) + k] = zero_submatrix(values[o], input);
         continue;
       }
-      const Id loop = open_loop(g_, size_of(input), RegionKind::internal_loop);
-      const Vector<Id> columns = push_forward(k, unit(input, counter_of(g_, loop)));
+      const NodeId loop = open_loop(g_, size_of(input), RegionKind::internal_loop);
+      const Nodes columns = tangents(k, unit(input, g_.counter_of(loop)));
       close_loop(g_, loop);
       for (int o = 0; o < values.size; ++o)
-        blocks[(o * call_.inputs.size) + k] = from_columns(stack_of(g_, loop, columns[o]), values[o], input);
+        submatrices[(o * call_.inputs.size) + k] = from_columns(stack_of(g_, loop, columns[o]), values[o], input);
     }
-    return blocks;
+    return submatrices;
   }
 
   // g++ 12 destroys a `Vector` from `?:` twice in a constant expression.
-  constexpr Vector<Id> looped(bool forward) {
+  constexpr Nodes looped(bool forward) {
     if (!forward) return looped_reverse();
     if (checkpointed_) return repeated_forward();
     return transposed_reverse();
   }
 
   /// The backward pass is linear in its seeds, so its own gradient is a forward derivative that reuses the values.
-  constexpr Vector<Id> transposed_reverse() {
-    Vector<Id> probes;
-    for (const Id output : call_.outputs) probes.push(zeros_like(g_, output));
-    const Vector<Id> seeds = watch(g_, probes);
-    const Vector<Id> gradients = reverse_sweep(g_, call_.outputs, seeds, call_.inputs);
-    return by_columns([&](int k, Id tangent) {
-      Vector<Id> gradient;
-      Vector<Id> direction;
+  constexpr Nodes transposed_reverse() {
+    Nodes probes;
+    for (const NodeId output : call_.outputs) probes.push(zeros_like(g_, output));
+    const Nodes seeds = watch(g_, probes);
+    const Nodes gradients = pull_back(g_, call_.outputs, seeds, call_.inputs);
+    return by_columns([&](int k, NodeId tangent) {
+      Nodes gradient;
+      Nodes direction;
       gradient.push(gradients[k]);
       direction.push(tangent);
-      return reverse_sweep(g_, gradient, direction, seeds);
+      return pull_back(g_, gradient, direction, seeds);
     });
   }
 
   /// Runs the function again for each column, and so keeps nothing.
-  constexpr Vector<Id> repeated_forward() {
-    return by_columns([&](int k, Id tangent) {
-      const Vector<Id> results =
-          forward_sweep(g_, call_, 1, [&](int input, int /*direction*/) { return input == k ? tangent : 0; });
-      Vector<Id> columns;
+  constexpr Nodes repeated_forward() {
+    return by_columns([&](int k, NodeId tangent) {
+      const Nodes results =
+          push_forward(g_, call_, 1, [&](int input, int /*direction*/) { return input == k ? tangent : no_node; });
+      Nodes columns;
       for (int o = 0; o < values.size; ++o) columns.push(relabel(g_, results[values.size + o], g_[values[o]].shape));
       return columns;
     });
   }
 
-  Graph& g_;
+  Builder& g_;
   const Replayed& call_;
   bool checkpointed_ = false;
 };
 
 /// After the count of inputs, the numbers count those of each chosen argument.
-constexpr Id expand_jacobian(Replay& replay, const Entry& entry) {
+constexpr NodeId expand_jacobian(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
   JacobianBuilder builder(replay.g, call);
-  const Vector<Id> blocks = builder.build();
-  Vector<Id> values;
+  const Nodes submatrices = builder.build();
+  Nodes values;
   values.append(builder.values.items, builder.values.size);
   for (int argument = 1, first = 0; argument < entry.number_count; first += replay.small_number(entry, argument++))
     for (int o = 0; o < call.outputs.size; ++o)
-      builder.values.append(blocks.items + (o * call.inputs.size) + first, replay.small_number(entry, argument));
+      builder.values.append(submatrices.items + (o * call.inputs.size) + first, replay.small_number(entry, argument));
   return give_checked(replay, entry, values, builder.values);
 }
 
@@ -228,10 +234,10 @@ struct JacobianBy {
   template <class Out>
   struct Row {
     template <class In>
-    using Block = ExprOf<ElementIn<In>, shape_in<Out>.with(shape_in<In>)>;
+    using Submatrix = ExprOf<ElementIn<In>, shape_in<Out>.with(shape_in<In>)>;
   };
   template <class Out>
-  using Of = typename Structure<Argument>::template Map<Row<Out>::template Block>;
+  using Of = typename Structure<Argument>::template Map<Row<Out>::template Submatrix>;
 };
 
 template <class F, class Chosen, bool WithValue>

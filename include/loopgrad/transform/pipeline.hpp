@@ -1,36 +1,39 @@
 // Chains the passes, and turns what they find wrong into compile errors.
 #pragma once
 
+#include <loopgrad/ir/verify.hpp>
 #include <loopgrad/transform/passes.hpp>
 
 namespace loopgrad::detail {
 
-template <Fault Found>
-constexpr bool check_fault() {
-  static_assert(Found != Fault::escaped_value,
+template <Diagnostic Found>
+constexpr bool check_diagnostic() {
+  static_assert(Found != Diagnostic::no_such_axis,
+                "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
+  static_assert(Found != Diagnostic::escaped_value,
                 "loopgrad: a value escapes its loop, branch or transformation; return it from the lambda instead of "
                 "assigning to a variable outside");
-  static_assert(Found != Fault::constant_too_large,
+  static_assert(Found != Diagnostic::constant_too_large,
                 "loopgrad: a value that depends on no argument is too large; pass it as an argument");
-  static_assert(Found != Fault::rank_too_high,
-                "loopgrad: a tensor would have more than 10 axes, counting one for each loop round it; reshape it");
+  static_assert(Found != Diagnostic::rank_too_high,
+                "loopgrad: a tensor would have more than 10 axes, counting one for each loop around it; reshape it");
   static_assert(
-      Found != Fault::gradient_by_constant,
+      Found != Diagnostic::gradient_by_constant,
       "loopgrad: gradients cannot differentiate by a value that depends on no argument; use grad on a lambda");
   static_assert(
-      Found != Fault::custom_gradient_captures,
+      Found != Diagnostic::custom_gradient_captures,
       "loopgrad: the function in custom_gradient captures a value that is differentiated; pass it as an argument");
-  static_assert(Found != Fault::missing_rule,
+  static_assert(Found != Diagnostic::missing_rule,
                 "loopgrad: an operation in apply has no derivative; specialise lg::Gradient<Op> before using it, or "
                 "derive that from lg::NoGradient");
-  static_assert(Found != Fault::too_large,
+  static_assert(Found != Diagnostic::too_large,
                 "loopgrad: the graph is too large; write long repetition with for_loop instead of an unrolled for");
-  return Found == Fault::none;
+  return Found == Diagnostic::none;
 }
 
 struct UserPointers {
-  float (*single)(float, float, float);
-  double (*twice)(double, double, double);
+  float (*in_float)(float, float, float);
+  double (*in_double)(double, double, double);
 };
 
 struct PlanSizes {
@@ -43,7 +46,8 @@ struct PlanSizes {
 };
 
 constexpr PlanSizes sizes_of(const FrozenPlan& plan) {
-  return {plan.pieces.size, plan.children.size, plan.sites.size, plan.words.size, plan.functions.size, plan.fits()};
+  return {plan.pieces.table.size, plan.pieces.children.size, plan.sites.size,
+          plan.words.size,        plan.functions.size,       plan.fits()};
 }
 
 /// A plan cut to size, which is all that is left of the passes.
@@ -52,24 +56,23 @@ struct PlanTable {
   static constexpr bool valid = true;
 
   Piece pieces[Sizes.pieces]{};
-  int children[Sizes.children + 1]{};
+  PieceId children[Sizes.children + 1]{};
   Site sites[Sizes.sites + 1]{};
   Int words[Sizes.words + 1]{};
   UserPointers functions[Sizes.functions + 1]{};
   SlotCounts counts;
-  int root;
-  int outputs;
-  int stacks;
+  PieceId root;
+  PieceId outputs;
   int copies;
 
   constexpr explicit PlanTable(const FrozenPlan& plan)
-      : counts(plan.counts), root(plan.root), outputs(plan.outputs), stacks(plan.stacks), copies(plan.copies) {
-    for (int k = 0; k < Sizes.pieces; ++k) pieces[k] = plan.pieces.items[k];
-    for (int k = 0; k < Sizes.children; ++k) children[k] = plan.children.items[k];
+      : counts(plan.counts), root(plan.root), outputs(plan.outputs), copies(plan.copies) {
+    for (int k = 0; k < Sizes.pieces; ++k) pieces[k] = plan.pieces.table.items[k];
+    for (int k = 0; k < Sizes.children; ++k) children[k] = plan.pieces.children.items[k];
     for (int k = 0; k < Sizes.sites; ++k) sites[k] = plan.sites.items[k];
     for (int k = 0; k < Sizes.words; ++k) words[k] = plan.words.items[k];
     for (int k = 0; k < Sizes.functions; ++k)
-      functions[k] = {plan.functions.items[k]->single, plan.functions.items[k]->twice};
+      functions[k] = {plan.functions.items[k]->in_float, plan.functions.items[k]->in_double};
   }
 };
 
@@ -98,16 +101,35 @@ constexpr bool check_traces() {
 
 template <bool Fits>
 constexpr bool check_size() {
-  return check_fault<(Fits ? Fault::none : Fault::too_large)>();
+  return check_diagnostic<(Fits ? Diagnostic::none : Diagnostic::too_large)>();
 }
 
+/// Runs `passes` in order, as far as the first that is too large.
 template <bool Tried, class First, class... Rest>
-constexpr bool check_limits() {
-  if constexpr (sizeof...(Rest) > 0 && pass::within_limit<Tried, First>) {
-    return check_limits<Tried, Rest...>();
-  } else {
+constexpr bool check_limits(pass::List<First, Rest...> /*passes*/) {
+  if constexpr (sizeof...(Rest) > 0 && pass::within_limit<Tried, First>)
+    return check_limits<Tried>(pass::List<Rest...>{});
+  else
     return check_size<pass::within_limit<Tried, First>>();
-  }
+}
+
+/// The compiler prints the pass, the invariant and the operation with the error.
+template <class Pass, Invariant Broken, class Op, int Node>
+constexpr void check_invariant() {
+  static_assert(Broken == Invariant::holds, "loopgrad: a pass has broken an invariant of the graph");
+}
+
+template <class Pass>
+inline constexpr Violation violation_after = verify(pass::result_of<Pass>().view());
+
+/// Only with `LOOPGRAD_VERIFY`, which the tests define.
+template <class... Passes>
+constexpr void verify_after([[maybe_unused]] pass::List<Passes...> passes) {
+#ifdef LOOPGRAD_VERIFY
+  (check_invariant<Passes, violation_after<Passes>.invariant, OperationAt<violation_after<Passes>.operation>,
+                   violation_after<Passes>.node>(),
+   ...);
+#endif
 }
 
 /// Tensors and loops cost the passes several times the steps that scalars do.
@@ -116,77 +138,89 @@ constexpr bool is_large(const FrozenGraph& graph) {
   constexpr int many_scalars = 6000;
   if (graph.nodes.size < few_tensors || graph.nodes.size > many_scalars) return graph.nodes.size > many_scalars;
   for (int k = 1; k < graph.nodes.size; ++k)
-    if (graph.nodes.items[k].shape != 0) return true;
+    if (graph.nodes.items[k].shape != no_axes) return true;
   return graph.regions.size > 1;
 }
 
 /// What the pipeline asks of a pass's result. It asks once, since g++ copies the whole result each time.
 struct Outcome {
-  Fault fault = Fault::none;
+  Diagnostic diagnostic = Diagnostic::none;
   bool is_large = false;
   bool is_finished = true;
-  Slip slip = Slip::none;
 };
 
-constexpr Outcome outcome_of(const Trace& trace) {
+constexpr Outcome outcome_of(const FrozenRecording& recording) {
   // A Jacobian or a higher derivative multiplies the entries.
   constexpr int few_entries = 100;
-  return {.is_large = trace.entries.size > few_entries, .slip = trace.slip};
+  return {.diagnostic = recording.diagnostic, .is_large = recording.entries.size > few_entries};
 }
 
-constexpr Outcome outcome_of(const FrozenGraph& graph) { return {.fault = graph.fault, .is_large = is_large(graph)}; }
+constexpr Outcome outcome_of(const FrozenGraph& graph) {
+  return {.diagnostic = graph.diagnostic, .is_large = is_large(graph)};
+}
 
-constexpr Outcome outcome_of(const Draft& draft) {
-  return {.fault = draft.fits() ? Fault::none : Fault::too_large, .is_finished = draft.is_finished};
+constexpr Outcome outcome_of(const writer::State& state) {
+  return {.diagnostic = state.plan.fits() ? state.graph.diagnostic : Diagnostic::too_large,
+          .is_finished = state.is_finished};
 }
 
 template <class Pass>
 inline constexpr Outcome outcome = outcome_of(pass::result_of<Pass>());
 
-template <class Call>
-consteval bool check_derived() {
-  static_assert(outcome<Call>.slip != Slip::no_such_axis,
-                "loopgrad: x.extent(k) names an axis that x does not have; axes run from 0 to its rank minus 1");
-  if constexpr (outcome<Call>.slip == Slip::none) {
-    if constexpr (check_limits<outcome<Call>.is_large, pass::Derive<Call>>())
-      return check_fault<outcome<pass::Derive<Call>>.fault>();
-  }
-  return false;
+template <bool Tried, class Pass>
+consteval bool check_pass() {
+  if constexpr (check_limits<Tried>(pass::List<Pass>{}))
+    return check_diagnostic<outcome<Pass>.diagnostic>();
+  else
+    return false;
 }
 
-template <class Call, bool Tried, int Part = 0>
+/// The part with which a resumable pass finishes, or `void` after an error.
+template <bool Tried, class Pass, int Index = 0>
+consteval auto last_part() {
+  if constexpr (!check_pass<Tried, pass::Part<Pass, Index>>())
+    return std::type_identity<void>{};
+  else if constexpr (outcome<pass::Part<Pass, Index>>.is_finished)
+    return std::type_identity<pass::Part<Pass, Index>>{};
+  else
+    return last_part<Tried, Pass, Index + 1>();
+}
+
+template <class Call, bool Tried>
 consteval auto written_plan() {
-  using Written = pass::Write<Call, Part>;
-  if constexpr (!check_limits<Tried, Written>()) {
+  using Written = typename decltype(last_part<Tried, pass::Write<Call>>())::type;
+  if constexpr (std::is_void_v<Written>)
     return NoPlan{};
-  } else if constexpr (!check_fault<outcome<Written>.fault>()) {
+  else if constexpr (!check_limits<Tried>(pass::List<pass::Share<Written>>{}))
     return NoPlan{};
-  } else if constexpr (!outcome<Written>.is_finished) {
-    return written_plan<Call, Tried, Part + 1>();
-  } else if constexpr (!check_limits<Tried, pass::Share<Written>>()) {
+  else if constexpr (constexpr PlanSizes sizes = sizes_of(pass::result_of<pass::Share<Written>>());
+                     !check_size<sizes.fit>())
     return NoPlan{};
-  } else if constexpr (constexpr PlanSizes sizes = sizes_of(pass::result_of<pass::Share<Written>>());
-                       !check_size<sizes.fit>()) {
+  else
+    return PlanTable<sizes>(pass::result_of<pass::Share<Written>>());
+}
+
+template <class Call, bool Tried, class Derived, class... Others>
+consteval auto optimised_plan(pass::List<Derived, Others...> passes) {
+  if constexpr (!check_limits<Tried>(pass::List<Others..., pass::Schedule<Call>, pass::Fuse<Call>>{})) {
     return NoPlan{};
   } else {
-    return PlanTable<sizes>(pass::result_of<pass::Share<Written>>());
+    verify_after(passes);
+    return written_plan<Call, Tried>();
   }
 }
 
 template <class F, class... Args>
 consteval auto make_plan() {
   using Call = pass::Record<F, Args...>;
-  if constexpr (!check_traces<F, Args...>()) {
+  if constexpr (!check_traces<F, Args...>())
     return NoPlan{};
-  } else if constexpr (!check_derived<Call>()) {
+  else if constexpr (!check_diagnostic<outcome<Call>.diagnostic>())
     return NoPlan{};
-  } else if constexpr (constexpr bool tried = outcome<pass::Derive<Call>>.is_large;
-                       !check_limits<tried, pass::Simplify<Call>, pass::Mask<Call>, pass::Block<Call>,
-                                     pass::Order<Call>, pass::Fuse<Call>>()) {
+  else if constexpr (!check_pass<outcome<Call>.is_large, pass::Derive<Call>>())
     return NoPlan{};
-  } else {
-    return written_plan<Call, tried>();
-  }
+  else
+    return optimised_plan<Call, outcome<pass::Derive<Call>>.is_large>(pass::GraphPasses<Call>{});
 }
 
 template <class F, class... Args>
@@ -200,7 +234,6 @@ struct Plan : Planned<F, Args...> {
   using Planned<F, Args...>::table;
   using Output = OutputOf<F, Args...>;
   static constexpr SlotCounts counts = table.counts;
-  static constexpr int stacks = table.stacks;
 };
 
 template <class P>

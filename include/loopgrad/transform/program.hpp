@@ -1,6 +1,7 @@
 // `Program`: a function as types, as a listing and as a picture.
 #pragma once
 
+#include <loopgrad/inspect/listing.hpp>
 #include <loopgrad/inspect/picture.hpp>
 #include <loopgrad/transform/function.hpp>
 #include <string>
@@ -11,24 +12,32 @@ namespace detail {
 
 namespace pass {
 
-template <class Call>
+/// `Pass` is any that gives a graph.
+template <class Call, template <class> class Pass>
 struct Describe {
-  static consteval FrozenDescription run() { return Describer(result_of<Derive<Call>>(), result_of<Call>()).run(); }
+  static consteval FrozenDescription run() {
+    FrozenDescription description;
+    Describer(description, result_of<Pass<Call>>().view(), result_of<Call>()).run();
+    return description;
+  }
 };
 
 }  // namespace pass
 
-template <class F, class... Traced>
+template <class Call, template <class> class Pass>
 struct Description {
-  using Whole = pass::Describe<pass::Record<F, Traced...>>;
-  static constexpr DescriptionTable<pass::result_of<Whole>().pieces.size, pass::result_of<Whole>().children.size,
-                                    pass::result_of<Whole>().names.size>
+  using Whole = pass::Describe<Call, Pass>;
+  static constexpr DescriptionTable<pass::result_of<Whole>().pieces.table.size,
+                                    pass::result_of<Whole>().pieces.children.size, pass::result_of<Whole>().names.size>
       table{pass::result_of<Whole>()};
 };
 
+template <class Call>
+inline constexpr int stacks_of = stack_count(pass::result_of<pass::Simplify<Call>>().view());
+
 template <class F, class... Traced>
 struct Inspection {
-  using Described = Description<F, Traced...>;
+  using Call = pass::Record<F, Traced...>;
   using Planned = Plan<F, Traced...>;
 };
 
@@ -49,6 +58,12 @@ constexpr auto inspect() {
   }
 }
 
+/// For working on the library: the listing of the graph after `Pass`, such as `pass::Vectorise`.
+template <template <class> class Pass, class F, class... Args>
+std::string listing_after(const F& /*fn*/, const Args&... /*args*/) {
+  return listing_of(Trees(Description<typename decltype(inspect<F, Args...>())::Call, Pass>::table));
+}
+
 }  // namespace detail
 
 inline namespace LOOPGRAD_BUILD {
@@ -57,7 +72,7 @@ inline namespace LOOPGRAD_BUILD {
 template <class F, class... Args>
 class Program {
   using Inspection = decltype(detail::inspect<std::remove_cvref_t<F>, std::remove_cvref_t<Args>...>());
-  using Described = typename Inspection::Described;
+  using Described = detail::Description<typename Inspection::Call, detail::pass::Derive>;
   using Planned = typename Inspection::Planned;
 
  public:
@@ -68,16 +83,16 @@ class Program {
   using Kernels = detail::KernelsOf<Planned>;
 
   /// How many values its loops keep from every trip.
-  static constexpr int stacks = Planned::table.stacks;
+  static constexpr int stacks = detail::stacks_of<typename Inspection::Call>;
 
   /// How many updates could not be done in place.
   static constexpr int copies = Planned::table.copies;
 
   /// `Graph` as a listing.
-  [[nodiscard]] static std::string to_string() { return detail::Listing<>(Described::table).text(); }
+  [[nodiscard]] static std::string to_string() { return detail::listing_of(detail::Trees(Described::table)); }
 
   /// `Graph` for Graphviz.
-  [[nodiscard]] static std::string to_dot() { return detail::Picture<>(Described::table).text(); }
+  [[nodiscard]] static std::string to_dot() { return detail::picture_of(detail::Trees(Described::table)); }
 };
 
 }  // namespace LOOPGRAD_BUILD

@@ -8,16 +8,16 @@ namespace detail {
 
 /// Gives the outputs and then the gradients. The seeds follow the inputs; with none, the first output is a loss.
 template <bool WithValue>
-constexpr Id expand_reverse_mode(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_reverse_mode(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   Replayed call(replay, entry);
-  Vector<Id> seeds = replay.operands(entry, call.next_operand);
+  Nodes seeds = replay.operands(entry, call.next_operand);
   if (seeds.size == 0) seeds.push(g.number(g[call.outputs[0]].type, 1));
-  Vector<Id> wanted;
+  Nodes wanted;
   wanted.append(call.outputs.items, WithValue ? call.outputs.size : seeds.size);
   conform_seeds(g, seeds, wanted);
-  Vector<Id> repeats;
-  const Vector<Id> gradients = reverse_sweep(g, wanted, seeds, call.inputs, false, &repeats);
+  ByNode<NodeId> repeats;
+  const Nodes gradients = pull_back(g, wanted, seeds, call.inputs, ConstantZeros::kept, &repeats);
   call.outputs.append(gradients.items, gradients.size);
   return give_checked(replay, entry, wanted, call.outputs, repeats);
 }
@@ -68,13 +68,13 @@ struct Vjp : Stored<F> {
 
   template <TraceableGroup... Args>
   constexpr auto operator()(Args... args) const {
-    return detail::split_arguments<1>([this](auto seeds, auto&... own) { return this->pull_back(seeds, own...); },
+    return detail::split_arguments<1>([this](auto seeds, auto&... own) { return this->differentiate(seeds, own...); },
                                       args...);
   }
 
  private:
   template <class Seeds, class... Args>
-  constexpr auto pull_back(const Seeds& seeds, Args&... args) const {
+  constexpr auto differentiate(const Seeds& seeds, Args&... args) const {
     if constexpr (!check_derivative<F, Args...>(Chosen{})) {
       return placeholder<Expr<double>>();
     } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/control/cond.hpp>
+#include <loopgrad/control/cond_gradient.hpp>
 #include <loopgrad/control/custom_gradient.hpp>
 #include <loopgrad/control/fixed_point.hpp>
 #include <loopgrad/control/loop.hpp>
@@ -16,12 +17,14 @@
 #include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/ops/index_rules.hpp>
 #include <loopgrad/ops/indexing.hpp>
+#include <loopgrad/ops/linear_algebra/cholesky.hpp>
+#include <loopgrad/ops/linear_algebra/logdet.hpp>
+#include <loopgrad/ops/linear_algebra/solve.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/ops/making.hpp>
 #include <loopgrad/ops/matmul.hpp>
 #include <loopgrad/ops/piecewise.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <loopgrad/ops/shape.hpp>
-#include <loopgrad/ops/solve.hpp>
 #include <loopgrad/ops/special.hpp>
 #include <loopgrad/ops/trigonometric.hpp>

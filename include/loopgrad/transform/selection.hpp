@@ -53,12 +53,12 @@ class Selection<F, std::index_sequence<Is...>, Args...> {
     }(std::index_sequence_for<Args...>{});
   }
 
-  /// Records a construct whose operands are the function's block, the inputs, and what `more(construct)` adds. Its
+  /// Records a construct whose operands are the function's lambda, the inputs, and what `more(construct)` adds. Its
   /// number counts the inputs.
   template <class Result, class More, TraceableGroup... Extra>
   constexpr Result record(Expand expand, const char* name, More more, const Extra&... extra) const {
     const auto gather = [&](Construct& construct) {
-      construct.operands.push(record_block<Inputs>(construct.recording, [&](Vector<Int>& results, Inputs& chosen) {
+      construct.operands.push(record_lambda<Inputs>(construct.recording, [&](Vector<Int>& results, Inputs& chosen) {
         detail::intern_leaves(construct.recording, call(chosen), results);
       }));
       construct.take(*hana::at_c<Is>(args_)...);
@@ -104,24 +104,24 @@ struct Prepended<Value, std::tuple<Derivatives...>> {
 
 /// The function, replayed on fresh identities of its inputs.
 struct Replayed {
-  Vector<Id> inputs;
-  int region;
-  Id first_node;  // the oldest that the function can have made
-  Vector<Id> outputs;
+  Nodes inputs;
+  RegionId region;
+  NodeId first_node;  // the oldest that the function can have made
+  Nodes outputs;
   int next_operand;
 
   constexpr Replayed(Replay& replay, const Entry& entry)
       : inputs(watch(replay.g, replay.operands(entry, 1, replay.small_number(entry, 0)))),
         region(replay.g.current),
-        first_node(replay.g.nodes.size),
+        first_node(NodeId{replay.g.nodes.size}),
         outputs(call(replay, entry, inputs)),
         next_operand(1 + inputs.size) {}
 
  private:
-  static constexpr Vector<Id> call(Replay& replay, const Entry& entry, const Vector<Id>& arguments) {
-    ++replay.g.open_derivatives;
-    Vector<Id> results = replay.call(entry, 0, arguments);
-    --replay.g.open_derivatives;
+  static constexpr Nodes call(Replay& replay, const Entry& entry, const Nodes& arguments) {
+    ++replay.g.derivation.pending;
+    Nodes results = replay.call(entry, 0, arguments);
+    --replay.g.derivation.pending;
     return results;
   }
 };

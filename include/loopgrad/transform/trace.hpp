@@ -3,7 +3,6 @@
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
-#include <loopgrad/ir/frozen.hpp>
 #include <loopgrad/trace/stored.hpp>
 #include <loopgrad/transform/rules.hpp>
 #include <loopgrad/transform/with_aux.hpp>
@@ -12,14 +11,15 @@ namespace loopgrad::detail {
 
 /// The numbers are the input's place in its bank, and for each axis a static extent, or -1 less the place of the
 /// extent.
-constexpr Id expand_input(Replay& replay, const Entry& entry) {
-  Graph& g = replay.g;
+constexpr NodeId expand_input(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
   Shape shape;
   for (int k = 1; k < entry.number_count; ++k) {
     const Int extent = replay.number(entry, k);
-    shape.add(extent >= 0 ? g.integer(extent) : g.make(code<op::Input>, Type::int64, 0, g.one, 0, 0, -1 - extent));
+    shape.add(extent >= 0 ? g.integer(extent)
+                          : g.make(code<op::Input>, Type::int64, no_axes, g.one, no_node, no_node, -1 - extent));
   }
-  return g.make(code<op::Input>, entry.type, g.list(shape), 0, 0, 0, replay.number(entry, 0));
+  return g.make(code<op::Input>, entry.type, g.list(shape), no_node, no_node, no_node, replay.number(entry, 0));
 }
 
 constexpr void record_input(Recording& recording, SlotCounts& inputs, Type type, const StaticShape& shape) {
@@ -30,9 +30,8 @@ constexpr void record_input(Recording& recording, SlotCounts& inputs, Type type,
   recording.add(EntryKind::value, expand_input, type, {"argument", nullptr, 0}, nullptr, 0, numbers, 1 + shape.rank);
 }
 
-constexpr Id expand_densified(Replay& replay, const Entry& entry) {
-  const Id value = replay.operand(entry, 0);
-  return replay.g.unique(code<op::Identity>, entry.type, replay.g[value].shape, value);
+constexpr NodeId expand_densified(Replay& replay, const Entry& entry) {
+  return fresh_identity(replay.g, replay.operand(entry, 0));
 }
 
 /// The same values, of which none counts as a sparse gradient.
@@ -56,26 +55,20 @@ constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>&
   }
 }
 
-struct Trace : FrozenRecording {
-  Slip slip = Slip::none;
-  int gradients_count = 0;
-};
-
-constexpr Trace freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
+constexpr FrozenRecording freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
   recording.finish(outputs);
-  Trace frozen;
-  frozen.slip = recording.slip;
-  frozen.gradients_count = recording.gradients_count;
+  FrozenRecording frozen;
   frozen.entries.fill(recording.entries);
   frozen.words.fill(recording.words);
   frozen.outputs.fill(outputs);
   frozen.inputs = inputs;
-  frozen.fault = frozen.entries.fits() && frozen.words.fits() ? recording.fault : Fault::too_large;
+  frozen.gradients_count = recording.gradients_count;
+  frozen.diagnostic = frozen.entries.fits() && frozen.words.fits() ? recording.diagnostic : Diagnostic::too_large;
   return frozen;
 }
 
 template <class F, class... Args>
-constexpr Trace trace_function() {
+constexpr FrozenRecording trace_function() {
   Recording recording(false);
   SlotCounts inputs;
   [[maybe_unused]] EntrySource source{recording, recording.entries.size};
@@ -92,21 +85,17 @@ constexpr Trace trace_function() {
 }
 
 /// A template only so that the rules are instantiated when a program needs them.
-template <class List = Operations>
-constexpr FrozenGraph derive_graph(const Trace& recording) {
-  const RuleTable<List> table;
-  Graph g(3 * recording.entries.size);
-  g.rules = table.rules;
+template <class Opcodes = GraphOpcodes>
+constexpr Builder derive_graph(const FrozenRecording& recording) {
+  const RuleTable<Opcodes> table;
+  Builder g(Rewrites::differentiable, 4 * recording.entries.size);
   // `gradients` may be taken of anything that came before it.
-  g.open_derivatives = recording.gradients_count;
-  g.fail(recording.fault);
-  Vector<Id> outputs;
-  if (recording.fault == Fault::none && recording.slip == Slip::none) {
-    Replay replay(g, recording.entries.items, recording.entries.size, recording.words.items);
-    replay.run(1, recording.entries.size);
-    for (int k = 0; k < recording.outputs.size; ++k) outputs.push(replay.value(recording.outputs.items[k]));
-  }
-  return freeze(g, outputs);
+  g.derivation = {table.rules, recording.gradients_count};
+  Replay replay(g, recording.entries.items, recording.entries.size, recording.words.items);
+  replay.run(1, recording.entries.size);
+  for (int k = 0; k < recording.outputs.size; ++k) g.outputs.push(replay.value(recording.outputs[k]));
+  g.derivation = {};
+  return g;
 }
 
 }  // namespace loopgrad::detail

@@ -1,246 +1,120 @@
-// Every operation is a tag. The graph stores a tag as its position in `Operations`.
+// Every operation is a tag in `loopgrad::op`, such as `op::Add`. graph_operations.inc and statements.inc list them.
 #pragma once
 
-#include <boost/hana/experimental/types.hpp>
-#include <cstddef>
+#include <concepts>
 #include <loopgrad/config.hpp>
-#include <utility>
 
 namespace loopgrad {
 namespace detail {
 
-namespace trait {
-inline constexpr unsigned elementwise = 1U;    // one result for each element; a scalar operand stretches
-inline constexpr unsigned costly = 2U;         // dearer to compute again than to load
-inline constexpr unsigned predicate = 4U;      // gives bool
-inline constexpr unsigned throws = 8U;         // stays in the region where it was written
-inline constexpr unsigned typed = 16U;         // its kernel is told the result's type
-inline constexpr unsigned lane_wise = 32U;     // its kernel takes no SIMD batches
-inline constexpr unsigned routine = 64U;       // a library call that overwrites its first operand
-inline constexpr unsigned update = 128U;       // its first operand with a part changed
-inline constexpr unsigned projection = 256U;   // a result of a loop, a branch or a custom gradient
-inline constexpr unsigned takes_frame = 512U;  // its kernel evaluates its own children
-inline constexpr unsigned planned = 1024U;     // only the planner makes it, so it needs no derivative
-}  // namespace trait
+using Traits = unsigned;
 
-template <unsigned Traits = 0U>
-struct Tag {
-  static constexpr unsigned traits = Traits;
+/// What the passes know about an operation without naming it.
+namespace trait {
+inline constexpr Traits none = 0;
+
+// Its form.
+inline constexpr Traits elementwise = 1U << 0;  // one result for each element; a scalar operand stretches
+inline constexpr Traits update = 1U << 1;       // its base with a part changed
+inline constexpr Traits call = 1U << 2;         // a kernel on whole tensors, with any number of results
+inline constexpr Traits wrapper = 1U << 3;      // its first operand, with another derivative; only that reads the rest
+inline constexpr Traits construct = 1U << 4;    // it owns regions
+inline constexpr Traits projection = 1U << 5;   // a result of the construct or call that is its first operand
+inline constexpr Traits statement = 1U << 6;    // only a plan holds it
+
+// What it does.
+inline constexpr Traits costly = 1U << 7;        // dearer to compute again than to load
+inline constexpr Traits predicate = 1U << 8;     // it gives bool
+inline constexpr Traits throws = 1U << 9;        // and so stays in the region where it was written
+inline constexpr Traits pinned = 1U << 10;       // it stays there for another reason
+inline constexpr Traits transparent = 1U << 11;  // another name for its operand
+inline constexpr Traits planned = 1U << 12;      // it is made after all derivatives are taken, and needs none
+
+// How its kernel is called.
+inline constexpr Traits typed = 1U << 13;      // it is told the result's type
+inline constexpr Traits lane_wise = 1U << 14;  // it takes no SIMD batches
+inline constexpr Traits by_columns =
+    1U << 15;  // a call treats each column of its one result alike, so lanes can join them
+inline constexpr Traits takes_frame = 1U << 16;  // it evaluates its own children
+
+inline constexpr Traits check = elementwise | throws;
+
+struct Listed {
+  const char* name;
+  const char* operands;  // their names, with commas between
+  Traits traits;
 };
 
-using Cheap = Tag<trait::elementwise>;
-using Costly = Tag<trait::elementwise | trait::costly>;
-using PartOfCostly = Tag<Costly::traits | trait::planned>;
-using Predicate = Tag<trait::elementwise | trait::predicate>;
-using Check = Tag<trait::elementwise | trait::throws>;
+#define LOOPGRAD_TAG(Name, traits, ...) {#Name, #__VA_ARGS__, traits},
+inline constexpr Listed operations[] = {
+#include <loopgrad/tree/graph_operations.inc>
+#include <loopgrad/tree/statements.inc>
+};
+#undef LOOPGRAD_TAG
+}  // namespace trait
+
+using trait::operations;
+
+/// These have the first codes.
+inline constexpr int graph_operation_count = [] {
+  int count = 0;
+  while ((operations[count].traits & trait::statement) == 0U) ++count;
+  return count;
+}();
+
+namespace opcode {
+/// How tables hold a tag. Codes are only ever compared for equality.
+enum Opcode : int {
+#define LOOPGRAD_TAG(Name, ...) Name,
+#include <loopgrad/tree/graph_operations.inc>
+#include <loopgrad/tree/statements.inc>
+#undef LOOPGRAD_TAG
+};
+}  // namespace opcode
+
+using opcode::Opcode;
+
+template <int Code>
+struct TagOfCode;
 
 }  // namespace detail
 
 namespace op {
-
-// Structure and leaves.
-struct List : detail::Tag<> {};
-struct Constant : detail::Tag<> {};
-struct Table : detail::Tag<> {};
-struct Input : detail::Tag<> {};
-struct Zeros : detail::Tag<> {};
-struct Iota : detail::Tag<> {};
-struct Identity : detail::Tag<> {};
-struct StopGradient : detail::Tag<> {};
-struct Sparse : detail::Tag<> {};
-
-// Index maps and their adjoints.
-struct View : detail::Tag<> {};
-struct Reshape : detail::Tag<> {};
-struct Write : detail::Tag<detail::trait::update> {};
-struct AddInto : detail::Tag<detail::trait::update> {};
-struct MaxInto : detail::Tag<detail::trait::update> {};
-struct MinInto : detail::Tag<detail::trait::update> {};
-
-// Linear algebra.
-struct MatMul : detail::Tag<> {};
-struct Pack : detail::Tag<> {};
-struct Factor : detail::Tag<detail::trait::routine | detail::trait::throws> {};
-struct Solve : detail::Tag<detail::trait::routine> {};
-struct SolveTriangular : detail::Tag<detail::trait::routine | detail::trait::throws> {};
-struct Cholesky : detail::Tag<detail::trait::routine | detail::trait::throws> {};
-struct LogDet : detail::Tag<> {};
-struct Norm : detail::Tag<> {};
-
-// Control flow.
-struct While : detail::Tag<> {};
-struct Counter : detail::Tag<> {};
-struct State : detail::Tag<> {};
-struct Final : detail::Tag<detail::trait::projection> {};
-struct Trips : detail::Tag<detail::trait::projection> {};
-struct Stack : detail::Tag<detail::trait::projection> {};
-struct Cond : detail::Tag<> {};
-struct Merge : detail::Tag<detail::trait::projection> {};
-struct Custom : detail::Tag<> {};
-struct Parameter : detail::Tag<> {};
-struct CustomResult : detail::Tag<detail::trait::projection> {};
-struct Advance : detail::Tag<detail::trait::routine> {};
-struct Rewind : detail::Tag<detail::trait::routine> {};
-
-// Run-time checks.
-struct CheckIndex : detail::Check {};
-struct CheckSlice : detail::Check {};
-struct CheckSame : detail::Check {};
-struct CheckSize : detail::Check {};
-struct CheckProduct : detail::Check {};
-struct CheckNotEmpty : detail::Check {};
-struct CheckDivisor : detail::Check {};
-struct CheckLimit : detail::Check {};
-struct CheckCheckpoints : detail::Check {};
-struct After : detail::Tag<detail::trait::elementwise | detail::trait::lane_wise> {};
-
-// Elementwise operations.
-struct Add : detail::Cheap {};
-struct Sub : detail::Cheap {};
-struct Mul : detail::Cheap {};
-struct Div : detail::Cheap {};
-struct Mod : detail::Costly {};
-struct Neg : detail::Cheap {};
-struct Square : detail::Cheap {};
-struct Less : detail::Predicate {};
-struct LessEqual : detail::Predicate {};
-struct Equal : detail::Predicate {};
-struct NotEqual : detail::Predicate {};
-struct And : detail::Predicate {};
-struct Or : detail::Predicate {};
-struct Not : detail::Predicate {};
-struct IsFinite : detail::Predicate {};
-struct IsNan : detail::Predicate {};
-struct Where : detail::Cheap {};
-struct Cast : detail::Tag<detail::trait::elementwise | detail::trait::typed> {};
-struct Max : detail::Cheap {};
-struct Min : detail::Cheap {};
-struct Share : detail::Cheap {};
-struct Clamp : detail::Cheap {};
-struct OneOrNan : detail::Cheap {};
-struct Abs : detail::Cheap {};
-struct Sign : detail::Cheap {};
-struct Floor : detail::Cheap {};
-struct Relu : detail::Cheap {};
-struct Sqrt : detail::Costly {};
-struct Pow : detail::Costly {};
-struct PowSlope : detail::Costly {};
-struct Hypot : detail::Costly {};
-struct ZeroOrNan : detail::Cheap {};
-struct Exp : detail::Costly {};
-struct Expm1 : detail::Costly {};
-struct Log : detail::Costly {};
-struct Log1p : detail::Costly {};
-struct LogAddExp : detail::Costly {};
-struct Sin : detail::Costly {};
-struct Cos : detail::Costly {};
-struct Tan : detail::Costly {};
-struct Asin : detail::Costly {};
-struct Acos : detail::Costly {};
-struct Atan : detail::Costly {};
-struct Atan2 : detail::Costly {};
-struct Sinh : detail::Costly {};
-struct Cosh : detail::Costly {};
-struct Tanh : detail::Costly {};
-struct TanhSlope : detail::Costly {};
-struct Sigmoid : detail::Costly {};
-struct SigmoidSlope : detail::Costly {};
-struct Softplus : detail::Costly {};
-struct Erf : detail::Costly {};
-struct Erfc : detail::Costly {};
-struct Lgamma : detail::Costly {};
-struct Polygamma : detail::Tag<detail::Costly::traits | detail::trait::lane_wise> {};
-struct NormalQuantile : detail::Costly {};
-struct Random : detail::Tag<detail::Costly::traits | detail::trait::typed | detail::trait::lane_wise> {};
-struct Apply : detail::Tag<detail::Costly::traits | detail::trait::lane_wise> {};
-struct TanhCore : detail::PartOfCostly {};
-struct TanhOfCore : detail::PartOfCostly {};
-struct TanhSlopeOfCore : detail::PartOfCostly {};
-struct SigmoidCore : detail::PartOfCostly {};
-struct SigmoidOfCore : detail::PartOfCostly {};
-struct SigmoidSlopeOfCore : detail::PartOfCostly {};
-
-// Statements, which only a plan holds.
-struct Block : detail::Tag<> {};
-struct Outline : detail::Tag<detail::trait::takes_frame> {};
-struct Patterned : detail::Tag<detail::trait::takes_frame> {};
-struct Assign : detail::Tag<> {};
-struct Load : detail::Tag<> {};
-struct Cursor : detail::Tag<> {};
-struct Sweep : detail::Tag<detail::trait::takes_frame> {};
-struct JointSweep : detail::Tag<> {};
-struct Reserve : detail::Tag<> {};
-struct Move : detail::Tag<> {};
-struct Exchange : detail::Tag<> {};
-struct OpenStack : detail::Tag<detail::trait::takes_frame> {};
-struct GrowStack : detail::Tag<detail::trait::takes_frame> {};
-struct PackedMatMul : detail::Tag<> {};
-struct DeferMatMul : detail::Tag<> {};
-struct FlushMatMul : detail::Tag<> {};
-struct ClearRows : detail::Tag<> {};
-struct CopyRows : detail::Tag<> {};
-struct MakeRow : detail::Tag<> {};
-struct Compress : detail::Tag<> {};
-struct Spilling : detail::Tag<> {};
-struct Spill : detail::Tag<> {};
-struct Unspill : detail::Tag<> {};
-struct Prefetch : detail::Tag<> {};
-struct Parallel : detail::Tag<detail::trait::takes_frame> {};
-
+/// `op::State::next` is the position of that operand.
+#define LOOPGRAD_TAG(Name, listed_traits, ...)                                \
+  struct Name {                                                               \
+    enum Operands { __VA_ARGS__ __VA_OPT__(, ) operand_count };               \
+    static constexpr int code = detail::opcode::Name;                         \
+    static constexpr detail::Traits traits = detail::operations[code].traits; \
+  };
+#include <loopgrad/tree/graph_operations.inc>
+#include <loopgrad/tree/statements.inc>
+#undef LOOPGRAD_TAG
 }  // namespace op
 
 namespace detail {
 
-using Operations = boost::hana::experimental::types<
-    op::List, op::Constant, op::Table, op::Input, op::Zeros, op::Iota, op::Identity, op::StopGradient, op::Sparse,
-    op::View, op::Reshape, op::Write, op::AddInto, op::MaxInto, op::MinInto, op::MatMul, op::Pack, op::Factor,
-    op::Solve, op::SolveTriangular, op::Cholesky, op::LogDet, op::Norm, op::While, op::Counter, op::State, op::Final,
-    op::Trips, op::Stack, op::Cond, op::Merge, op::Custom, op::Parameter, op::CustomResult, op::Advance, op::Rewind,
-    op::CheckIndex, op::CheckSlice, op::CheckSame, op::CheckSize, op::CheckProduct, op::CheckNotEmpty, op::CheckDivisor,
-    op::CheckLimit, op::CheckCheckpoints, op::After, op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Neg, op::Square,
-    op::Less, op::LessEqual, op::Equal, op::NotEqual, op::And, op::Or, op::Not, op::IsFinite, op::IsNan, op::Where,
-    op::Cast, op::Max, op::Min, op::Share, op::Clamp, op::OneOrNan, op::Abs, op::Sign, op::Floor, op::Relu, op::Sqrt,
-    op::Pow, op::PowSlope, op::Hypot, op::ZeroOrNan, op::Exp, op::Expm1, op::Log, op::Log1p, op::LogAddExp, op::Sin,
-    op::Cos, op::Tan, op::Asin, op::Acos, op::Atan, op::Atan2, op::Sinh, op::Cosh, op::Tanh, op::TanhSlope, op::Sigmoid,
-    op::SigmoidSlope, op::Softplus, op::Erf, op::Erfc, op::Lgamma, op::Polygamma, op::NormalQuantile, op::Random,
-    op::Apply, op::TanhCore, op::TanhOfCore, op::TanhSlopeOfCore, op::SigmoidCore, op::SigmoidOfCore,
-    op::SigmoidSlopeOfCore, op::Block, op::Assign, op::Load, op::Cursor, op::Sweep, op::JointSweep, op::Reserve,
-    op::Move, op::OpenStack, op::GrowStack, op::PackedMatMul, op::DeferMatMul, op::FlushMatMul, op::ClearRows,
-    op::CopyRows, op::MakeRow, op::Compress, op::Prefetch, op::Parallel, op::Outline, op::Exchange, op::Patterned,
-    op::Spilling, op::Spill, op::Unspill>;
-
-template <int Code, class Op>
-struct Numbered {
-  using type = Op;
-  static constexpr int code = Code;
-};
-
-template <class Codes, class List>
-struct Numbering;
-template <int... Codes, class... Ops>
-struct Numbering<std::integer_sequence<int, Codes...>, boost::hana::experimental::types<Ops...>>
-    : Numbered<Codes, Ops>... {
-  static constexpr unsigned traits[sizeof...(Ops)] = {Ops::traits...};
-};
-
-template <class... Ops>
-auto number_operations(boost::hana::experimental::types<Ops...> list)
-    -> Numbering<std::make_integer_sequence<int, sizeof...(Ops)>, decltype(list)>;
-
-using OperationTable = decltype(number_operations(Operations{}));
-
-template <class Op, int Code>
-Numbered<Code, Op> entry_of(const Numbered<Code, Op>*);
-template <int Code, class Op>
-Numbered<Code, Op> entry_at(const Numbered<Code, Op>*);
+#define LOOPGRAD_TAG(Name, ...)    \
+  template <>                      \
+  struct TagOfCode<opcode::Name> { \
+    using type = op::Name;         \
+  };
+#include <loopgrad/tree/graph_operations.inc>
+#include <loopgrad/tree/statements.inc>
+#undef LOOPGRAD_TAG
 
 template <class Op>
-inline constexpr int code = decltype(entry_of<Op>(static_cast<OperationTable*>(nullptr)))::code;
+inline constexpr Opcode code = static_cast<Opcode>(Op::code);
 
 template <int Code>
-using OperationAt = typename decltype(entry_at<Code>(static_cast<OperationTable*>(nullptr)))::type;
+using OperationAt = typename TagOfCode<Code>::type;
 
-constexpr bool has_trait(int operation, unsigned traits) { return (OperationTable::traits[operation] & traits) != 0U; }
+/// A tag of the library, as opposed to a user's operation.
+template <class Op>
+concept BuiltIn = requires { typename Op::Operands; } && std::same_as<OperationAt<Op::code>, Op>;
+
+template <class Op, Traits Wanted>
+concept HasTrait = BuiltIn<Op> && (Op::traits & Wanted) != 0U;
 
 }  // namespace detail
 }  // namespace loopgrad

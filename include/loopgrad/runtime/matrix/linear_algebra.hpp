@@ -108,11 +108,9 @@ template <simd::Real T>
 
 }  // namespace matrix
 
-/// `lu` is (n + 1) × n: the matrix, which becomes L (unit diagonal) and U, and a row that receives the pivots.
-/// Step i exchanged row i with row pivots[i].
+/// The matrix `lu` becomes L (unit diagonal) and U. Step i exchanged row i with row pivots[i].
 template <simd::Real T>
-constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
-  T* const pivots = lu + n * n;
+constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site) {
   const Strided<T> factors{lu, n, 1};
   for (std::int64_t left = 0; left < n; left += matrix::factor_band) {
     const std::int64_t right = matrix::smaller(left + matrix::factor_band, n);
@@ -125,7 +123,7 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
       if (pivot == 0) [[unlikely]]
         if (!matrix::spread_nan(n * n, lu))
           raise<DomainError>(site, "the {} x {} matrix is singular: column {} has no pivot", n, n, j);
-      pivots[j] = static_cast<T>(best);
+      pivots[j] = best;
       if (best != j) matrix::swap_rows(n, lu + j * n, lu + best * n);
       for (std::int64_t i = j + 1; i < n; ++i) {
         T* const row = lu + (i * n + j);
@@ -145,9 +143,10 @@ constexpr void lu_factor(std::int64_t n, T* lu, Site site) {
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, for the A that `lu_factor` was given.
 template <simd::Real T>
-constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, T* b, bool transposed) {
+constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, const std::int64_t* pivots, T* b,
+                        bool transposed) {
   const auto exchange_row = [&](std::int64_t i) {
-    if (const auto other = static_cast<std::int64_t>(lu[n * n + i]); other != i)
+    if (const std::int64_t other = pivots[i]; other != i)
       matrix::swap_rows(columns, b + i * columns, b + other * columns);
   };
   for (std::int64_t i = 0; !transposed && i < n; ++i) exchange_row(i);

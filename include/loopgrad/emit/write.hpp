@@ -1,0 +1,112 @@
+// Write: turns the steps of a schedule into statements.
+#pragma once
+
+#include <loopgrad/emit/constructs.hpp>
+#include <loopgrad/emit/prefetch.hpp>
+#include <loopgrad/emit/values.hpp>
+
+namespace loopgrad::detail::writer {
+
+/// A sparse output that had to be computed densely keeps its rows that are not all zero.
+constexpr PieceId compressed(Writer& w, NodeId output) {
+  const PieceId dense = w.slot(take(w, output, output)).ref;
+  const PieceId rows = new_ref(w, Storage::rows, w.g[output].type);
+  append(w, code<op::Compress>, {rows, dense, scalar(w, w.g.extent(output, 0)), size_of(w, output, 1)});
+  return rows;
+}
+
+constexpr void write_output(Writer& w, NodeId node) {
+  const Graph& g = w.g;
+  const NodeId owner = owner_of(g, node);
+  const bool is_by_rows = w.use(owner).is_by_rows;
+  PieceList children;
+  if (g[node].shape == no_axes)
+    children.push(scalar(w, node));
+  else if (g.is<op::Sparse>(node) && !is_by_rows)
+    children.push(compressed(w, node));
+  else
+    children.push(w.slot(hold(w, take(w, node, is_by_rows ? owner : node), w.schedule.steps.size)).ref);
+  for (NodeId rest = g[node].shape; rest != no_axes; rest = g.tail(rest)) children.push(scalar(w, g.head(rest)));
+  w.state.outputs.push(w.pieces.node(code<op::List>, children));
+}
+
+constexpr void write_node(Writer& w, NodeId node) {
+  if (w.state.loop_depth > 0)
+    if (const PieceId hint = Prefetch(w, node).statement()) w.state.statements.push(hint);
+  if (!w.use(node).is_lazy) write_value(w, node);
+  if (w.use(node).long_sum != no_node && !w.g.is<op::State>(node)) spill_after(w, node);
+}
+
+constexpr void dispatch(Writer& w, const Step& step) {
+  switch (step.kind) {
+    case StepKind::value:
+      return write_node(w, step.node);
+    case StepKind::start:
+      return start_state(w, step.node);
+    case StepKind::open:
+      return open_construct(w, step.node);
+    case StepKind::end:
+      return w.g.is<op::While>(step.node) ? end_body(w, step.node) : end_branch(w, step.node, step.region);
+    case StepKind::close:
+      return w.g.is<op::While>(step.node) ? finish_loop(w, step.node) : finish_cond(w, step.node);
+    case StepKind::push:
+      return push(w, step.node);
+    case StepKind::output:
+      return write_output(w, step.node);
+  }
+}
+
+constexpr void write_step(Writer& w, const Step& step) {
+  const bool is_boundary = step.kind != StepKind::value && step.kind != StepKind::push;
+  if (is_boundary) flush(w);
+  dispatch(w, step);
+  if (is_boundary) flush(w);
+  release_after(w, w.state.step);
+}
+
+/// Writes as many steps as surely fit in one constant expression.
+constexpr void write_steps(Writer& w) {
+  constexpr int cost_of_tensor = 60;
+  State& state = w.state;
+  for (int budget = 8000; state.step < w.schedule.steps.size && (--budget > 0 || w.queue.lines.size > 0);
+       ++state.step) {
+    const Step& step = w.schedule.steps.items[state.step];
+    const Vertex& v = w.g.nodes.items[step.node];
+    if (step.kind != StepKind::value || v.shape != no_axes || (v.traits & trait::elementwise) == 0U) {
+      write_step(w, step);
+      budget -= cost_of_tensor;
+    } else if (!w.uses.of.items[step.node].is_lazy) {
+      const Type type = v.type;
+      const PieceId name = named(w, type, scalar_operation(w, step.node));
+      state.names.items[step.node] = name;
+    }
+  }
+}
+
+constexpr void finish_plan(Writer& w, const Graph& graph) {
+  FrozenPlan& plan = w.state.plan;
+  plan.root = finish_block(w, 0);
+  plan.outputs = w.pieces.node(code<op::List>, w.state.outputs.items, w.state.outputs.size);
+  plan.counts.stacks = w.state.stacks.size;
+  plan.counts.is_long = w.schedule.links.size != 0 ||
+                        plan.counts.of(Storage::heap, Type::float32) + plan.counts.of(Storage::heap, Type::float64) > 1;
+  plan.words.fill(graph.words);
+  plan.functions.fill(graph.functions);
+}
+
+/// Goes on from `state`, which is as it was made or as the last call left it, for one constant expression.
+constexpr void write_part(State& state, const Graph& graph, const Schedule& schedule, const Uses& uses,
+                          const FrozenRecording& recording) {
+  const Graph so_far = state.graph.view();
+  Builder g(state.step == 0 ? graph : so_far);
+  if (state.step == 0) state.plan.counts = recording.inputs;
+  Writer w{state, g, schedule, uses, recording.entries.items};
+  write_steps(w);
+  state.is_finished = state.step == schedule.steps.size;
+  if (state.is_finished)
+    finish_plan(w, graph);
+  else
+    state.graph.fill(g);
+}
+
+}  // namespace loopgrad::detail::writer

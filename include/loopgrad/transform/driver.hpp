@@ -1,0 +1,65 @@
+// How a pass is run. It is a type with `run()`; one that may outgrow a constant expression has instead a `State` with
+// the member `is_finished`, and `resume(state)`.
+#pragma once
+
+#include <loopgrad/ir/builder.hpp>
+#include <loopgrad/ir/frozen.hpp>
+#include <type_traits>
+
+namespace loopgrad::detail::pass {
+
+template <class... Passes>
+struct List {};
+
+#if defined(__clang__)
+// clang would compute a local variable again in every call.
+template <class Pass>
+inline constexpr auto stored_result = Pass::run();
+
+template <class Pass>
+consteval const auto& result_of() {
+  return stored_result<Pass>;
+}
+#else
+// g++ would write a static variable, at its whole capacity, into the object file.
+template <class Pass>
+consteval auto result_of() {
+  constexpr auto result = Pass::run();
+  return result;
+}
+#endif
+
+/// Whether a pass stays within the compiler's limit. Finding out runs it once more, so only a large graph is `Tried`.
+template <bool Tried, class Pass>
+inline constexpr bool within_limit = true;
+template <class Pass>
+inline constexpr bool within_limit<true, Pass> = requires { typename std::bool_constant<(Pass::run(), true)>; };
+
+/// The state of a resumable pass after `Index + 1` constant expressions.
+template <class Pass, int Index>
+struct Part {
+  static consteval typename Pass::State run() {
+    typename Pass::State state = result_of<Part<Pass, Index - 1>>();
+    Pass::resume(state);
+    return state;
+  }
+};
+
+template <class Pass>
+struct Part<Pass, 0> {
+  static consteval typename Pass::State run() {
+    typename Pass::State state;
+    Pass::resume(state);
+    return state;
+  }
+};
+
+/// `graph` as it is unless `applies`, which spares copying it node by node.
+constexpr FrozenGraph rewritten_if(const FrozenGraph& graph, bool (*applies)(const Graph&),
+                                   Builder (*rewrite)(const Graph&)) {
+  const Graph view = graph.view();
+  if (!applies(view)) return graph;
+  return FrozenGraph(rewrite(view));
+}
+
+}  // namespace loopgrad::detail::pass
