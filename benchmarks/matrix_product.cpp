@@ -69,11 +69,10 @@ void add_with_blas(Shape shape, const T* a, const T* b, T* c) {
            a_by_rows ? k : m, b, b_by_rows ? n : k, 1, c, n);
     }
   };
-  if constexpr (std::same_as<T, float>) {
+  if constexpr (std::same_as<T, float>)
     run(cblas_sgemm, cblas_sgemv, cblas_sger, cblas_sdot);
-  } else {
+  else
     run(cblas_dgemm, cblas_dgemv, cblas_dger, cblas_ddot);
-  }
 }
 
 template <std::invocable Call>
@@ -101,9 +100,8 @@ bool compare(Shape shape) {
   const Strided<T> b = view(right, k, n, shape.storage[1]);
   Buffer<T> scratch;
   DeferredProduct<T> deferred;
-  if constexpr (Taken == Route::packed || Taken == Route::packed_static) {
+  if constexpr (Taken == Route::packed || Taken == Route::packed_static)
     pack_right(k, n, b, scratch.reserve(packed_size<T>(k, n)));
-  }
   const auto ours = [&] {
     if constexpr (Taken == Route::direct) {
       multiply<true>(m, n, k, a, b, c.data(), scratch);
@@ -155,18 +153,13 @@ constexpr Shape shapes[] = {
 template <simd::Real T>
 bool compare_all() {
   bool same = true;
-  for (const Shape shape : shapes) {
-    same &= compare<T>(shape);
-  }
+  for (const Shape shape : shapes) same &= compare<T>(shape);
   same &= compare<T, Route::packed_static, 16>({1, 16, 16, "NT"});
   same &= compare<T, Route::packed_static, 64>({1, 64, 64, "NT"});
-  for (const Shape shape :
-       {Shape{1, 64, 64, "NT"}, {1, 1024, 256, "NT"}, {32, 1024, 256, "NN"}, {32, 256, 1024, "NT"}}) {
+  for (const Shape shape : {Shape{1, 64, 64, "NT"}, {1, 1024, 256, "NT"}, {32, 1024, 256, "NN"}, {32, 256, 1024, "NT"}})
     same &= compare<T, Route::packed>(shape);
-  }
-  for (const Shape shape : {Shape{64, 64, 1, "NN"}, {256, 1024, 1, "NN"}, {256, 1024, 32, "TN"}}) {
+  for (const Shape shape : {Shape{64, 64, 1, "NN"}, {256, 1024, 1, "NN"}, {256, 1024, 32, "TN"}})
     same &= compare<T, Route::deferred>(shape);
-  }
   return same;
 }
 

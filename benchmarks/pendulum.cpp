@@ -39,9 +39,7 @@ void benchmark(const bench::Options& options) {
   table.compare(ours, table.add("CoDiPack, reverse", bench::constructed<peers::PendulumByCodipackTape>, g, c));
   table.compare(ours, table.add("CoDiPack, forward", bench::constructed<peers::PendulumByCodipackTangents>, g, c));
 #endif
-  if (options.with_peers()) {
-    table.compare(ours, table.add_peer("JAX", options.python, "pendulum_jax.py", g, c));
-  }
+  if (options.with_peers()) table.compare(ours, table.add_peer("JAX", options.python, "pendulum_jax.py", g, c));
   table.time_and_print();
 }
 

@@ -48,9 +48,8 @@ class EmbeddingRnn {
     for (std::size_t row = 0; row < Width; ++row) {
       const Batch factor(factors[row]);
 #pragma GCC unroll 16
-      for (std::size_t b = 0; b < batches; ++b) {
+      for (std::size_t b = 0; b < batches; ++b)
         start[b] = xsimd::fma(factor, load(&matrix_[row * Width + b * lanes]), start[b]);
-      }
     }
     return start;
   }

@@ -59,13 +59,11 @@ class Lstm {
     float total = 0;
     for (std::size_t t = 0; t < steps; ++t) {
       float* gates = &gates_[t * gates_size];
-      if (t > 0) {
+      if (t > 0)
         add_product<BatchSize, gate_columns, row_major(Width)>(&hidden_[t * state_size], panels_.data(), Width, gates);
-      }
       Batch squares(0.0f);
-      for (std::size_t row = 0; row < BatchSize; ++row) {
+      for (std::size_t row = 0; row < BatchSize; ++row)
         squares += activate(gates + row * gate_columns, t * state_size + row * Width);
-      }
       total += sum_lanes(squares);
     }
     return total;
@@ -74,9 +72,8 @@ class Lstm {
   /// One short loop a function, so that the processor overlaps their iterations.
   [[gnu::flatten]] Batch activate(float* gates, std::size_t offset) {
     const auto apply = [gates](std::size_t first_gate, std::size_t last_gate, auto function) {
-      for (std::size_t k = first_gate * Width; k < (last_gate + 1) * Width; k += lanes) {
+      for (std::size_t k = first_gate * Width; k < (last_gate + 1) * Width; k += lanes)
         store(gates + k, function(load(gates + k)));
-      }
     };
     apply(0, 1, sigmoid);
     apply(2, 2, [](Batch x) { return xsimd::tanh(x); });
@@ -99,9 +96,8 @@ class Lstm {
 
   /// Replaces each gate by the gradient of its argument.
   void backward(std::span<const float> w_hidden, std::size_t steps) {
-    for (std::size_t gate = 0; gate < 4; ++gate) {
+    for (std::size_t gate = 0; gate < 4; ++gate)
       pack_panels<panel_width, Width>(&w_hidden[gate * Width], Width, 1, gate_columns, &panels_[gate * Width * Width]);
-    }
     for (Floats* sum : {&d_hidden_, &d_cells_, &d_bias_}) std::fill(sum->begin(), sum->end(), 0.0f);
     for (std::size_t t = steps; t-- > 0;) {
       float* gates = &gates_[t * gates_size];

@@ -12,9 +12,8 @@ namespace bench {
 template <class Elements>
 Elements uniform(Elements elements, double bound, unsigned seed) {
   std::mt19937 bits(seed);
-  for (auto& element : elements) {
+  for (auto& element : elements)
     element = static_cast<typename Elements::value_type>(bound * (static_cast<double>(bits()) * 0x1p-31 - 1));
-  }
   return elements;
 }
 

@@ -41,9 +41,8 @@ class PeakMemory {
   PeakMemory() {
     // Memory that the allocator holds from earlier work would be reused without showing.
     malloc_trim(0);
-    if (!(std::ofstream("/proc/self/clear_refs") << reset_peak << std::flush)) {
+    if (!(std::ofstream("/proc/self/clear_refs") << reset_peak << std::flush))
       throw std::runtime_error("cannot reset the peak of resident memory");
-    }
     start_ = peak();
   }
 
@@ -55,9 +54,8 @@ class PeakMemory {
   static double peak() {
     std::ifstream status("/proc/self/status");
     double kibibytes = 0;
-    for (std::string word; status >> word;) {
+    for (std::string word; status >> word;)
       if (word == "VmHWM:" && status >> kibibytes) return 1024 * kibibytes;
-    }
     throw std::runtime_error("cannot read the peak of resident memory");
   }
 

@@ -60,11 +60,10 @@ class PythonProcess {
       send(std::span(&argument, 1));
     } else {
       std::string header = numpy_type<typename Argument::value_type>();
-      if constexpr (requires { argument.shape(); }) {
+      if constexpr (requires { argument.shape(); })
         for (const auto extent : argument.shape()) header.append(" ").append(std::to_string(extent));
-      } else {
+      else
         header.append(" ").append(std::to_string(argument.size()));
-      }
       send_line(header);
       send(std::span(argument.data(), static_cast<std::size_t>(argument.size())));
     }
@@ -102,9 +101,8 @@ class PythonProcess {
   }
 
   void receive(std::span<double> numbers) {
-    if (std::fread(numbers.data(), sizeof(double), numbers.size(), replies_.get()) != numbers.size()) {
+    if (std::fread(numbers.data(), sizeof(double), numbers.size(), replies_.get()) != numbers.size())
       fail("stopped without an answer");
-    }
   }
 
   [[noreturn]] void fail(const std::string& what) const { throw std::runtime_error(script_ + " " + what); }

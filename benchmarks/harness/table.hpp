@@ -65,9 +65,8 @@ class Table {
 
   void time_and_print() {
     double spent = 0;
-    for (int round = 0; round < min_rounds || (round < max_rounds && spent < table_seconds); ++round) {
+    for (int round = 0; round < min_rounds || (round < max_rounds && spent < table_seconds); ++round)
       for (Contender& contender : contenders_) spent += take_turn(contender);
-    }
 
     std::printf("\n%s\n  %-*s %12s %10s\n", title_.c_str(), label_width, "", "ms", "peak MB");
     for (const Contender& contender : contenders_) {

@@ -34,34 +34,26 @@ constexpr Reversal reverse(std::int64_t steps, std::int64_t checkpoints, std::in
     ++result.runs;
     result.most_runs_of_a_step = std::max(result.most_runs_of_a_step, ++runs[step]);
   };
-  for (std::int64_t step = 0; step < steps; ++step) {
-    run(step, announced);
-  }
+  for (std::int64_t step = 0; step < steps; ++step) run(step, announced);
   for (std::int64_t t = steps - 1; t >= 0; --t) {
     schedule_rewind(schedule, checkpoints, t);
     const std::int64_t start = schedule[1];
     result.valid = result.valid && start <= t && slots.at(schedule[0]) == start;
-    for (std::int64_t step = start; step < t; ++step) {
-      run(step, t + 1);
-    }
+    for (std::int64_t step = start; step < t; ++step) run(step, t + 1);
   }
   return result;
 }
 
 std::int64_t choose(std::int64_t n, std::int64_t k) {
   std::int64_t result = 1;
-  for (std::int64_t i = 1; i <= k; ++i) {
-    result = result * (n - k + i) / i;
-  }
+  for (std::int64_t i = 1; i <= k; ++i) result = result * (n - k + i) / i;
   return result;
 }
 
 // The least r for which C(c + r, r) covers the states, of which a loop has one more than steps.
 std::int64_t binomial_repeats(std::int64_t steps, std::int64_t checkpoints) {
   std::int64_t repeats = 1;
-  while (choose(checkpoints + repeats, repeats) < steps + 1) {
-    ++repeats;
-  }
+  while (choose(checkpoints + repeats, repeats) < steps + 1) ++repeats;
   return repeats;
 }
 
@@ -78,15 +70,12 @@ static_assert(reverse(30, 3, unknown).valid);
 TEST_CASE("a counted loop takes as few runs as a search of every schedule finds") {
   constexpr std::int64_t most_states = 60;
   std::vector<std::int64_t> fewest(most_states + 1);
-  for (std::int64_t states = 1; states <= most_states; ++states) {
-    fewest[states] = states * (states - 1) / 2;
-  }
+  for (std::int64_t states = 1; states <= most_states; ++states) fewest[states] = states * (states - 1) / 2;
   for (std::int64_t checkpoints = 1; checkpoints <= 8; ++checkpoints) {
     const std::vector<std::int64_t> with_one_fewer = fewest;
     for (std::int64_t states = 2; states <= most_states; ++states) {
-      for (std::int64_t split = 1; checkpoints > 1 && split < states; ++split) {
+      for (std::int64_t split = 1; checkpoints > 1 && split < states; ++split)
         fewest[states] = std::min(fewest[states], split + with_one_fewer[states - split] + fewest[split]);
-      }
       INFO(states, " states, ", checkpoints, " checkpoints");
       const Reversal reversal = reverse(states - 1, checkpoints, states - 1);
       CHECK(reversal.valid);
@@ -112,9 +101,8 @@ TEST_CASE("both schedules against the binomial bound") {
 }
 
 TEST_CASE("a loop may stop long before the end that it announced") {
-  for (const std::int64_t announced : {std::int64_t{101}, std::int64_t{100'000}, INT64_MAX}) {
+  for (const std::int64_t announced : {std::int64_t{101}, std::int64_t{100'000}, INT64_MAX})
     CHECK(reverse(100, 6, announced).valid);
-  }
 }
 
 TEST_CASE("a million steps with 200 checkpoints run at most four times each, the adjoint's run included") {

@@ -29,9 +29,7 @@ template <class T>
 std::vector<T> random_elements(std::int64_t count) {
   std::mt19937 generator(count);
   std::vector<T> elements(count);
-  for (T& element : elements) {
-    element = static_cast<T>(generator() % 2001) / 1000 - 1;
-  }
+  for (T& element : elements) element = static_cast<T>(generator() % 2001) / 1000 - 1;
   return elements;
 }
 
@@ -144,16 +142,13 @@ TEST_CASE_TEMPLATE("Cholesky recovers the factor that a matrix was built from", 
   for (const std::int64_t n : sizes) {
     // Small integers keep every step exact.
     std::vector<T> factor(n * n);
-    for (std::int64_t i = 0; i < n * n; ++i) {
+    for (std::int64_t i = 0; i < n * n; ++i)
       factor[i] = static_cast<T>(i % n > i / n ? 0 : i % n == i / n ? 2 : i * i % 7 - 2);
-    }
     std::vector<T> a(n * n);
     for (std::int64_t i = 0; i < n * n; ++i) {
       const std::int64_t antisymmetric = i / n - i % n;
       a[i] = static_cast<T>(antisymmetric);
-      for (std::int64_t p = 0; p < n; ++p) {
-        a[i] += factor[i / n * n + p] * factor[i % n * n + p];
-      }
+      for (std::int64_t p = 0; p < n; ++p) a[i] += factor[i / n * n + p] * factor[i % n * n + p];
     }
     cholesky_factor(n, a.data(), site);
     CHECK(a == factor);

@@ -41,12 +41,9 @@ constexpr auto special_values = [] {
 template <Real T>
 double ulps(T actual, Exact expected, Exact least_scale = 0) {
   const auto rounded = static_cast<T>(expected);
-  if (!std::isfinite(rounded) || !std::isfinite(actual)) {
+  if (!std::isfinite(rounded) || !std::isfinite(actual))
     return actual == rounded || (std::isnan(actual) && std::isnan(rounded)) ? 0 : inf;
-  }
-  if (actual == 0 && expected == 0) {
-    return std::signbit(actual) == std::signbit(expected) ? 0 : inf;
-  }
+  if (actual == 0 && expected == 0) return std::signbit(actual) == std::signbit(expected) ? 0 : inf;
   const Exact scale = std::max({std::abs(expected), least_scale, Exact{std::numeric_limits<T>::min()}});
   return static_cast<double>(std::abs(actual - expected) /
                              std::ldexp(Exact{std::numeric_limits<T>::epsilon()}, std::ilogb(scale)));
@@ -127,9 +124,7 @@ constexpr T partner(std::size_t k) {
 template <Real T>
 consteval auto at_special_values(T (*function)(T, T)) {
   std::array<T, special_values<T>.size()> results{};
-  for (std::size_t k = 0; k < results.size(); ++k) {
-    results[k] = function(special_values<T>[k], partner<T>(k));
-  }
+  for (std::size_t k = 0; k < results.size(); ++k) results[k] = function(special_values<T>[k], partner<T>(k));
   return results;
 }
 
@@ -148,9 +143,7 @@ std::array<double, 3> check_accuracy(const Implementations<T>& function, Referen
   std::array<T, simd::width<T>> lanes{};
   for (std::size_t k = 0; k < points.x.size(); ++k) {
     const auto [x, y] = std::array{points.x[k], points.y[k]};
-    if (k % lanes.size() == 0) {
-      lanes = lanes_of<T>(function.batch(simd::load(&points.x[k]), simd::load(&points.y[k])));
-    }
+    if (k % lanes.size() == 0) lanes = lanes_of<T>(function.batch(simd::load(&points.x[k]), simd::load(&points.y[k])));
     const Exact expected = reference.value(x, y);
     const T results[] = {function.scalar(x, y), lanes[k % lanes.size()], function.constant(x, y)};
     for (std::size_t path = 0; path < worst.size(); ++path) {
@@ -198,17 +191,13 @@ void check_both_types(const char* name, const Implementations<float>& on_float,
 #define TWO_ARGUMENT_TEST(name, ...) ACCURACY_TEST(#name, name(x, y), math::constant::name(x, y), __VA_ARGS__)
 
 Exact exact_logaddexp(Exact x, Exact y) {
-  if (std::isnan(x) || std::isnan(y) || x == y) {
-    return std::isnan(y) ? y : x + std::log(2.0L);
-  }
+  if (std::isnan(x) || std::isnan(y) || x == y) return std::isnan(y) ? y : x + std::log(2.0L);
   return std::max(x, y) + std::log1p(std::exp(-std::abs(x - y)));
 }
 
 /// By bisection on the distribution function, written with erf near the centre and erfc in the tails.
 Exact exact_normal_quantile(Exact u) {
-  if (!(u > 0 && u < 1) || u == 0.5L) {
-    return u == 0.5L ? 0 : u == 0 ? -inf : u == 1 ? inf : quiet_nan;
-  }
+  if (!(u > 0 && u < 1) || u == 0.5L) return u == 0.5L ? 0 : u == 0 ? -inf : u == 1 ? inf : quiet_nan;
   const Exact tails = 2 * std::min(u, 1 - u);
   Exact low = 0;
   Exact high = 30;
@@ -275,9 +264,8 @@ constexpr PolygammaCase polygamma_cases[] = {
 TEST_CASE_TEMPLATE("polygamma matches mpmath", T, float, double) {
   constexpr auto compiled = [] {
     std::array<T, std::size(polygamma_cases)> results{};
-    for (std::size_t k = 0; k < results.size(); ++k) {
+    for (std::size_t k = 0; k < results.size(); ++k)
       results[k] = math::polygamma(polygamma_cases[k].order, static_cast<T>(polygamma_cases[k].x));
-    }
     return results;
   }();
   for (std::size_t k = 0; k < compiled.size(); ++k) {
@@ -322,9 +310,8 @@ TEST_CASE_TEMPLATE("exact operations agree with the hardware, in constant expres
   constexpr std::size_t count = special_values<T>.size();
   static constexpr auto compiled = [] {
     std::array<std::array<T, 11>, count * count> results{};
-    for (std::size_t k = 0; k < results.size(); ++k) {
+    for (std::size_t k = 0; k < results.size(); ++k)
       results[k] = exact_operations(special_values<T>[k / count], special_values<T>[k % count]);
-    }
     return results;
   }();
   for (std::size_t k = 0; k < compiled.size(); ++k) {
@@ -405,9 +392,7 @@ static_assert(math::divide(0x1p1023, 0.5) == inf && math::divide(largest / 2, 0.
 // Dottie number, the solution of cos(x) = x.
 constexpr double iterated_cosine = [] {
   double x = 1;
-  for (int step = 0; step < 5000; ++step) {
-    x = math::cos(x);
-  }
+  for (int step = 0; step < 5000; ++step) x = math::cos(x);
   return x;
 }();
 static_assert(math::abs(iterated_cosine - 0.7390851332151607) < 1e-15);

@@ -59,9 +59,7 @@ constexpr void add_by_definition(std::int64_t m, std::int64_t n, std::int64_t k,
   for (std::int64_t i = 0; i < m; ++i) {
     for (std::int64_t p = 0; p < k; ++p) {
       const T left = a.data[i * a.row_stride + p * a.column_stride];
-      for (std::int64_t j = 0; j < n; ++j) {
-        c[i * n + j] += left * b.data[p * b.row_stride + j * b.column_stride];
-      }
+      for (std::int64_t j = 0; j < n; ++j) c[i * n + j] += left * b.data[p * b.row_stride + j * b.column_stride];
     }
   }
 }
@@ -74,9 +72,7 @@ constexpr bool agrees(M m, N n, K k, Layout left = Layout::rows, Layout right = 
   std::vector<T> once(m * n, 0);
   add_by_definition(m, n, k, a.view(), b.view(), once.data());
   std::vector<T> twice = once;
-  for (T& element : twice) {
-    element *= 2;
-  }
+  for (T& element : twice) element *= 2;
   Buffer<T> scratch;
   std::vector<T> c(m * n, 77);
   multiply<false>(m, n, k, a.view(), b.view(), c.data(), scratch);
@@ -122,11 +118,8 @@ void check_shape(std::int64_t m, std::int64_t n, std::int64_t k, Layout left, La
 
 template <class T>
 void check_orientations(std::int64_t m, std::int64_t n, std::int64_t k) {
-  for (const Layout left : {Layout::rows, Layout::columns}) {
-    for (const Layout right : {Layout::rows, Layout::columns}) {
-      check_shape<T>(m, n, k, left, right);
-    }
-  }
+  for (const Layout left : {Layout::rows, Layout::columns})
+    for (const Layout right : {Layout::rows, Layout::columns}) check_shape<T>(m, n, k, left, right);
 }
 
 }  // namespace
@@ -142,11 +135,8 @@ TEST_CASE("a product worked on paper") {
 
 TEST_CASE_TEMPLATE("every remainder of a tile, in every orientation", T, float, double) {
   for (const std::int64_t m : {0, 1, 2, 3, 5, 8, 13}) {
-    for (const std::int64_t n : {0, 1, 2, 3, 8, 15, 17, 67}) {
-      for (const std::int64_t k : {0, 1, 3, 16, 37}) {
-        check_orientations<T>(m, n, k);
-      }
-    }
+    for (const std::int64_t n : {0, 1, 2, 3, 8, 15, 17, 67})
+      for (const std::int64_t k : {0, 1, 3, 16, 37}) check_orientations<T>(m, n, k);
   }
 }
 
@@ -174,9 +164,7 @@ TEST_CASE_TEMPLATE("products that take several blocks", T, float, double) {
 }
 
 TEST_CASE_TEMPLATE("tall products of a few columns", T, float, double) {
-  for (const std::int64_t n : {2, 3, 4, 7, 8}) {
-    check_orientations<T>(131, n, 70);
-  }
+  for (const std::int64_t n : {2, 3, 4, 7, 8}) check_orientations<T>(131, n, 70);
   check_shape<T>(4200, 2, 65, Layout::columns, Layout::scattered);
   check_shape<T>(67, 2, 64, Layout::columns, Layout::reversed);
 }
@@ -210,15 +198,11 @@ TEST_CASE_TEMPLATE("zero times infinity is NaN in its own row, and only there", 
       Operand<T> a(m, k, Layout::rows, 1);
       Operand<T> b(k, n, right, 2);
       a.at(1, k - 1) = std::numeric_limits<T>::infinity();
-      for (std::int64_t j = 0; j < n; ++j) {
-        b.at(k - 1, j) = 0;
-      }
+      for (std::int64_t j = 0; j < n; ++j) b.at(k - 1, j) = 0;
       std::vector<T> c(m * n, std::numeric_limits<T>::quiet_NaN());
       Buffer<T> scratch;
       multiply<false>(m, n, k, a.view(), b.view(), c.data(), scratch);
-      for (std::int64_t i = 0; i < m * n; ++i) {
-        CHECK(std::isnan(c[i]) == (i / n == 1));
-      }
+      for (std::int64_t i = 0; i < m * n; ++i) CHECK(std::isnan(c[i]) == (i / n == 1));
     }
   }
 }

@@ -49,11 +49,8 @@ TEST_CASE_TEMPLATE("neighbours along one coordinate are uniform and independent,
         ++counts.at(row).at(static_cast<int>(side * draw<T>(at)));
       }
       double chi_square = 0;
-      for (const auto& row : counts) {
-        for (const int count : row) {
-          chi_square += (count - per_cell) * (count - per_cell) / double{per_cell};
-        }
-      }
+      for (const auto& row : counts)
+        for (const int count : row) chi_square += (count - per_cell) * (count - per_cell) / double{per_cell};
       // With 255 degrees of freedom the mean is 255 and the standard deviation 22.6; allow four of them.
       INFO("walking ", walked, ", stepping ", stepped);
       CHECK(std::abs(chi_square - 255) < 90);
@@ -64,11 +61,8 @@ TEST_CASE_TEMPLATE("neighbours along one coordinate are uniform and independent,
 TEST_CASE("coordinates cannot stand in for each other") {
   std::set<double> seen;
   for (std::int64_t seed = -10; seed < 10; ++seed) {
-    for (std::int64_t counter = -10; counter < 10; ++counter) {
-      for (std::int64_t index = -10; index < 10; ++index) {
-        seen.insert(random_unit<double>(seed, counter, index));
-      }
-    }
+    for (std::int64_t counter = -10; counter < 10; ++counter)
+      for (std::int64_t index = -10; index < 10; ++index) seen.insert(random_unit<double>(seed, counter, index));
   }
   CHECK(seen.size() == 8000);
 }

@@ -40,9 +40,7 @@ bool holds(const RowAccumulator<double>& accumulator, const Rows& expected) {
 constexpr bool sums_and_sorts() {
   RowAccumulator<float> accumulator;
   accumulator.reset(2);
-  for (std::int64_t i = 0; i < 80; ++i) {
-    accumulator.row(1000 * (39 - i % 40))[1] += 1;
-  }
+  for (std::int64_t i = 0; i < 80; ++i) accumulator.row(1000 * (39 - i % 40))[1] += 1;
   accumulator.add(accumulator);
   Buffer<std::int64_t> indices;
   Buffer<float> rows;
@@ -62,16 +60,13 @@ TEST_CASE("rows are summed and sorted as a std::map does it, through reuse with 
     for (const int additions : {3000, 0, 1, 32, 33, 200}) {
       accumulator.reset(static_cast<std::int64_t>(generator() % 10));
       Rows expected;
-      for (int i = 0; i < additions; ++i) {
+      for (int i = 0; i < additions; ++i)
         add_to_both(accumulator, expected, static_cast<std::int64_t>(generator() % range), i);
-      }
       CHECK(holds(accumulator, expected));
       accumulator.reset(1);
       accumulator.row(-1);
       std::int64_t left_over = 0;
-      for (const auto& entry : expected) {
-        left_over += accumulator.find(entry.first) != nullptr ? 1 : 0;
-      }
+      for (const auto& entry : expected) left_over += accumulator.find(entry.first) != nullptr ? 1 : 0;
       CHECK(left_over == 0);
     }
   }
@@ -107,9 +102,7 @@ TEST_CASE("adding, assigning, swapping and moving") {
   CHECK(holds(sum, in_a));
   sum.add(b);
   Rows in_sum = in_a;
-  for (std::int64_t i = 0; i < 50; ++i) {
-    add_to_both(a, in_sum, 3 * i, 2);
-  }
+  for (std::int64_t i = 0; i < 50; ++i) add_to_both(a, in_sum, 3 * i, 2);
   CHECK(holds(sum, in_sum));
   sum.swap(b);
   CHECK(holds(sum, in_b));
@@ -123,9 +116,7 @@ TEST_CASE("a warm accumulator stays where it is") {
   RowAccumulator<float> accumulator;
   const auto fill = [&](std::int64_t stride) {
     accumulator.reset(8);
-    for (std::int64_t i = 0; i < 1000; ++i) {
-      accumulator.row(i * stride);
-    }
+    for (std::int64_t i = 0; i < 1000; ++i) accumulator.row(i * stride);
     return accumulator.row_at(0);
   };
   const float* const first = fill(1);

@@ -21,9 +21,7 @@ unsigned lane_bits(simd::Mask<T> mask) {
   std::array<T, simd::width<T>> lanes{};
   simd::store(lanes.data(), simd::select(mask, simd::splat(T{1}), simd::splat(T{0})));
   unsigned bits = 0;
-  for (unsigned lane = 0; lane < lanes.size(); ++lane) {
-    bits |= static_cast<unsigned>(lanes[lane]) << lane;
-  }
+  for (unsigned lane = 0; lane < lanes.size(); ++lane) bits |= static_cast<unsigned>(lanes[lane]) << lane;
   return bits;
 }
 

@@ -137,9 +137,7 @@ TEST_CASE("the edge of a domain and cancellation are not blamed") {
   constexpr auto cancelled = [](auto x, auto large) {
     return square(sin(x)) + square(cos(x)) - 1 + ((x * large + 1e6) - 1e6);
   };
-  for (const double x : {0.1, 0.7, 2.5}) {
-    CHECK(lg::check_gradient(cancelled, x, 1.0));
-  }
+  for (const double x : {0.1, 0.7, 2.5}) CHECK(lg::check_gradient(cancelled, x, 1.0));
   constexpr auto factor = [](auto a) { return sum(cholesky(a)); };
   CHECK(lg::check_gradient(factor, Matrix{{1, 0}, {0, 1e-7}}));
   CHECK_THROWS_AS(static_cast<void>(lg::check_gradient(factor, Matrix{{1, 0}, {0, -1}})), lg::DomainError);

@@ -9,11 +9,10 @@ constexpr auto recurrent_loss = [](auto table, auto w, auto ids) {
     auto next = tanh(matmul(w, h) + gather(table, ids[t]));
     return std::tuple{next, total + dot(next, next)};
   };
-  if constexpr (Width == lg::dyn) {
+  if constexpr (Width == lg::dyn)
     return std::get<1>(lg::for_loop(0, ids.size(), step, std::tuple{lg::zeros<double, lg::dyn>(table.extent(1)), 0.0}));
-  } else {
+  else
     return std::get<1>(lg::for_loop(0, ids.size(), step, std::tuple{lg::zeros<double, Width>(), 0.0}));
-  }
 };
 
 template <class F, class Table, class Weights>

@@ -17,13 +17,11 @@ class Convergence {
   constexpr NodeId is_moving(const Nodes& states, const Nodes& next) {
     const NodeId floor = relative_ ? faintest_scale(next) : no_node;
     NodeId has_changed = g_.boolean(false);
-    for (int k = 0; k < states.size; ++k) {
-      if (is_real(g_[states[k]].type)) {
+    for (int k = 0; k < states.size; ++k)
+      if (is_real(g_[states[k]].type))
         measure(states[k], next[k], floor);
-      } else {
+      else
         has_changed = compute<op::Or>(g_, has_changed, any_of(g_, compute<op::NotEqual>(g_, states[k], next[k])));
-      }
-    }
     if (excess_ == no_node) return has_changed;
     const NodeId is_unsettled = compute<op::Less>(g_, wide(0), excess_);
     return compute<op::Or>(g_, has_changed, compute<op::And>(g_, is_unsettled, compute<op::Not>(g_, has_stalled())));

@@ -158,11 +158,10 @@ template <class Test, class State>
 constexpr bool check_test() {
   constexpr bool callable = StateParts<State>::template accepts<Test>;
   static_assert(callable, "loopgrad: the test needs one parameter for each element of the state");
-  if constexpr (callable) {
+  if constexpr (callable)
     return check_condition<typename StateParts<State>::template Result<Test>>();
-  } else {
+  else
     return false;
-  }
 }
 
 /// Records `body(before..., state...)`, which gives the next state.

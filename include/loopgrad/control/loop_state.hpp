@@ -110,11 +110,10 @@ constexpr bool check_body() {
   static_assert(callable,
                 "loopgrad: the body needs one parameter for each element of the state, after the index in a for_loop, "
                 "and must not be mutable");
-  if constexpr (callable) {
+  if constexpr (callable)
     return check_next_state<State, typename StateParts<State>::template Result<Body, Before...>>();
-  } else {
+  else
     return false;
-  }
 }
 
 /// What a loop returns when `check_body` has failed. The body's own type is the likelier to raise no second error.

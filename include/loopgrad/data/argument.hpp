@@ -31,9 +31,8 @@ using ElementFor = std::conditional_t<Element<N>, N, std::conditional_t<std::int
 template <Number N>
 constexpr ElementFor<N> to_element(N number) {
   if constexpr (std::unsigned_integral<N> && sizeof(N) >= sizeof(std::int64_t)) {
-    if (number > static_cast<N>(INT64_MAX)) {
+    if (number > static_cast<N>(INT64_MAX))
       raise_text<DomainError>("loopgrad: argument: " + std::to_string(number) + " does not fit in std::int64_t");
-    }
   }
   return static_cast<ElementFor<N>>(number);
 }
@@ -82,9 +81,7 @@ struct SequenceArgument : ArgumentShape<ElementFor<N>, Extent> {
       return std::data(sequence);
     } else {
       ElementFor<N>* out = scratch.reserve(extents(sequence)[0]);
-      for (const N number : sequence) {
-        *out++ = detail::to_element(number);
-      }
+      for (const N number : sequence) *out++ = detail::to_element(number);
       return scratch.data();
     }
   }
@@ -111,9 +108,7 @@ struct Argument<IndexedSlices<T, Rows, Rest...>> : ArgumentShape<T, Rows, Rest..
   static constexpr const T* data(const Slices& slices, Buffer<T>& scratch) {
     const std::int64_t count = checked_product(slices.dense_shape()[0], slices.row_size(), {"argument", nullptr, 0});
     T* dense = scratch.reserve(count);
-    for (std::int64_t i = 0; i < count; ++i) {
-      dense[i] = T{};
-    }
+    for (std::int64_t i = 0; i < count; ++i) dense[i] = T{};
     detail::scatter_rows(slices, dense);
     return dense;
   }

@@ -27,13 +27,10 @@ inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] st
 /// Copies between ranges that do not overlap.
 template <class T>
 constexpr void copy_elements(const T* from, std::int64_t count, T* to) noexcept {
-  if (std::is_constant_evaluated()) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      to[i] = from[i];
-    }
-  } else if (count > 0) {
+  if (std::is_constant_evaluated())
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[i];
+  else if (count > 0)
     __builtin_memcpy(to, from, static_cast<std::size_t>(count) * sizeof(T));
-  }
 }
 
 /// Asks for the start of a range; the processor follows a longer one by itself.
@@ -42,9 +39,7 @@ template <bool ForWriting = false, class T>
   if (!__builtin_is_constant_evaluated()) {
     constexpr std::int64_t line = 64 / sizeof(T);
     const std::int64_t end = count < 8 * line ? count : 8 * line;
-    for (std::int64_t i = 0; i < end; i += line) {
-      __builtin_prefetch(first + i, ForWriting ? 1 : 0);
-    }
+    for (std::int64_t i = 0; i < end; i += line) __builtin_prefetch(first + i, ForWriting ? 1 : 0);
   }
 }
 
@@ -73,17 +68,15 @@ class Buffer {
 
   /// Room for `count` elements. The contents are lost if it has to grow.
   constexpr T* reserve(std::int64_t count) {
-    if (count > capacity_) [[unlikely]] {
+    if (count > capacity_) [[unlikely]]
       reallocate(count, 0);
-    }
     return data_;
   }
 
   /// Room for `count` elements, keeping the first `used`. It at least doubles, so appending is amortised.
   constexpr T* grow(std::int64_t count, std::int64_t used) {
-    if (count > capacity_) [[unlikely]] {
+    if (count > capacity_) [[unlikely]]
       reallocate(count / 2 < capacity_ ? 2 * capacity_ : count, used);
-    }
     return data_;
   }
 
@@ -111,23 +104,18 @@ class Buffer {
       fresh = static_cast<T*>(::operator new(length * sizeof(T), std::align_val_t{alignment}));
       prefer_huge_pages(fresh, length * sizeof(T));
     }
-    if (data_ != nullptr) {
-      copy_elements(data_, used, fresh);
-    }
+    if (data_ != nullptr) copy_elements(data_, used, fresh);
     release();
     data_ = fresh;
     capacity_ = count;
   }
 
   constexpr void release() noexcept {
-    if (data_ == nullptr) {
-      return;
-    }
-    if (std::is_constant_evaluated()) {
+    if (data_ == nullptr) return;
+    if (std::is_constant_evaluated())
       delete[] data_;
-    } else {
+    else
       ::operator delete(data_, std::align_val_t{alignment});
-    }
   }
 
   T* data_ = nullptr;

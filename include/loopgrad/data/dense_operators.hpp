@@ -15,11 +15,8 @@ concept ComparableArrays = DenseArray<A> && DenseArray<B> && A::rank == B::rank 
 
 template <class A, class B>
 constexpr bool same_shape(const A& a, const B& b) noexcept {
-  for (std::size_t axis = 0; axis < a.size(); ++axis) {
-    if (a[axis] != b[axis]) {
-      return false;
-    }
-  }
+  for (std::size_t axis = 0; axis < a.size(); ++axis)
+    if (a[axis] != b[axis]) return false;
   return true;
 }
 
@@ -29,11 +26,10 @@ const T* print_nested(Stream& out, const T* element, const std::int64_t* extents
   out << '{';
   for (std::int64_t i = 0; i < *extents; ++i) {
     out << (i == 0 ? "" : ", ");
-    if (rank == 1) {
+    if (rank == 1)
       out << *element++;
-    } else {
+    else
       element = print_nested(out, element, extents + 1, rank - 1);
-    }
   }
   out << '}';
   return element;
@@ -45,14 +41,9 @@ const T* print_nested(Stream& out, const T* element, const std::int64_t* extents
 template <class A, class B>
   requires detail_data::ComparableArrays<A, B>
 constexpr bool operator==(const A& a, const B& b) noexcept {
-  if (!detail_data::same_shape(a.shape(), b.shape())) {
-    return false;
-  }
-  for (std::int64_t i = 0, count = a.size(); i < count; ++i) {
-    if (a.data()[i] != b.data()[i]) {
-      return false;
-    }
-  }
+  if (!detail_data::same_shape(a.shape(), b.shape())) return false;
+  for (std::int64_t i = 0, count = a.size(); i < count; ++i)
+    if (a.data()[i] != b.data()[i]) return false;
   return true;
 }
 

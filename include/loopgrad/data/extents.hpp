@@ -22,13 +22,9 @@ template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
 constexpr std::int64_t checked_product(std::int64_t a, std::int64_t b, Site site) {
-  if (a < 0 || b < 0) {
-    raise<ShapeError>(site, "the extent {} is negative", a < 0 ? a : b);
-  }
+  if (a < 0 || b < 0) raise<ShapeError>(site, "the extent {} is negative", a < 0 ? a : b);
   std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) {
-    raise<ShapeError>(site, "{} x {} elements are too many to count", a, b);
-  }
+  if (__builtin_mul_overflow(a, b, &product)) raise<ShapeError>(site, "{} x {} elements are too many to count", a, b);
   return product;
 }
 
@@ -84,11 +80,8 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
 
   [[nodiscard]] constexpr std::int64_t size() const noexcept {
     std::int64_t count = (std::int64_t{1} * ... * static_cast<std::int64_t>(Extents == dyn ? 1 : Extents));
-    if constexpr (dyn_count<Extents...> != 0) {
-      for (const std::int64_t length : this->run_time_extents) {
-        count *= length;
-      }
-    }
+    if constexpr (dyn_count<Extents...> != 0)
+      for (const std::int64_t length : this->run_time_extents) count *= length;
     return count;
   }
 
@@ -121,11 +114,8 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
   constexpr void set_shape([[maybe_unused]] const shape_type& extents) noexcept {
     if constexpr (dyn_count<Extents...> != 0) {
       std::size_t next = 0;
-      for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (static_extents[axis] == dyn) {
-          this->run_time_extents[next++] = extents[axis];
-        }
-      }
+      for (std::size_t axis = 0; axis < rank; ++axis)
+        if (static_extents[axis] == dyn) this->run_time_extents[next++] = extents[axis];
     }
   }
 
@@ -146,9 +136,7 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
 
  private:
   static constexpr void check_axis(std::size_t axis, Site site) {
-    if (axis >= rank) {
-      raise<IndexError>(site, "axis {} is outside [0, {})", static_cast<std::int64_t>(axis), rank);
-    }
+    if (axis >= rank) raise<IndexError>(site, "axis {} is outside [0, {})", static_cast<std::int64_t>(axis), rank);
   }
 };
 
@@ -166,9 +154,7 @@ constexpr bool extents_may_agree() {
     for (std::size_t axis = 0; axis < A::rank; ++axis) {
       const std::size_t a = A::static_extents[axis];
       const std::size_t b = B::static_extents[axis];
-      if (a != b && a != dyn && b != dyn) {
-        return false;
-      }
+      if (a != b && a != dyn && b != dyn) return false;
     }
   }
   return A::rank == B::rank;
@@ -182,9 +168,7 @@ constexpr bool conversion_may_fail() {
     for (std::size_t axis = 0; axis < From::rank; ++axis) {
       const std::size_t given = From::static_extents[axis];
       const std::size_t needed = To::static_extents[axis];
-      if (given == dyn && needed != dyn) {
-        return true;
-      }
+      if (given == dyn && needed != dyn) return true;
     }
   }
   return false;

@@ -78,11 +78,10 @@ constexpr auto map_leaves(V&& value, F&& f) {
 
 template <class V, class F>
 constexpr void for_each_leaf(V&& value, F&& f) {
-  if constexpr (Group<V>) {
+  if constexpr (Group<V>)
     detail::unpack_group(value, [&f](auto&... member) { (detail::for_each_leaf(member, f), ...); });
-  } else {
+  else
     f(value);
-  }
 }
 
 /// Calls `f` with each leaf of `a` and whatever is in the same place in `b`.

@@ -27,9 +27,7 @@ concept FactorFor = Number<Factor> && (std::floating_point<T> || std::integral<F
 
 template <class T>
 constexpr void add_elements(const T* from, std::int64_t count, T* to) noexcept {
-  for (std::int64_t i = 0; i < count; ++i) {
-    to[i] += from[i];
-  }
+  for (std::int64_t i = 0; i < count; ++i) to[i] += from[i];
 }
 
 /// Writes the sum of the `rows` at some positions, which it forms in doubles, a few columns at a time.
@@ -68,9 +66,7 @@ class IndexedSlices {
       : indices_(std::move(indices.numbers)), values_(std::move(values.rows)) {
     const detail_data::Site site = indices.caller.in("IndexedSlices");
     set_dense_shape(resolve_shape(extents.numbers, site), site);
-    if (!check_indices(site)) {
-      sort_and_merge(site);
-    }
+    if (!check_indices(site)) sort_and_merge(site);
   }
 
   template <detail_data::Integer... Is>
@@ -101,9 +97,7 @@ class IndexedSlices {
   [[nodiscard]] constexpr std::int64_t row_size() const noexcept {
     const shape_type extents = values_.shape();
     std::int64_t count = 1;
-    for (std::size_t axis = 1; axis < rank; ++axis) {
-      count *= extents[axis];
-    }
+    for (std::size_t axis = 1; axis < rank; ++axis) count *= extents[axis];
     return count;
   }
 
@@ -112,18 +106,14 @@ class IndexedSlices {
 
   template <detail_data::FactorFor<T> Factor>
   constexpr IndexedSlices& operator*=(Factor factor) noexcept {
-    for (T& element : values_) {
-      element *= static_cast<T>(factor);
-    }
+    for (T& element : values_) element *= static_cast<T>(factor);
     return *this;
   }
 
   template <detail_data::Number Divisor>
     requires std::floating_point<T>
   constexpr IndexedSlices& operator/=(Divisor divisor) noexcept {
-    for (T& element : values_) {
-      element /= static_cast<T>(divisor);
-    }
+    for (T& element : values_) element /= static_cast<T>(divisor);
     return *this;
   }
 
@@ -167,11 +157,8 @@ class IndexedSlices {
     const std::int64_t* next = given.data();
     const bool is_whole_shape = count == rank;
     if (is_whole_shape || count == detail_data::dyn_count<Rows, Rest...>) {
-      for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (is_whole_shape || static_extents[axis] == dyn) {
-          extents[axis] = *next++;
-        }
-      }
+      for (std::size_t axis = 0; axis < rank; ++axis)
+        if (is_whole_shape || static_extents[axis] == dyn) extents[axis] = *next++;
     } else if (count == 1) {
       extents[0] = *next;
     } else if (count != 0 || Rows == dyn) {
@@ -186,13 +173,10 @@ class IndexedSlices {
     };
     Shape::checked_size(extents, site);
     dense_rows_ = std::exchange(extents[0], indices_.size());
-    if (values_.shape()[0] != extents[0]) {
+    if (values_.shape()[0] != extents[0])
       detail_data::raise<ShapeError>(site, "{} indices were given with {} rows", extents[0], values_.shape()[0]);
-    }
     // Empty braces say nothing about the shape of a row.
-    if (extents[0] == 0) {
-      detail_data::TensorAccess::set_shape(values_, extents);
-    }
+    if (extents[0] == 0) detail_data::TensorAccess::set_shape(values_, extents);
     check_same_shape(extents, values_.shape(), site);
   }
 
@@ -210,9 +194,8 @@ class IndexedSlices {
     bool ascending = true;
     std::int64_t previous = -1;
     for (const std::int64_t index : indices_) {
-      if (index < 0 || index >= dense_rows_) {
+      if (index < 0 || index >= dense_rows_)
         detail_data::raise<IndexError>(site, "index {} is outside [0, {})", index, dense_rows_);
-      }
       ascending = ascending && index > previous;
       previous = index;
     }
@@ -281,13 +264,11 @@ class IndexedSlices {
     const std::int64_t own_count = indices_.size();
     const std::int64_t other_count = other.indices_.size();
     IndexedSlices total = with_room(own_count + other_count, site);
-    for (std::int64_t i = 0, j = 0; i < own_count || j < other_count;) {
-      if (j == other_count || (i < own_count && indices_.data()[i] <= other.indices_.data()[j])) {
+    for (std::int64_t i = 0, j = 0; i < own_count || j < other_count;)
+      if (j == other_count || (i < own_count && indices_.data()[i] <= other.indices_.data()[j]))
         total.append(*this, i++);
-      } else {
+      else
         total.append(other, j++);
-      }
-    }
     return total;
   }
 

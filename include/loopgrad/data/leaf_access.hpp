@@ -27,11 +27,10 @@ concept Contiguous = Element<std::remove_cvref_t<A>> || Traits<A>::is_contiguous
 
 template <Contiguous A>
 constexpr auto* elements(A& leaf) noexcept {
-  if constexpr (Element<std::remove_cv_t<A>>) {
+  if constexpr (Element<std::remove_cv_t<A>>)
     return &leaf;
-  } else {
+  else
     return std::data(leaf);
-  }
 }
 
 template <class A>
@@ -47,9 +46,7 @@ constexpr std::array<std::int64_t, Traits<A>::rank> shape_of(const A& leaf) {
 template <LeafArgument A>
 constexpr std::int64_t size_of(const A& leaf) {
   std::int64_t count = 1;
-  for (const std::int64_t extent : leaf_access::shape_of(leaf)) {
-    count *= extent;
-  }
+  for (const std::int64_t extent : leaf_access::shape_of(leaf)) count *= extent;
   return count;
 }
 
@@ -79,11 +76,10 @@ using DenseType = typename DenseTypeOf<A>::type;
 
 template <LeafArgument A>
 constexpr DenseType<A> zeros_shaped_as([[maybe_unused]] const A& leaf) {
-  if constexpr (Traits<A>::rank == 0) {
+  if constexpr (Traits<A>::rank == 0)
     return {};
-  } else {
+  else
     return DenseType<A>::with_shape(leaf_access::shape_of(leaf));
-  }
 }
 
 template <class V, template <class> class Test>

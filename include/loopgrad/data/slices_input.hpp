@@ -28,18 +28,14 @@ struct IntegerList {
   constexpr IntegerList(std::initializer_list<LocatedInteger> list, Caller from = Caller::here())
       : numbers(list.size()), caller(from) {
     std::int64_t* out = numbers.data();
-    for (const LocatedInteger& number : list) {
-      *out++ = number.value;
-    }
+    for (const LocatedInteger& number : list) *out++ = number.value;
   }
 
   template <IntegerSequence Sequence>
   constexpr IntegerList(const Sequence& sequence, Caller from = Caller::here())
       : numbers(sequence.size()), caller(from) {
     std::int64_t* out = numbers.data();
-    for (const auto number : sequence) {
-      *out++ = static_cast<std::int64_t>(number);
-    }
+    for (const auto number : sequence) *out++ = static_cast<std::int64_t>(number);
   }
 };
 
@@ -62,9 +58,7 @@ struct RowList {
 constexpr Tensor<std::int64_t, dyn> ascending_order(const std::int64_t* keys, std::int64_t count) {
   Tensor<std::int64_t, dyn> order(count);
   Tensor<std::int64_t, dyn> merged(count);
-  for (std::int64_t i = 0; i < count; ++i) {
-    order.data()[i] = i;
-  }
+  for (std::int64_t i = 0; i < count; ++i) order.data()[i] = i;
   for (std::int64_t width = 1; width < count; width *= 2) {
     const std::int64_t* from = order.data();
     for (std::int64_t begin = 0; begin < count; begin += 2 * width) {

@@ -32,24 +32,19 @@ template <std::size_t Rank, class List>
 constexpr void measure_braces(const List& list, std::int64_t* extents) {
   *extents = static_cast<std::int64_t>(list.size());
   if constexpr (Rank > 1) {
-    if (list.size() != 0) {
-      measure_braces<Rank - 1>(*list.begin(), extents + 1);
-    }
+    if (list.size() != 0) measure_braces<Rank - 1>(*list.begin(), extents + 1);
   }
 }
 
 template <std::size_t Rank, class List, class T>
 constexpr T* copy_braces(const List& list, const std::int64_t* extents, T* out, Site site) {
-  if (const auto length = static_cast<std::int64_t>(list.size()); length != *extents) {
+  if (const auto length = static_cast<std::int64_t>(list.size()); length != *extents)
     raise<ShapeError>(site, "the braces are ragged: one list has {} entries and another has {}", *extents, length);
-  }
-  for (const auto& entry : list) {
-    if constexpr (Rank > 1) {
+  for (const auto& entry : list)
+    if constexpr (Rank > 1)
       out = copy_braces<Rank - 1>(entry, extents + 1, out, site);
-    } else {
+    else
       *out++ = entry;
-    }
-  }
   return out;
 }
 
@@ -84,9 +79,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
 
   /// Zeros; every `dyn` extent is 0.
   constexpr Tensor() noexcept(is_inline || dyn_count != 0) {
-    if constexpr (!is_inline && dyn_count == 0) {
-      allocate_zeros(this->shape(), {"Tensor", nullptr, 0});
-    }
+    if constexpr (!is_inline && dyn_count == 0) allocate_zeros(this->shape(), {"Tensor", nullptr, 0});
   }
 
   /// Zeros, given the `dyn` extents in order.
@@ -165,9 +158,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
   [[nodiscard]] constexpr const T* end() const noexcept { return this->data() + this->size(); }
 
   constexpr void fill(T value) noexcept {
-    for (T& element : *this) {
-      element = value;
-    }
+    for (T& element : *this) element = value;
   }
 
  private:
@@ -181,9 +172,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
   constexpr void allocate_zeros(const shape_type& extents, detail_data::Site site) {
     this->allocate(extents, site);
     // Inline and constant-evaluated storage start as zeros.
-    if (!is_inline && !std::is_constant_evaluated()) {
-      fill(T{});
-    }
+    if (!is_inline && !std::is_constant_evaluated()) fill(T{});
   }
 };
 
@@ -217,11 +206,10 @@ struct TensorAccess {
   template <class T, std::size_t... Extents>
   static constexpr void adopt(Tensor<T, Extents...>& tensor, Buffer<T>& filled,
                               const std::array<std::int64_t, sizeof...(Extents)>& extents) noexcept {
-    if constexpr (is_inline<Tensor<T, Extents...>>) {
+    if constexpr (is_inline<Tensor<T, Extents...>>)
       copy_elements(filled.data(), tensor.size(), tensor.data());
-    } else {
+    else
       tensor.buffer_.swap(filled);
-    }
     tensor.set_shape(extents);
   }
 

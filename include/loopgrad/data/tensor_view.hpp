@@ -56,9 +56,8 @@ class TensorView : public detail_data::DenseLayout<Extents...> {
       : data_(elements) {
     const std::int64_t count = Layout::checked_size(extents, caller.in("TensorView"));
     // g++'s UBSan cannot compare the address of a static with null in a constant expression.
-    if (!std::is_constant_evaluated() && elements == nullptr && count != 0) {
+    if (!std::is_constant_evaluated() && elements == nullptr && count != 0)
       detail_data::raise<ShapeError>(caller.in("TensorView"), "a null pointer cannot hold {} elements", count);
-    }
     this->set_shape(extents);
   }
 

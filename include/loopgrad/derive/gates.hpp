@@ -12,13 +12,12 @@ constexpr ByNode<bool> tests_with_scalar_part(const Graph& g, int size) {
   for (NodeId node{1}; node < size; ++node) {
     const Vertex& v = g.nodes.items[node];
     if (v.type != Type::boolean || v.op == code<op::Constant>) continue;
-    if (v.shape == no_axes || v.op == code<op::State> || g.has(node, trait::projection)) {
+    if (v.shape == no_axes || v.op == code<op::State> || g.has(node, trait::projection))
       marks[node] = true;
-    } else if (v.op == code<op::And> || v.op == code<op::View> || v.op == code<op::Identity>) {
+    else if (v.op == code<op::And> || v.op == code<op::View> || v.op == code<op::Identity>)
       marks[node] = marks[v.in[0]] || marks[v.in[1]];
-    } else if (v.op == code<op::Or>) {
+    else if (v.op == code<op::Or>)
       marks[node] = marks[v.in[0]] && marks[v.in[1]];
-    }
   }
   return marks;
 }

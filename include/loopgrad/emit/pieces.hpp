@@ -125,11 +125,10 @@ template <class Source, int Index>
 struct TreeAt<Source, Index, PieceKind::function> {
   using T = ElementOf<Source::table.pieces[Index].type>;
   static constexpr auto pointer() {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, float>)
       return Source::table.functions[Source::table.pieces[Index].value].in_float;
-    } else {
+    else
       return Source::table.functions[Source::table.pieces[Index].value].in_double;
-    }
   }
   using type = std::integral_constant<T (*)(T, T, T), pointer()>;
 };

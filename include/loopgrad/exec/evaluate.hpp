@@ -51,13 +51,12 @@ template <class Op, class... Children>
 struct Evaluate<Node<Op, Children...>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr auto run(F& frame) {
-    if constexpr ((Op::traits & trait::call) != 0U) {
+    if constexpr ((Op::traits & trait::call) != 0U)
       return run_call(Evaluate<Children>::run(frame)...);
-    } else if constexpr ((Op::traits & trait::takes_frame) != 0U) {
+    else if constexpr ((Op::traits & trait::takes_frame) != 0U)
       return Kernel<Op>::template run<Children...>(frame);
-    } else {
+    else
       return Kernel<Op>::value(Evaluate<Children>::run(frame)...);
-    }
   }
 
   template <class... Operands>
@@ -102,27 +101,26 @@ template <int Index, class T, Storage Where>
 struct Evaluate<Ref<Index, T, Where>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr decltype(auto) run(F& frame) {
-    if constexpr (Where == Storage::local) {
+    if constexpr (Where == Storage::local)
       return detail::slots_of<T>(frame.locals) + Index;
-    } else if constexpr (Where == Storage::heap) {
+    else if constexpr (Where == Storage::heap)
       return detail::slots_of<Buffer<T>>(frame.memory.heap)[Index];
-    } else if constexpr (Where == Storage::shared) {
+    else if constexpr (Where == Storage::shared)
       return detail::slots_of<Buffer<T>>(frame.shared.heap)[Index];
-    } else if constexpr (Where == Storage::rows) {
+    else if constexpr (Where == Storage::rows)
       return detail::slots_of<RowAccumulator<T>>(frame.memory.rows)[Index];
-    } else if constexpr (Where == Storage::deferred) {
+    else if constexpr (Where == Storage::deferred)
       return detail::slots_of<DeferredProduct<T>>(frame.memory.deferred)[Index];
-    } else if constexpr (Where == Storage::totals) {
+    else if constexpr (Where == Storage::totals)
       return (frame.memory.totals.slots[Index]);
-    } else if constexpr (Where == Storage::sparse_totals) {
+    else if constexpr (Where == Storage::sparse_totals)
       return (frame.memory.sparse_totals.slots[Index]);
-    } else if constexpr (Where == Storage::input_scalar) {
+    else if constexpr (Where == Storage::input_scalar)
       return T{detail::slots_of<T>(frame.inputs.numbers)[Index]};
-    } else if constexpr (Where == Storage::input_tensor) {
+    else if constexpr (Where == Storage::input_tensor)
       return static_cast<const T*>(detail::slots_of<const T*>(frame.inputs.tensors)[Index]);
-    } else {
+    else
       return static_cast<const T*>(table_elements<typename F::PlanType, T, Index>.elements);
-    }
   }
 };
 

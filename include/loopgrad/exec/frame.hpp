@@ -42,9 +42,8 @@ using Banks = BanksOf<Plan, Where, Holder, bool, std::int32_t, std::int64_t, flo
 
 template <class Held, int Count>
 constexpr void forget_pending([[maybe_unused]] Bank<Held, Count>& bank) {
-  if constexpr (Count > 0) {
+  if constexpr (Count > 0)
     for (Held& pending : bank.slots) pending.clear();
-  }
 }
 
 template <class Plan>

@@ -29,11 +29,10 @@ inline constexpr bool is_small_space<Axes<Fixed<Extents>...>> = (1.0 * ... * Ext
 
 template <class Operand>
 LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
-  if constexpr (std::is_arithmetic_v<Operand>) {
+  if constexpr (std::is_arithmetic_v<Operand>)
     return Uniform<Operand>{operand};
-  } else {
+  else
     return operand;
-  }
 }
 
 template <class List>
@@ -46,11 +45,10 @@ struct Evaluate<Node<op::JointSweep, Zero, Trees, Extents, Operands...>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {
     using Joint = JointSweep<decltype(Evaluate<Zero>::run(frame)), Trees, std::make_index_sequence<child_count<Trees>>>;
-    if constexpr (is_small_space<decltype(Evaluate<Extents>::run(frame))>) {
+    if constexpr (is_small_space<decltype(Evaluate<Extents>::run(frame))>)
       Joint::run(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
-    } else {
+    else
       Joint::call(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
-    }
   }
 };
 
@@ -119,11 +117,10 @@ struct Kernel<op::Sweep> {
   template <class Sweep, class Extents, class Target, class... Sources>
     requires requires { Target::is_uniform; }
   LOOPGRAD_INLINE static constexpr void start(Extents extents, Target target, Sources... sources) {
-    if constexpr (detail::is_small_space<Extents>) {
+    if constexpr (detail::is_small_space<Extents>)
       Sweep::run(extents, target, sources...);
-    } else {
+    else
       Sweep::call(extents, target, sources...);
-    }
   }
 
   /// A scalar is summed in a copy, so that its own address is never taken.

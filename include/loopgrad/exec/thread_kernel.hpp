@@ -53,11 +53,10 @@ struct ThreadSum<Node<op::List, Ref<Index, T, Where>, Size>> {
  private:
   template <class F>
   static T* address(F& frame) {
-    if constexpr (Where == Storage::scalar) {
+    if constexpr (Where == Storage::scalar)
       return &Place::run(frame);
-    } else {
+    else
       return detail::elements(Place::run(frame));
-    }
   }
 };
 
@@ -127,11 +126,10 @@ struct Kernel<op::Parallel> {
     const detail::Int chunks = detail::chunk_count(trips, Evaluate<Work>::run(frame), Evaluate<Summed>::run(frame));
     // The address of a copy is taken, so that the scalars of other loops stay in registers.
     F copy = frame;
-    if (chunks == 1 || __builtin_is_constant_evaluated()) {
+    if (chunks == 1 || __builtin_is_constant_evaluated())
       Loop::run_trips(copy, 0, trips);
-    } else {
+    else
       Loop::run_in_chunks(copy, trips, chunks);
-    }
     (detail::ThreadSum<Sums>::copy(frame, copy), ...);
   }
 };

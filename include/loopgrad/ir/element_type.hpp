@@ -35,20 +35,18 @@ LOOPGRAD_INLINE constexpr std::int32_t saturated_int32(Int value) {
 /// Tables and template arguments hold every number as an integer.
 template <class T>
 constexpr Int to_bits(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T>)
     return std::bit_cast<Int>(static_cast<double>(value));
-  } else {
+  else
     return static_cast<Int>(value);
-  }
 }
 
 template <class T>
 constexpr T from_bits(Int bits) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T>)
     return static_cast<T>(std::bit_cast<double>(bits));
-  } else {
+  else
     return static_cast<T>(bits);
-  }
 }
 
 }  // namespace loopgrad::detail

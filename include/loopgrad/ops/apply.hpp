@@ -13,13 +13,12 @@ inline constexpr int max_user_rule_depth = 6;
 
 template <class Op, class T, std::size_t Arity>
 constexpr T call_user(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
-  if constexpr (Arity == 1) {
+  if constexpr (Arity == 1)
     return static_cast<T>(Op::value(a));
-  } else if constexpr (Arity == 2) {
+  else if constexpr (Arity == 2)
     return static_cast<T>(Op::value(a, b));
-  } else {
+  else
     return static_cast<T>(Op::value(a, b, c));
-  }
 }
 
 constexpr Term missing_partial(Builder& g, const RuleInputs& in) {
@@ -86,11 +85,10 @@ constexpr auto record_apply(Caller caller, const Vs&... x) {
     using T = WorkingType<Domain::real, Vs...>;
     constexpr bool callable = requires(Repeat<T, Vs>... numbers) { static_cast<T>(Op::value(numbers...)); };
     static_assert(callable, "loopgrad: apply<Op> needs a static Op::value that takes one number an operand");
-    if constexpr (callable) {
+    if constexpr (callable)
       return detail::record_elementwise<op::Apply, T>(expand_apply<Op, T, sizeof...(Vs)>, caller.in("apply"), x...);
-    } else {
+    else
       return placeholder<Expr<T>>();
-    }
   }
 }
 

@@ -31,11 +31,10 @@ template <>
 struct Kernel<op::Add> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V a, V b) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return static_cast<V>(detail::wrapping(a) + detail::wrapping(b));
-    } else {
+    else
       return detail::math::add(a, b);
-    }
   }
 };
 
@@ -48,11 +47,10 @@ template <>
 struct Kernel<op::Sub> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V a, V b) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return static_cast<V>(detail::wrapping(a) - detail::wrapping(b));
-    } else {
+    else
       return detail::math::subtract(a, b);
-    }
   }
 };
 
@@ -65,11 +63,10 @@ template <>
 struct Kernel<op::Mul> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V a, V b) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return static_cast<V>(detail::wrapping(a) * detail::wrapping(b));
-    } else {
+    else
       return detail::math::multiply(a, b);
-    }
   }
 };
 
@@ -82,11 +79,10 @@ template <>
 struct Kernel<op::Neg> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return Kernel<op::Sub>::value(V{0}, x);
-    } else {
+    else
       return -x;
-    }
   }
 };
 
@@ -113,11 +109,10 @@ template <>
 struct Kernel<op::Div> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V a, V b) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return b == 0 ? 0 : b == -1 ? Kernel<op::Neg>::value(a) : a / b;
-    } else {
+    else
       return detail::math::divide(a, b);
-    }
   }
 };
 
@@ -130,11 +125,10 @@ template <>
 struct Kernel<op::Mod> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V a, V b) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return b == 0 || b == -1 ? 0 : a % b;
-    } else {
+    else
       return detail::math::fmod(a, b);
-    }
   }
 };
 

@@ -24,11 +24,10 @@ constexpr auto where(P p, A a, B b, detail::Caller caller = detail::Caller::here
 /// To an integer it truncates and saturates, and NaN gives the lowest value.
 template <Element T, Traceable V>
 constexpr auto cast(V x) {
-  if constexpr (detail::is_literal<V> && std::floating_point<T>) {
+  if constexpr (detail::is_literal<V> && std::floating_point<T>)
     return Expr<T>(x);
-  } else {
+  else
     return detail::lift_as<T>(detail::lift(x));
-  }
 }
 
 template <Elementwise V>

@@ -113,11 +113,10 @@ constexpr Expr<T> fill_value(const V& value) {
 /// `value` in every element. The further arguments are the `dyn` extents, in order.
 template <Element T, std::size_t... Extents, Traceable V>
 constexpr Expr<T, Extents...> full(V value) {
-  if constexpr (detail::dyn_count<Extents...> == 0) {
+  if constexpr (detail::dyn_count<Extents...> == 0)
     return Expr<T, Extents...>(detail::fill_value<T>(value));
-  } else {
+  else
     return detail::record_shaped<detail::expand_full, 1, T, Extents...>({"full", nullptr, 0}, value);
-  }
 }
 
 template <Element T, std::size_t... Extents, Traceable V, TraceableInteger... Is>

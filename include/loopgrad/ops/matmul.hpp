@@ -29,13 +29,12 @@ constexpr RegionId origin_of(const Graph& g, NodeId value) {
 /// it.
 constexpr void match_inner_axes(Builder& g, NodeId& a, NodeId& b) {
   const int a_axis = g.rank_of(a) - 1;
-  if (a_axis == 1 && origin_of(g, a) < origin_of(g, b)) {
+  if (a_axis == 1 && origin_of(g, a) < origin_of(g, b))
     b = conform_axis(g, b, 0, g.extent(a, 1));
-  } else if (g.rank_of(b) == 2 && origin_of(g, b) < origin_of(g, a)) {
+  else if (g.rank_of(b) == 2 && origin_of(g, b) < origin_of(g, a))
     a = conform_axis(g, a, a_axis, g.extent(b, 0));
-  } else {
+  else
     match_axes(g, a, a_axis, b, 0);
-  }
 }
 
 constexpr NodeId build_matmul(Builder& g, NodeId a, Int a_units, NodeId b, Int b_units) {
@@ -134,11 +133,10 @@ template <Traceable A, Traceable B>
 constexpr auto dot(A a, B b, detail::Caller caller = detail::Caller::here()) {
   static_assert(detail::rank_in<A> == 1 && detail::rank_in<B> == 1,
                 "loopgrad: dot takes two vectors; use matmul for matrices, or sum(a * b)");
-  if constexpr (detail::rank_in<A> == 1 && detail::rank_in<B> == 1) {
+  if constexpr (detail::rank_in<A> == 1 && detail::rank_in<B> == 1)
     return detail::record_matmul(caller.in("dot"), a, b);
-  } else {
+  else
     return detail::placeholder<Expr<detail::WorkingType<detail::Domain::number, A, B>>>();
-  }
 }
 
 template <Traceable A, Traceable B>

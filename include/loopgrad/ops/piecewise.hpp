@@ -148,11 +148,10 @@ template <>
 struct Kernel<op::Abs> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return x < 0 ? Kernel<op::Neg>::value(x) : x;
-    } else {
+    else
       return detail::math::abs(x);
-    }
   }
 };
 
@@ -174,11 +173,10 @@ template <>
 struct Kernel<op::Floor> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
-    if constexpr (std::integral<V>) {
+    if constexpr (std::integral<V>)
       return x;
-    } else {
+    else
       return detail::math::floor(x);
-    }
   }
 };
 

@@ -42,11 +42,10 @@ constexpr Handle table_handle(const Elements& elements) {
   Vector<Int> numbers;
   numbers.reserve(1 + max_rank + static_cast<int>(elements.size()));
   numbers.push(rank_in<Elements>);
-  if constexpr (is_tensor<Elements>) {
+  if constexpr (is_tensor<Elements>)
     for (const Int extent : elements.shape()) numbers.push(extent);
-  } else {
+  else
     numbers.push(static_cast<Int>(elements.size()));
-  }
   for (const auto element : elements) numbers.items[numbers.size++] = to_bits(static_cast<T>(element));
   return record(expand_table, type_of<T>, {"constant", nullptr, 0}, nullptr, 0, numbers.items, numbers.size);
 }
@@ -54,13 +53,12 @@ constexpr Handle table_handle(const Elements& elements) {
 /// A value's handle. A literal takes the type `T`; anything else keeps its own.
 template <class T, Traceable V>
 constexpr decltype(auto) handle_of(const V& value) {
-  if constexpr (is_expr<V>) {
+  if constexpr (is_expr<V>)
     return (value.handle);
-  } else if constexpr (is_literal<V>) {
+  else if constexpr (is_literal<V>)
     return Handle(type_of<T>, to_bits(static_cast<T>(value)));
-  } else {
+  else
     return table_handle<ElementIn<V>>(value);
-  }
 }
 
 /// The address lasts to the end of the full expression.

@@ -9,11 +9,10 @@ namespace loopgrad::detail {
 /// The one value of an empty function object. A `[&]` lambda that captured nothing has no default constructor.
 template <class F>
 constexpr F make_empty() {
-  if constexpr (std::is_default_constructible_v<F>) {
+  if constexpr (std::is_default_constructible_v<F>)
     return F{};
-  } else {
+  else
     return std::bit_cast<F>(char{});
-  }
 }
 
 /// Holds a function object, and is empty if that is. `Position` keeps two such bases apart.

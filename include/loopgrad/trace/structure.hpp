@@ -245,11 +245,10 @@ constexpr auto transform_leaves(const V& value, F f) {
 
 template <TraceableGroup V>
 constexpr Lifted<V> lift_leaves(const V& value) {
-  if constexpr (std::same_as<V, Lifted<V>>) {
+  if constexpr (std::same_as<V, Lifted<V>>)
     return value;
-  } else {
+  else
     return detail::transform_leaves(value, [](const auto& leaf) { return leaf; });
-  }
 }
 
 template <class V>

@@ -121,18 +121,16 @@ class Prober {
 template <TraceableGroup V>
 constexpr auto floating_leaves(const V& value) {
   if constexpr (Traceable<V>) {
-    if constexpr (std::is_floating_point_v<ElementIn<V>>) {
+    if constexpr (std::is_floating_point_v<ElementIn<V>>)
       return std::tuple{detail::densified(value)};
-    } else {
+    else
       return std::tuple{};
-    }
   } else {
     const auto join = [](const auto&... member) { return std::tuple_cat(differences::floating_leaves(member)...); };
-    if constexpr (Group<V>) {
+    if constexpr (Group<V>)
       return detail::unpack_group(value, join);
-    } else {
+    else
       return std::apply(join, value);
-    }
   }
 }
 
@@ -141,11 +139,10 @@ template <class F>
 struct Flattened {
   template <class... Args>
   constexpr auto operator()(Args... args) const {
-    if constexpr (Call<F, Args...>::has_aux) {
+    if constexpr (Call<F, Args...>::has_aux)
       return std::tuple{std::get<0>(detail::call_plainly(make_empty<F>(), args...))};
-    } else {
+    else
       return differences::floating_leaves(detail::call_plainly(make_empty<F>(), args...));
-    }
   }
 };
 
@@ -174,11 +171,10 @@ constexpr auto dense_copy(const Leaf& leaf) {
 /// An argument that will be moved is copied; any other is read in place.
 template <bool Moves, class A>
 constexpr decltype(auto) working_copy(const A& argument) {
-  if constexpr (Moves) {
+  if constexpr (Moves)
     return detail::map_leaves(argument, [](const auto& leaf) { return differences::dense_copy(leaf); });
-  } else {
+  else
     return (argument);
-  }
 }
 
 /// One weight for each element of `outputs`; a lone scalar has 1.
@@ -233,17 +229,15 @@ constexpr auto derived_gradients(std::index_sequence<Is...> /*chosen*/, [[maybe_
                                  const Args&... args) {
   // For a loss this is the very program that `grad` runs.
   auto gradients = [&] {
-    if constexpr (is_loss<F, TracedArgument<Args>...>) {
+    if constexpr (is_loss<F, TracedArgument<Args>...>)
       return detail::run_once<Grad<F, std::index_sequence<Is...>, false>>(args...);
-    } else {
+    else
       return detail::run_once<Vjp<Flattened<F>, std::index_sequence<Is...>>>(args..., weights);
-    }
   }();
-  if constexpr (sizeof...(Is) == 1) {
+  if constexpr (sizeof...(Is) == 1)
     return std::tuple<decltype(gradients)>{std::move(gradients)};
-  } else {
+  else
     return gradients;
-  }
 }
 
 template <class F, std::size_t... Is, std::size_t... All, class... Args>

@@ -16,11 +16,10 @@ struct Machine {
 
   /// `lasting` says that there will be more calls, which should find their memory ready.
   constexpr void run(const Inputs<P>& inputs, Value& value, bool lasting) {
-    if constexpr (P::counts.is_long) {
+    if constexpr (P::counts.is_long)
       run_apart(inputs, value, lasting);
-    } else {
+    else
       run_here(inputs, value, lasting);
-    }
   }
 
   /// Within its caller, the compiler might take the program's loops for code that seldom runs.
@@ -57,11 +56,10 @@ struct Failed {
 
 template <class F, class... Traced>
 constexpr bool can_plan() {
-  if constexpr (check_call<F, Traced...>()) {
+  if constexpr (check_call<F, Traced...>())
     return Planned<F, Traced...>::table.valid;
-  } else {
+  else
     return false;
-  }
 }
 
 template <class F, Data... Args>

@@ -54,11 +54,10 @@ class Function : Stored<Body> {
     static_assert((TraceableGroup<Args> && ...),
                   "loopgrad: inside a traced function, arguments are traced values, numbers or constexpr tensors; pass "
                   "run-time data in from outside");
-    if constexpr ((TraceableGroup<Args> && ...)) {
+    if constexpr ((TraceableGroup<Args> && ...))
       return this->stored()(detail::lift_leaves(args)...);
-    } else {
+    else
       return placeholder<Expr<double>>();
-    }
   }
 };
 
@@ -78,11 +77,10 @@ struct Compiled : Stored<F> {
 
   template <TraceableGroup... Args>
   constexpr auto operator()(Args... args) const {
-    if constexpr (check_call<F, Args...>()) {
+    if constexpr (check_call<F, Args...>())
       return this->stored()(args...);
-    } else {
+    else
       return placeholder<Expr<double>>();
-    }
   }
 };
 
@@ -104,13 +102,12 @@ inline namespace LOOPGRAD_BUILD {
 template <Transformable F, class... Args>
 constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
   using Body = typename detail::Unwrapped<F>::type;
-  if constexpr (!detail::check_captures_nothing<F>() || !detail::check_data<Args...>()) {
+  if constexpr (!detail::check_captures_nothing<F>() || !detail::check_data<Args...>())
     return [](const auto&... /*arguments*/) { return detail::Failed{}; };
-  } else if constexpr (!detail::can_plan<Body, detail::TracedArgument<Args>...>()) {
+  else if constexpr (!detail::can_plan<Body, detail::TracedArgument<Args>...>())
     return [](const auto&... /*arguments*/) { return detail::Failed{}; };
-  } else {
+  else
     return Executor<Body, detail::TracedArgument<Args>...>();
-  }
 }
 
 }  // namespace LOOPGRAD_BUILD

@@ -252,11 +252,10 @@ struct Jacobian : Stored<F> {
       const F& f = this->stored();
       const Selection<F, Chosen, Args...> call(f, args...);
       const auto all = record<OutputOf<F, Args...>>(call, static_cast<typename decltype(call)::Inputs*>(nullptr));
-      if constexpr (WithValue) {
+      if constexpr (WithValue)
         return all;
-      } else {
+      else
         return detail::without_value(all);
-      }
     }
   }
 

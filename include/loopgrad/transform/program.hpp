@@ -49,13 +49,12 @@ struct Nothing {
 template <class F, class... Args>
 constexpr auto inspect() {
   using Body = typename Unwrapped<F>::type;
-  if constexpr (!check_captures_nothing<F>() || !check_data<Args...>()) {
+  if constexpr (!check_captures_nothing<F>() || !check_data<Args...>())
     return Inspection<Nothing>{};
-  } else if constexpr (!can_plan<Body, TracedArgument<Args>...>()) {
+  else if constexpr (!can_plan<Body, TracedArgument<Args>...>())
     return Inspection<Nothing>{};
-  } else {
+  else
     return Inspection<Body, TracedArgument<Args>...>{};
-  }
 }
 
 /// For working on the library: the listing of the graph after `Pass`, such as `pass::Vectorise`.

@@ -119,11 +119,10 @@ struct CompoundResult<Whole, std::index_sequence<Is...>, Parts...> {
  private:
   template <std::size_t Position>
   LOOPGRAD_INLINE static constexpr auto& member(type& result) {
-    if constexpr (Group<type> && !is_tuple_or_pair<type>) {
+    if constexpr (Group<type> && !is_tuple_or_pair<type>)
       return std::get<Position>(detail::members(result));
-    } else {
+    else
       return std::get<Position>(result);
-    }
   }
 };
 

@@ -25,11 +25,10 @@ constexpr NodeId expand_reverse_mode(Replay& replay, const Entry& entry) {
 template <class F, class... Args>
 constexpr bool check_loss() {
   constexpr bool is_loss = [] {
-    if constexpr (Call<F, Args...>::has_aux) {
+    if constexpr (Call<F, Args...>::has_aux)
       return FloatingScalar<std::tuple_element_t<0, OutputOf<F, Args...>>>;
-    } else {
+    else
       return FloatingScalar<OutputOf<F, Args...>>;
-    }
   }();
   static_assert(is_loss,
                 "loopgrad: grad needs a function that returns one floating scalar; reduce the result with sum, return "
@@ -53,11 +52,10 @@ struct Grad : Stored<F> {
       const All all =
           is_loss ? Chose(f, args...).template record<All>(expand_reverse_mode<WithValue>, "grad", [](Construct&) {})
                   : placeholders<All>();
-      if constexpr (WithValue) {
+      if constexpr (WithValue)
         return all;
-      } else {
+      else
         return detail::without_value(all);
-      }
     }
   }
 };

@@ -74,11 +74,10 @@ class Selection<F, std::index_sequence<Is...>, Args...> {
  private:
   template <std::size_t Position, class Chosen>
   constexpr auto& argument([[maybe_unused]] Chosen& chosen) const {
-    if constexpr (((Is == Position) || ...)) {
+    if constexpr (((Is == Position) || ...))
       return std::get<rank_among<Is...>(Position)>(chosen);
-    } else {
+    else
       return *hana::at_c<Position>(args_);
-    }
   }
 
   const F& f_;
@@ -130,11 +129,10 @@ struct Replayed {
 template <class Value, class... Derivatives>
 constexpr auto without_value(const std::tuple<Value, Derivatives...>& all) {
   return detail::unpack_group(all, [](const Value& /*value*/, const Derivatives&... derivative) {
-    if constexpr (sizeof...(Derivatives) == 1) {
+    if constexpr (sizeof...(Derivatives) == 1)
       return (derivative, ...);
-    } else {
+    else
       return std::tuple<Derivatives...>{derivative...};
-    }
   });
 }
 

@@ -38,11 +38,10 @@ template <class Routine, class... Sizes>
 /// A tiny static matrix gets its own copy of a routine, in which the sizes are constants.
 template <class Routine, class... Sizes>
 LOOPGRAD_INLINE constexpr void run_at_sizes(Routine routine, Sizes... sizes) {
-  if constexpr ((is_tiny_size<Sizes> && ...)) {
+  if constexpr ((is_tiny_size<Sizes> && ...))
     detail::run_unrolled(routine, sizes...);
-  } else {
+  else
     routine(sizes...);
-  }
 }
 
 }  // namespace loopgrad::detail

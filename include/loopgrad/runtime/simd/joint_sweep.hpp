@@ -20,17 +20,16 @@ template <class T, class... Combines, class... Trees, std::size_t... Ks>
 struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequence<Ks...>> {
   template <class Extents, class... Operands>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Operands... operands) {
-    if constexpr (Extents::rank > 1 && (spills_rows<Operands> || ...)) {
+    if constexpr (Extents::rank > 1 && (spills_rows<Operands> || ...))
       detail::sweep_spilling_rows<JointSweep>(extents, operands...);
-    } else if constexpr (Extents::rank > 1) {
+    else if constexpr (Extents::rank > 1)
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, operands.row(i)...);
-    } else if constexpr (LOOPGRAD_HAS_XSIMD == 0) {
+    else if constexpr (LOOPGRAD_HAS_XSIMD == 0)
       scalars<Total<T>>(0, extents.first, operands...);
-    } else if (__builtin_is_constant_evaluated()) {
+    else if (__builtin_is_constant_evaluated())
       scalars<Total<T>>(0, extents.first, operands...);
-    } else {
+    else
       batches(extents.first, operands...);
-    }
   }
 
   template <class Extents, class... Operands>

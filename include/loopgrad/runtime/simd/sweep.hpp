@@ -54,13 +54,12 @@ struct Sweep {
 
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
-    if constexpr (Extents::rank > 1 && spills_rows<Target>) {
+    if constexpr (Extents::rank > 1 && spills_rows<Target>)
       detail::sweep_spilling_rows<Sweep>(extents, target, sources...);
-    } else if constexpr (Extents::rank > 1) {
+    else if constexpr (Extents::rank > 1)
       for (Int i = 0; i < extents.first; ++i) run(extents.rest, target.row(i), sources.row(i)...);
-    } else {
+    else
       line(extents.first, target, Items<Sources...>{{sources}...});
-    }
   }
 
   /// The same, where the compiler may choose to call it.

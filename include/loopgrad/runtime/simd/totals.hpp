@@ -56,13 +56,12 @@ template <class T>
 template <class Extents, class T, class Strides, class Visit>
 LOOPGRAD_INLINE constexpr void for_each_line(Extents extents, Walk<T*, Strides> walk, Visit visit) {
   const Int count = Walk<T*, Strides>::is_uniform ? 1 : Int{extents.first};
-  if constexpr (Extents::rank == 1) {
+  if constexpr (Extents::rank == 1)
     visit(walk.offset, Int{walk.strides.first}, count);
-  } else if constexpr (stands_still<decltype(Strides::rest)>) {
+  else if constexpr (stands_still<decltype(Strides::rest)>)
     visit(walk.offset, Int{walk.strides.first}, count);
-  } else {
+  else
     for (Int i = 0; i < count; ++i) detail::for_each_line(extents.rest, walk.row(i), visit);
-  }
 }
 
 /// A total for each element of a tensor of sums.
