@@ -12,20 +12,18 @@ template <class F, class... Args>
 struct Simplify<Record<F, Args...>> {
   /// A result's type depends only on whether it is sparse.
   static consteval FrozenGraph run() {
-    const FrozenGraph& derived = result_of<Derive<Record<F, Args...>>>();
-    const Graph real = derived.thawed();
-    Graph g = derived.successor();
-    const Vector<Id> outputs = derived.output_list();
-    for (int k = 0; k < outputs.size; ++k) {
-      const Vertex v = real[outputs[k]];
+    const Graph real = result_of<Derive<Record<F, Args...>>>().view();
+    Builder g = Builder::successor_of(real);
+    for (const NodeId output : real.outputs) {
+      const Vertex v = real[output];
       const Shape extents = real.unpack(v.shape);
       Shape shape;
       for (int axis = 0; axis < extents.rank; ++axis)
         shape.add(real.is<op::Constant>(extents[axis]) ? g.integer(real[extents[axis]].attribute) : g.one);
-      const Id blank = zeros(g, v.type, g.list(shape));
-      outputs[k] = v.op == code<op::Sparse> ? g.make(v.op, v.type, g[blank].shape, blank) : blank;
+      const NodeId blank = zeros(g, v.type, g.list(shape));
+      g.outputs.push(v.op == code<op::Sparse> ? marked_sparse(g, blank) : blank);
     }
-    return freeze(g, outputs);
+    return FrozenGraph(g);
   }
 };
 
