@@ -1,0 +1,9 @@
+// The families of elementwise operations.
+#pragma once
+
+#include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/exponential.hpp>
+#include <loopgrad/ops/logic.hpp>
+#include <loopgrad/ops/piecewise.hpp>
+#include <loopgrad/ops/special.hpp>
+#include <loopgrad/ops/trigonometric.hpp>

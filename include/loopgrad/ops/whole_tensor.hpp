@@ -1,0 +1,6 @@
+// The operations that are calls on whole tensors.
+#pragma once
+
+#include <loopgrad/ops/linear_algebra/cholesky.hpp>
+#include <loopgrad/ops/linear_algebra/logdet.hpp>
+#include <loopgrad/ops/linear_algebra/solve.hpp>
