@@ -3,8 +3,8 @@
 
 #include <tuple>
 
-#include "plan/cost.hpp"
 #include "random/compare.hpp"
+#include "random/cost.hpp"
 
 /// `call` takes `Arguments`. Each of the tables' axes in turn is the long one.
 template <class Blanks, class Call>

@@ -2,7 +2,7 @@
 
 Usage: generate.py FIRST_SEED COUNT OUTPUT [--every-check | --cost]
 
---cost writes programs that work on single elements, for the build that tests/plan/cost.hpp describes.
+--cost writes programs that work on single elements, for the build that tests/random/cost.hpp describes.
 """
 
 import itertools

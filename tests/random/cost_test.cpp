@@ -1,5 +1,5 @@
 // Reading or writing one element costs one element, however it is spelled.
-#include "plan/cost.hpp"
+#include "random/cost.hpp"
 
 #include <string>
 #include <tuple>

@@ -1,9 +1,9 @@
 // The counters behind cost.hpp.
-#include "plan/cost.hpp"
+#include "random/cost.hpp"
 
 #include <cstddef>
 
-#include "plan/counted_allocations.hpp"
+#include "exec/counted_allocations.hpp"
 
 namespace {
 

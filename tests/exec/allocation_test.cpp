@@ -2,8 +2,8 @@
 // each call is compared with an undisturbed one.
 #include <tuple>
 
+#include "exec/counted_allocations.hpp"
 #include "expect.hpp"
-#include "plan/counted_allocations.hpp"
 
 namespace {
 

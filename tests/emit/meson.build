@@ -1,0 +1,4 @@
+tests = [
+  'elements',
+  'long_code',
+]

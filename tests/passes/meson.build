@@ -1,0 +1,5 @@
+tests = [
+  'cores',
+  'masks',
+  'strips',
+]
