@@ -5,11 +5,13 @@
 #include <loopgrad/prologue.inc>
 
 #include <Eigen/Core>
+#include <Eigen/SparseCore>
 #include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/data/sparse_matrix.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -134,6 +136,20 @@ template <VectorOrMatrix Array>
   requires BorrowedArray<Array>
 [[nodiscard]] auto as_eigen(Array&& array) {
   return detail::eigen::map_shaped_as(array, array.data());
+}
+
+/// An `Eigen::Map` of a sparse matrix's own entries, which converts to any `Eigen::SparseMatrix`.
+template <class T>
+[[nodiscard]] auto as_eigen(const SparseMatrix<T>& matrix) {
+  return Eigen::Map<const Eigen::SparseMatrix<T, Eigen::RowMajor, std::int64_t>>(
+      matrix.rows(), matrix.columns(), matrix.non_zeros(), matrix.row_starts().data(), matrix.column_indices().data(),
+      matrix.values().data());
+}
+
+/// A map would outlive a temporary, so this is a copy.
+template <class T>
+[[nodiscard]] Eigen::SparseMatrix<T, Eigen::RowMajor, std::int64_t> as_eigen(SparseMatrix<T>&& matrix) {
+  return loopgrad::as_eigen(std::as_const(matrix));
 }
 
 /// A copy in Eigen's default storage order, such as `Eigen::VectorXd` or `Eigen::Matrix3f`. Slices become dense.
