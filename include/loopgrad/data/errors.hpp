@@ -47,6 +47,7 @@ struct Site {
   const char* operation;
   const char* file;
   int line;
+  void (*raise)(const char*) = nullptr;  // `require` alone has one, and its `operation` is the message
 };
 
 /// Throws `text` as it is; without exceptions, prints it and aborts.

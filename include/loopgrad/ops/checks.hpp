@@ -4,6 +4,7 @@
 
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/data/extents.hpp>
+#include <loopgrad/ops/require.hpp>
 #include <loopgrad/tree/node.hpp>
 #include <loopgrad/tree/rule.hpp>
 
