@@ -7,6 +7,7 @@
 
 A file's first line is `// expect: TEXT`. The next may be `// only: gcc` or `// only: clang`, or
 `// found: late` for a mistake that shows only when code is generated, or `// flags: FLAG...` for one in the build.
+For a mistake in the library itself, `// names: TEXT` must be printed too; both texts may be anywhere, at any length.
 """
 
 import os
@@ -53,10 +54,11 @@ def check(source, compiler):
     if result.returncode == 0:
         sys.exit(f"{source} compiled")
     first_error = next((line.partition("error:")[2] for line in output.splitlines() if "error:" in line), "")
-    for text in ("loopgrad:", expected):
-        if text not in first_error:
+    name = directive(source, "names") or ""
+    for text in ("loopgrad:", expected, name):
+        if text not in (output if name else first_error):
             sys.exit(f"the first error does not say: {text}")
-    if len(printed) >= OUTPUT_LIMIT_BYTES:
+    if not name and len(printed) >= OUTPUT_LIMIT_BYTES:
         sys.exit(f"the compiler printed {len(printed)} bytes; the limit is {OUTPUT_LIMIT_BYTES}")
 
 

@@ -1,4 +1,4 @@
-// Long unrolled code, whose statements share their trees.
+// Long unrolled code, whose statements share their trees. LOOPGRAD_LONG_TESTS adds the longest that must compile.
 #include <cmath>
 #include <cstdint>
 #include <tuple>
@@ -72,3 +72,19 @@ TEST_CASE("long code runs in a loop's body, and at compile time") {
   static_assert(lg::compile(sums)(2.0F, 3) == 901);
   CHECK(lg::compile(sums)(4.0F, 2) == 1201);
 }
+
+#ifdef LOOPGRAD_LONG_TESTS
+TEST_CASE("1,200 unrolled steps stay within the compiler's default limits") {
+  constexpr int count = 1200;
+  constexpr auto f = [](auto h, auto c) {
+    for (int step = 0; step < count; ++step) h = sin(h) * h + c * h;
+    return h;
+  };
+  constexpr double c = 0.9999;
+  Dual h{1e-4, 1};
+  const double slope = std::get<0>(lg::grad<0, 1>(f)(h.value, c));
+  for (int step = 0; step < count; ++step)
+    h = {(std::sin(h.value) + c) * h.value, ((std::cos(h.value) * h.value) + std::sin(h.value) + c) * h.slope};
+  CHECK(slope == near(h.slope));
+}
+#endif

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Builds and runs examples/first.cpp outside the checkout, in each way that docs/installation.md describes.
-# The wrap and the archive are made from the last commit.
+# The wrap, the fetched content and the archive are made from the last commit.
 #
 # usage: check.sh [WAY...]    all of them when none is named
 #        check.sh --list
 set -euo pipefail
 
-ways=(pkg_config cmake wrap archive include_path)
+ways=(pkg_config cmake subdirectory fetch_content wrap archive include_path)
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export CXX=${CXX:-g++}
 
@@ -44,6 +44,19 @@ by_cmake() {
   mv prefix moved_prefix
   cp "$root/tests/install/cmake/CMakeLists.txt" .
   cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved_prefix"
+  cmake --build build
+}
+
+by_subdirectory() {
+  ln -s "$root" loopgrad
+  cp "$root/tests/install/subdirectory/CMakeLists.txt" .
+  cmake -S . -B build -G Ninja -DLOOPGRAD_XSIMD=OFF -DLOOPGRAD_BLAS=OFF -DLOOPGRAD_OPENMP=OFF
+  cmake --build build
+}
+
+by_fetch_content() {
+  cp "$root/tests/install/fetch_content/CMakeLists.txt" .
+  cmake -S . -B build -G Ninja -DREPOSITORY="file://$root" -DCOMMIT="$(git -C "$root" rev-parse HEAD)"
   cmake --build build
 }
 

@@ -1,5 +1,13 @@
 tests = [
   'cores',
+  'each_pass',
   'masks',
   'strips',
 ]
+
+if cpp.get_id() == 'clang'
+  # clang refuses an array with more elements than this, so it must exceed the room of a `Frozen`.
+  step_limit = 150000
+  tests += 'steps'
+  test_settings = {'steps': {'cpp_args': [f'-fconstexpr-steps=@step_limit@', f'-DSTEP_LIMIT=@step_limit@']}}
+endif

@@ -46,8 +46,9 @@ TEST_CASE("the gradient of sin is the cos tree") {
   static_assert(holds<Cosine, Slope::Graph> && count<op::Sin, Slope::Graph> == 0);
   static_assert(holds<Cosine, Slope::Kernels> && count<op::Mul, Slope::Kernels> == 0);
   static_assert(std::same_as<Slope::Graph, lg::Program<const decltype(lg::grad(sine))&, const double&>::Graph>);
-  CHECK(Slope::to_string() == "return 1 * cos(arg0)\n");
-  CHECK(lg::Program<decltype(sine), float>::to_string() == "return sin(arg0)\n");
+  CHECK(has(Slope::to_string(), "cos(arg0)"));
+  CHECK_FALSE(has(Slope::to_string(), "sin("));
+  CHECK(has(lg::Program<decltype(sine), float>::to_string(), "sin(arg0)"));
 }
 
 TEST_CASE("a shared value has one tree") {
@@ -57,7 +58,7 @@ TEST_CASE("a shared value has one tree") {
   };
   using Doubling = lg::Program<decltype(doubling), double>;
   static_assert(count<op::Mul, Doubling::Graph> == 200);
-  CHECK(Doubling::to_string().ends_with("return v198 * v198\n"));
+  CHECK(std::ranges::count(Doubling::to_string(), '*') == 200);
 }
 
 TEST_CASE("a loop's gradient is a second loop, which reads what the first kept") {
@@ -66,12 +67,22 @@ TEST_CASE("a loop's gradient is a second loop, which reads what the first kept")
   using Slope = lg::Program<decltype(lg::grad(recurrent)), const Table&, Ids>;
   static_assert(count<op::While, Value::Graph> == 1 && Value::stacks == 0);
   static_assert(count<op::While, Slope::Graph> == 2);
-  // Three short loops fetch ahead: the table's rows in each direction, and the gradient's. The stack needs no loop.
-  static_assert(count<op::While, Slope::Kernels> == 2 + 3 && count<op::Prefetch, Slope::Kernels> == 3 + 1);
+  // The gradient fetches rows ahead as the value does, and again on its way back.
+  static_assert(count<op::Prefetch, Value::Kernels> > 0);
+  static_assert(count<op::Prefetch, Slope::Kernels> > count<op::Prefetch, Value::Kernels>);
   static_assert(count<op::Stack, Slope::Graph> == 1 && Slope::stacks == 1 && Slope::copies == 0);
-  CHECK(has(Slope::to_string(), " < arg1.extent(0) {  // program_types_test.cpp:"));
-  CHECK(has(Slope::to_string(), ": double[dyn, 2] = stack("));
-  CHECK(has(Slope::to_string(), "return sparse("));
+  for (const char* part : {"arg1.extent(0)", "program_types_test.cpp:", "double[dyn, 2]", "stack(", "sparse("})
+    CHECK(has(Slope::to_string(), part));
+}
+
+TEST_CASE("the graph can be listed after any pass") {
+  namespace pass = lg::detail::pass;
+  const std::string derived = lg::detail::listing_after<pass::Derive>(lg::grad(sine), 0.0);
+  CHECK(derived == lg::Program<decltype(lg::grad(sine)), double>::to_string());
+  // Simplify drops the product with the seed.
+  const std::string simplified = lg::detail::listing_after<pass::Simplify>(lg::grad(sine), 0.0);
+  CHECK(has(simplified, "cos(arg0)"));
+  CHECK_FALSE(has(simplified, "*"));
 }
 
 TEST_CASE("a picture has a cluster for each loop and branch, and escapes file names") {

@@ -9,3 +9,8 @@
 #include <loopgrad/tree/operations/calls.inc>
 #include <loopgrad/tree/operations/checks.inc>
 #include <loopgrad/tree/operations/elementwise.inc>
+
+// Lets docs/extending.md try a new operation in a file of its own.
+#ifdef LOOPGRAD_TRIAL_TAGS
+LOOPGRAD_TRIAL_TAGS
+#endif
