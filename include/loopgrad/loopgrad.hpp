@@ -15,6 +15,7 @@
 #include <loopgrad/transform/selection.hpp>
 
 // The transformations.
+#include <loopgrad/transform/check_finite.hpp>
 #include <loopgrad/transform/check_gradient.hpp>
 #include <loopgrad/transform/forward_mode.hpp>
 #include <loopgrad/transform/jacobian.hpp>

@@ -1,11 +1,9 @@
 // Reads the trees of a description, and spells their parts for both printers.
 #pragma once
 
-#include <cstdio>
 #include <loopgrad/inspect/describe.hpp>
+#include <loopgrad/inspect/spelling.hpp>
 #include <string>
-#include <string_view>
-#include <utility>
 
 namespace loopgrad::detail {
 
@@ -39,21 +37,22 @@ class Trees {
     const Piece& p = at(piece);
     if (p.kind == PieceKind::ref) return prefix(p.storage) + std::to_string(p.value);
     if (p.kind == PieceKind::fixed) return std::to_string(p.value);
-    if (p.kind == PieceKind::constant) return number(p);
+    if (p.kind == PieceKind::constant) return bits_text(p.type, p.value);
     if (is(code<op::List>, piece)) return "{" + joined(piece, 0, p.count) + "}";
     if (is(code<op::Input>, piece)) return expression(child(piece, 0)) + ".extent(" + expression(child(piece, 1)) + ")";
     if (is(code<op::View>, piece)) return indexed(piece);
     if (is(code<op::Neg>, piece)) return "-" + expression(child(piece, 0), true);
-    if (const std::string symbol = infix(p.value); !symbol.empty()) {
+    if (const std::string symbol = infix_symbol(p.value); !symbol.empty()) {
       const std::string text = expression(child(piece, 0), true) + symbol + expression(child(piece, 1), true);
       return nested ? "(" + text + ")" : text;
     }
     const auto operation = static_cast<int>(p.value);
     if ((operations[operation].traits & trait::update) != 0U)
-      return name(operation) + "(" + indexed(piece) + ", " + joined(piece, 2, p.count - 1) + ")";
+      return operation_name(operation) + "(" + indexed(piece) + ", " + joined(piece, 2, p.count - 1) + ")";
     if ((operations[operation].traits & trait::typed) != 0U)
-      return name(operation) + "<" + type_name(at(child(piece, 0)).type) + ">(" + joined(piece, 1, p.count) + ")";
-    return name(operation) + "(" + joined(piece, 0, p.count) + ")";
+      return operation_name(operation) + "<" + type_name(at(child(piece, 0)).type) + ">(" + joined(piece, 1, p.count) +
+             ")";
+    return operation_name(operation) + "(" + joined(piece, 0, p.count) + ")";
   }
 
   /// "v3: float[dyn, 64]"
@@ -66,12 +65,7 @@ class Trees {
   }
 
   /// "model.cpp:12", or nothing.
-  [[nodiscard]] std::string source(PieceId ref) const {
-    const Site& site = names_[at(ref).value].site;
-    if (site.file == nullptr) return {};
-    const std::string_view path = site.file;
-    return std::string(path.substr(path.rfind('/') + 1)) + ":" + std::to_string(site.line);
-  }
+  [[nodiscard]] std::string source(PieceId ref) const { return place_text(names_[at(ref).value].site); }
 
   [[nodiscard]] std::string loop_heading(PieceId loop) const {
     const Piece& count = at(child(loop, 1));
@@ -114,36 +108,6 @@ class Trees {
   static const char* type_name(Type type) {
     constexpr const char* names[] = {"call", "bool", "int32", "int64", "float", "double"};
     return names[static_cast<int>(type)];
-  }
-
-  static std::string number(const Piece& p) {
-    if (p.type == Type::boolean) return p.value != 0 ? "true" : "false";
-    if (!is_real(p.type)) return std::to_string(p.value);
-    char digits[32];
-    static_cast<void>(
-        std::snprintf(digits, sizeof digits, "%.*g", p.type == Type::float32 ? 7 : 15, from_bits<double>(p.value)));
-    return digits;
-  }
-
-  static const char* infix(Int operation) {
-    constexpr std::pair<Opcode, const char*> symbols[] = {
-        {code<op::Add>, " + "},       {code<op::Sub>, " - "},  {code<op::Mul>, " * "},        {code<op::Div>, " / "},
-        {code<op::Mod>, " % "},       {code<op::Less>, " < "}, {code<op::LessEqual>, " <= "}, {code<op::Equal>, " == "},
-        {code<op::NotEqual>, " != "}, {code<op::And>, " && "}, {code<op::Or>, " || "}};
-    for (const auto& [known, symbol] : symbols)
-      if (known == operation) return symbol;
-    return "";
-  }
-
-  /// The tag's name, in lower case: "add_into".
-  static std::string name(int operation) {
-    std::string text;
-    for (const char letter : std::string_view(operations[operation].name)) {
-      const bool is_capital = letter >= 'A' && letter <= 'Z';
-      if (is_capital && !text.empty()) text += '_';
-      text += is_capital ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
-    return text;
   }
 
   const Piece* pieces_;

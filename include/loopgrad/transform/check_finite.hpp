@@ -1,0 +1,103 @@
+// `check_finite`: runs a function, and interprets it only if a result is not finite.
+#pragma once
+
+#include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/inspect/origins.hpp>
+#include <loopgrad/transform/function.hpp>
+#include <type_traits>
+
+namespace loopgrad {
+namespace detail {
+
+namespace pass {
+
+/// `Derive`, with marks on the derivatives. `Opcodes` only delays the rules' instantiation.
+template <class Call, class Opcodes = GraphOpcodes>
+struct DeriveMarked {
+  static consteval FrozenGraph run() { return FrozenGraph(derive_graph<Marked<Opcodes>>(result_of<Call>())); }
+};
+
+template <class Derived>
+struct Lower {
+  static consteval FrozenGraph run() { return interpreter::runnable(result_of<Derived>()); }
+};
+
+template <class Lowered>
+struct ScheduleLowered {
+  static consteval detail::Schedule run() { return scheduled(result_of<Lowered>().view()); }
+};
+
+}  // namespace pass
+
+/// The graph that the pass `Derived` makes of `Call`, for `interpreter::script_of`.
+template <class Call, class Derived>
+struct Interpretable {
+  using Lowered = pass::Lower<Derived>;
+  using Scheduled = pass::ScheduleLowered<Lowered>;
+  static constexpr interpreter::ScriptTable<interpreter::sizes_of(
+      pass::result_of<Lowered>(), pass::result_of<Scheduled>(), pass::result_of<Call>())>
+      table{pass::result_of<Lowered>(), pass::result_of<Scheduled>(), pass::result_of<Call>()};
+};
+
+template <class Held, int Count>
+const void* first_slot([[maybe_unused]] const Bank<Held, Count>& bank) {
+  if constexpr (Count == 0)
+    return nullptr;
+  else
+    return bank.slots;
+}
+
+template <class P, class... Ts>
+interpreter::InputBanks banks_of(const Inputs<P>& inputs) {
+  if constexpr (sizeof...(Ts) == 0) {
+    return banks_of<P, bool, std::int32_t, std::int64_t, float, double>(inputs);
+  } else {
+    return {{nullptr, detail::first_slot<Ts>(inputs.numbers)...},
+            {nullptr, detail::first_slot<const Ts*>(inputs.tensors)...}};
+  }
+}
+
+/// Notes the first element of a result that is not finite.
+template <class Result, class Report>
+void scan_result(const Result& result, Report& report) {
+  if constexpr (std::is_arithmetic_v<Result>) {
+    if (!report.finite || interpreter::is_finite(type_of<Result>, to_bits(result))) return;
+    report.finite = false;
+    report.value = static_cast<double>(result);
+  } else if constexpr (Group<Result>) {
+    detail::unpack_group(result, [&](const auto&... member) { (detail::scan_result(member, report), ...); });
+  } else if constexpr (requires { result.values(); }) {
+    detail::scan_result(result.values(), report);
+  } else {
+    for (const auto& element : result) detail::scan_result(element, report);
+  }
+}
+
+template <class Body, class Report, class... Args>
+void explain_result(Report& report, const Args&... args) {
+  using Call = pass::Record<Body, TracedArgument<Args>...>;
+  Machine<Plan<Body, TracedArgument<Args>...>> machine;
+  const auto inputs = machine.template read<TracedArgument<Args>...>(args...);
+  const interpreter::InputBanks banks = detail::banks_of(inputs);
+  const interpreter::Script script = interpreter::script_of<Interpretable<Call, pass::DeriveMarked<Call>>>();
+  interpreter::OriginFinder<Report>(script, banks).explain(report);
+}
+
+}  // namespace detail
+
+/// Runs `fn`, which is `compile(f)`, `grad(f)` or any other transformation, and finds where a NaN or an infinity in its
+/// result was made. The report is true if there is none.
+template <Transformable F, class... Args>
+[[nodiscard]] FiniteReport check_finite(const F& /*fn*/, const Args&... args) {
+  using Body = typename detail::Unwrapped<F>::type;
+  FiniteReport report;
+  if constexpr (detail::check_captures_nothing<F>() && detail::check_data<Args...>()) {
+    if constexpr (detail::can_plan<Body, detail::TracedArgument<Args>...>()) {
+      detail::scan_result(detail::run_once<Body>(args...), report);
+      if (!report) detail::explain_result<Body>(report, args...);
+    }
+  }
+  return report;
+}
+
+}  // namespace loopgrad
