@@ -21,6 +21,7 @@
 #include <loopgrad/transform/jacobian.hpp>
 #include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>
+#include <loopgrad/transform/unit.hpp>
 #include <loopgrad/transform/vmap.hpp>
 
 // Last.

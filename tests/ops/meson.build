@@ -1,6 +1,7 @@
 tests = [
   'elementwise',
   'errors',
+  'external',
   'indexing',
   'kinks',
   'linear_algebra',

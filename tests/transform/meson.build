@@ -3,4 +3,5 @@ tests = [
   'program_types',
   'programs',
   'threads',
+  'unit',
 ]

@@ -74,23 +74,33 @@ struct AnyValue {
   constexpr AnyValue(const V& /*value*/) {}
 };
 
-/// The operands are the function, its rule and the arguments.
+constexpr NodeId rule_parameter(Builder& g, NodeId like, int position) {
+  return g.unique(code<op::Parameter>, g[like].type, g[like].shape, no_node, no_node, no_node, position);
+}
+
+/// The operands are the function, its rules, which the number counts, and the arguments.
 constexpr NodeId expand_custom(Replay& replay, const Entry& entry) {
   Builder& g = replay.g;
-  Nodes parameters = replay.operands(entry, 2);
+  const bool has_forward = replay.number(entry, 0) == 2;
+  Nodes parameters = replay.operands(entry, has_forward ? 3 : 2);
+  const int count = parameters.size;
   const NodeId arguments = g.list(parameters);
   Nodes constants;
   for (const NodeId argument : parameters) constants.push(stopped(g, argument));
   Nodes outputs = replay.call(entry, 0, constants);
 
-  // Parameter k is output k, and those after the outputs are their gradients.
+  // Parameter k is output k. Their gradients follow, and then the arguments' tangents.
   const RegionId rule = open_rule(g);
-  for (int k = 0; k < 2 * outputs.size; ++k) {
-    const Vertex output = g[outputs[k % outputs.size]];
-    parameters.push(g.unique(code<op::Parameter>, output.type, output.shape, no_node, no_node, no_node, k));
-  }
+  for (int k = 0; k < 2 * outputs.size; ++k) parameters.push(rule_parameter(g, outputs[k % outputs.size], k));
   Nodes gradients = replay.call(entry, 1, parameters);
   for (int k = 0; k < gradients.size; ++k) gradients[k] = conform(g, gradients[k], g[parameters[k]].shape);
+  if (has_forward) {
+    parameters.size = count + outputs.size;
+    for (int k = 0; k < count; ++k) parameters.push(rule_parameter(g, parameters[k], (2 * outputs.size) + k));
+    // The outputs' tangents follow the arguments' gradients.
+    const Nodes tangents = replay.call(entry, 2, parameters);
+    for (int k = 0; k < tangents.size; ++k) gradients.push(conform(g, tangents[k], g[outputs[k]].shape));
+  }
   const NodeId custom = close_rule(g, rule, arguments, g.list(outputs), g.list(gradients));
   for (int k = 0; k < outputs.size; ++k)
     outputs[k] =
@@ -98,32 +108,56 @@ constexpr NodeId expand_custom(Replay& replay, const Entry& entry) {
   return replay.give(entry, outputs);
 }
 
-/// Runs a custom rule. `seed(k, output)` gives the gradient of output `k`.
-template <class Seed>
-constexpr Nodes run_rule(Cloner& cloner, NodeId custom, Seed seed) {
+constexpr bool has_forward_rule(const Graph& g, NodeId custom) {
+  return g.elements(g[custom].in[op::Custom::gradients]).size > g.elements(g[custom].in[op::Custom::arguments]).size;
+}
+
+/// Runs the custom rules. `seed(k, output)` gives the gradient of output `k`, and `tangent(argument)` that argument's
+/// tangent; either may be none.
+template <class Seed, class Tangent>
+constexpr Nodes run_rule(Cloner& cloner, NodeId custom, Seed seed, Tangent tangent) {
   Builder& g = cloner.g;
   const Nodes outputs = g.elements(cloner(g[custom].in[op::Custom::outputs]));
   for (const Nodes nodes = cloner.members(g.region_of(custom)); const NodeId node : nodes) {
     if (!g.is<op::Parameter>(node)) continue;
-    const int k = static_cast<int>(g[node].attribute) % outputs.size;
-    const NodeId output =
-        g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom), outputs[k], no_node, k);
-    cloner.copies[node] = g[node].attribute < outputs.size ? output : seed(k, output);
+    const auto position = static_cast<int>(g[node].attribute);
+    NodeId value = no_node;
+    if (position < 2 * outputs.size) {
+      const int k = position % outputs.size;
+      const NodeId output = g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, cloner(custom),
+                                   outputs[k], no_node, k);
+      value = position < outputs.size ? output : seed(k, output);
+    } else {
+      value = tangent(g.element(g[custom].in[op::Custom::arguments], position - (2 * outputs.size)));
+    }
+    // Equal zeros let the tangents of several outputs share their work.
+    if (value == no_node) value = broadcast(g, g.constant(g[node].type, 0), cloner(g[node].shape));
+    cloner.copies[node] = value;
   }
   cloner.inline_region(g.region_of(custom));
   return g.elements(cloner(g[custom].in[op::Custom::gradients]));
 }
 
-template <class F, class Backward>
-class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
+template <class Seed>
+constexpr Nodes run_backward_rule(Cloner& cloner, NodeId custom, Seed seed) {
+  Nodes gradients = run_rule(cloner, custom, seed, [](NodeId /*argument*/) { return no_node; });
+  gradients.size = cloner.g.elements(cloner.g[custom].in[op::Custom::arguments]).size;
+  return gradients;
+}
+
+struct NoForwardRule {};
+
+template <class F, class Backward, class ForwardRule = NoForwardRule>
+class CustomGradient : Stored<F, 0>, Stored<Backward, 1>, Stored<ForwardRule, 2> {
  public:
   constexpr CustomGradient() = default;
-  constexpr CustomGradient(const F& f, const Backward& backward) : Stored<F, 0>(f), Stored<Backward, 1>(backward) {}
+  constexpr CustomGradient(const F& f, const Backward& backward, const ForwardRule& forward = {})
+      : Stored<F, 0>(f), Stored<Backward, 1>(backward), Stored<ForwardRule, 2>(forward) {}
 
   template <TraceableGroup... Args>
   constexpr auto operator()(Args... args) const {
     using Output = Lifted<std::invoke_result_t<const F&, Lifted<Args>&...>>;
-    if constexpr (check_rule<Output, Lifted<Args>...>()) {
+    if constexpr (check_rule<Output, Lifted<Args>...>() && check_forward_rule<Output, Lifted<Args>...>()) {
       const Site site{"custom_gradient", nullptr, 0};
       const auto gather = [&](Construct& construct) {
         Recording& recording = construct.recording;
@@ -136,6 +170,13 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
               detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(
                   recording, gradients, results, site);
             }));
+        if constexpr (has_forward) {
+          construct.operands.push(
+              record_lambda<Lifted<Args>..., Output, Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
+                detail::intern_as<Output>(recording, Stored<ForwardRule, 2>::stored()(x...), results, site);
+              }));
+        }
+        construct.numbers.push(has_forward ? 2 : 1);
         construct.take(args...);
       };
       return detail::record_construct<Output>(EntryKind::construct, expand_custom, site, gather, args...);
@@ -145,6 +186,8 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
   }
 
  private:
+  static constexpr bool has_forward = !std::same_as<ForwardRule, NoForwardRule>;
+
   /// A single gradient need not come in a tuple.
   template <class Returned, class... Args>
   using Gradients =
@@ -166,6 +209,17 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1> {
     } else {
       return false;
     }
+  }
+
+  template <class Output, class... Args>
+  static constexpr bool check_forward_rule() {
+    constexpr bool fits = !has_forward || requires(const ForwardRule& forward, Output& y, Args&... x) {
+      requires Fit<Output, std::remove_cvref_t<decltype(forward(x..., y, x...))>>::mismatch == Mismatch::none;
+    };
+    static_assert(fits,
+                  "loopgrad: custom_gradient's forward must take the arguments, then y, then a tangent for each "
+                  "argument, and return a tangent of y's type and shape");
+    return fits;
   }
 };
 
@@ -233,6 +287,13 @@ constexpr detail::CustomGradient<F, Backward> custom_gradient(F f, Backward back
   return {f, backward};
 }
 
+/// The same, with `forward(args..., y, dargs...)` for forward mode. It returns the tangent of `y`.
+template <TracedFunction F, TracedFunction Backward, TracedFunction ForwardRule>
+constexpr detail::CustomGradient<F, Backward, ForwardRule> custom_gradient(F f, Backward backward,
+                                                                           ForwardRule forward) {
+  return {f, backward, forward};
+}
+
 template <>
 struct Gradient<op::StopGradient> : NoGradient {};
 
@@ -245,7 +306,7 @@ struct Gradient<op::Custom> {
     using namespace detail;
     Builder& g = r.g;
     const Nodes reached = r.reached_results(custom);
-    const Nodes gradients = run_rule(r.cloner(), custom, [&](int k, NodeId output) {
+    const Nodes gradients = run_backward_rule(r.cloner(), custom, [&](int k, NodeId output) {
       for (const NodeId node : reached)
         if (g[node].attribute == k) return r.cotangent(node);
       return detail::zeros_like(g, output);
@@ -260,7 +321,6 @@ struct Gradient<op::Custom> {
   }
 };
 
-/// The rule is linear in `dy`, so its own gradient by `dy` is the forward derivative.
 template <>
 struct Gradient<op::CustomResult> : detail::ReversedByProducer {
   static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
@@ -268,10 +328,17 @@ struct Gradient<op::CustomResult> : detail::ReversedByProducer {
     Builder& g = f.g;
     const NodeId custom = g[node].in[op::CustomResult::custom];
     const Int position = g[node].attribute;
+    if (has_forward_rule(g, custom)) {
+      const Nodes all = run_rule(
+          f.cloner(), custom, [](int /*k*/, NodeId /*output*/) { return no_node; },
+          [&](NodeId argument) { return f.tangent(argument, direction); });
+      return all[g.elements(g[custom].in[op::Custom::arguments]).size + static_cast<int>(position)];
+    }
+    // The backward rule is linear in `dy`, so its own gradient by `dy` is the forward derivative.
     Nodes probe;
     probe.push(detail::zeros_like(g, f.primal(node)));
     const Nodes inputs = watch(g, probe);
-    const Nodes gradients = run_rule(f.cloner(), custom, [&](int k, NodeId output) {
+    const Nodes gradients = run_backward_rule(f.cloner(), custom, [&](int k, NodeId output) {
       return k == position ? inputs[0] : detail::zeros_like(g, output);
     });
     Nodes tangents = g.elements(g[custom].in[op::Custom::arguments]);

@@ -133,4 +133,11 @@ struct TreeAt<Source, Index, PieceKind::function> {
   using type = std::integral_constant<T (*)(T, T, T), pointer()>;
 };
 
+template <class P>
+using KernelsOf = typename TreeAt<P, P::table.root>::type;
+
+/// The place and extents of output `Leaf`.
+template <class P, int Leaf>
+using OutputAt = typename TreeAt<P, P::table.children[P::table.pieces[P::table.outputs].children + Leaf]>::type;
+
 }  // namespace loopgrad::detail

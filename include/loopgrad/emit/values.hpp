@@ -2,7 +2,7 @@
 #pragma once
 
 #include <loopgrad/emit/products.hpp>
-#include <loopgrad/ir/calls.hpp>
+#include <loopgrad/ir/callee.hpp>
 
 namespace loopgrad::detail::writer {
 
@@ -86,6 +86,37 @@ constexpr void write_call(Writer& w, NodeId call) {
   append(w, w.pieces.node(v.op, children));
 }
 
+/// A unit knows the extents from its other operands.
+constexpr PieceId tensor_for_callee(Writer& w, NodeId call, NodeId tensor, PieceId elements) {
+  PieceList children;
+  children.push(elements);
+  for (NodeId rest = w.g[tensor].shape; rest != no_axes && w.g.is<op::External>(call); rest = w.g.tail(rest))
+    children.push(scalar(w, w.g.head(rest)));
+  return w.pieces.node(code<op::List>, children);
+}
+
+constexpr PieceId operand_for_callee(Writer& w, NodeId call, NodeId operand) {
+  if (w.g[operand].shape == no_axes) return scalar(w, operand);
+  const Place place = locate_all(w, operand);
+  return tensor_for_callee(w, call, operand, cursor(w, base_of(w, place), place.offset, &Graph::one, 1));
+}
+
+constexpr void write_callee(Writer& w, NodeId call) {
+  const Nodes results = results_of_call(w.g, call);
+  PieceList children;
+  children.push(w.pieces.fixed(recipe_of(w.g, call)));
+  for (int k = 0; k < results.size; ++k) {
+    // A unit fills its results, so they need not start as zeros.
+    const SlotId slot = w.g.is<op::Unit>(call) ? fresh(w, results[k], w.g[results[k]].shape)
+                                               : take(w, operand_of(w.g, call, k), results[k]);
+    settle(w, results[k], slot);
+    children.push(tensor_for_callee(w, call, results[k], ref_of(w, results[k])));
+  }
+  for (const Nodes operands = operands_for_callee(w.g, call); const NodeId operand : operands)
+    children.push(operand_for_callee(w, call, operand));
+  append(w, w.pieces.node(w.g[call].op, children));
+}
+
 constexpr void write_element(Writer& w, NodeId view) {
   const Place place = locate_element(w, view);
   if (is_waiting(w, place.owner)) flush(w);
@@ -104,7 +135,7 @@ constexpr void write_value(Writer& w, NodeId node) {
   const Vertex v = w.g[node];
   if ((v.traits & trait::elementwise) != 0U) return store(w, node);
   if ((v.traits & trait::update) != 0U) return write_update(w, node);
-  if ((v.traits & trait::call) != 0U) return write_call(w, node);
+  if ((v.traits & trait::call) != 0U) return has_callee(v) ? write_callee(w, node) : write_call(w, node);
   // A result is placed by its construct or call.
   if ((v.traits & (trait::projection | trait::transparent)) != 0U) return;
   switch (v.op) {

@@ -46,6 +46,13 @@ constexpr void forget_pending([[maybe_unused]] Bank<Held, Count>& bank) {
     for (Held& pending : bank.slots) pending.clear();
 }
 
+/// What the callees of a plan that has none add to its frame.
+struct NoCallees {
+  struct Memory {};
+  struct Grants {};
+  static constexpr int stacks = 0;
+};
+
 template <class Plan>
 struct Workspace {
   Banks<Plan, Storage::heap, Buffer> heap;
@@ -54,6 +61,7 @@ struct Workspace {
   Bank<Totals<float>, Plan::counts.of(Storage::totals, Type::float32)> totals;
   Bank<SparseTotals<float>, Plan::counts.of(Storage::sparse_totals, Type::float32)> sparse_totals;
   Banks<Plan, Storage::input_tensor, Buffer> converted;  // arguments that cannot be read in place
+  typename Plan::Callees::Memory callees{};
   Int memory_limit = default_memory_limit;
   int threads = 1;
   Workers<Workspace> workers;
@@ -76,10 +84,16 @@ struct Inputs {
 template <class Plan>
 struct alignas(Buffer<char>::alignment) Locals : Banks<Plan, Storage::local, Itself> {};
 
+/// What each stack has been charged for, in the plan and in its units.
+template <class Plan>
+struct Grants : Bank<Int, Plan::counts.stacks> {
+  typename Plan::Callees::Grants callees{};
+};
+
 template <class Plan>
 struct StackAccounts {
   StackBudget budget;
-  Bank<Int, Plan::counts.stacks> granted{};
+  Grants<Plan> granted{};
 };
 
 /// The scalars are an object apart from all whose address a kernel may take, so that they can become registers.

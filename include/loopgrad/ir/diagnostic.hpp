@@ -18,6 +18,7 @@ enum class Diagnostic : unsigned char {
   gradient_by_constant,
   custom_gradient_captures,
   missing_rule,
+  external_without_rule,
   too_large,
 };
 

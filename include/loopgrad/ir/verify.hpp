@@ -151,8 +151,8 @@ class Verifier {
     if (g_.has(node, trait::call)) {
       int count = 0;
       for (const NodeId list : v.in) count += g_.elements(list).size;
-      // What only derivatives read may have been dropped.
-      const bool fits = count == listed || (count < listed && v.in[AnyCall::differentiated] == no_node);
+      // What only derivatives read may have been dropped. A tag that lists none takes any number.
+      const bool fits = listed == 0 || count == listed || (count < listed && v.in[AnyCall::differentiated] == no_node);
       return expect(fits && v.in[AnyCall::overwritten] != no_node, Invariant::operands_are_as_listed, node);
     }
     const bool needs_all = g_.has(node, trait::elementwise | trait::update) && v.op != code<op::Apply>;

@@ -86,6 +86,7 @@ class Recording {
   Vector<Int> words;
   Diagnostic diagnostic = Diagnostic::none;
   int gradients_count = 0;  // of the calls of `gradients`, once it is finished
+  bool inlines_units = false;
 
   /// A scratch recording stands in where no traced operand shows which is the real one.
   constexpr explicit Recording(bool is_scratch) : scratch_(is_scratch) {

@@ -63,12 +63,12 @@ class Replay {
     return no_node;
   }
 
- private:
   /// Equal nodes are one node, so a value that `gradients` stops at needs one of its own.
   constexpr void set(int entry, NodeId node) {
     values_.items[entry] = entries_[entry].watched ? fresh_identity(g, node) : node;
   }
 
+ private:
   const Entry* entries_;
   const Int* words_;
   Nodes values_;

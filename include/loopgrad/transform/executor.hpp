@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <loopgrad/transform/arguments.hpp>
+#include <loopgrad/transform/callees.hpp>
 #include <loopgrad/transform/results.hpp>
 
 namespace loopgrad {
@@ -30,7 +31,7 @@ struct Machine {
   LOOPGRAD_INLINE constexpr void run_here(const Inputs<P>& inputs, Value& value, bool lasting) {
     memory.forget_pending();
     Locals<P> locals;
-    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks}};
+    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks + P::Callees::stacks}};
     Frame<P> frame{inputs, memory, memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
     WholeResult<P>::stage(frame, value, lasting);

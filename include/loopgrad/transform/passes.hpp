@@ -7,7 +7,7 @@
 #include <loopgrad/passes/fuse.hpp>
 #include <loopgrad/passes/simplify.hpp>
 #include <loopgrad/passes/vectorise.hpp>
-#include <loopgrad/transform/driver.hpp>
+#include <loopgrad/transform/outcome.hpp>
 #include <loopgrad/transform/trace.hpp>
 
 namespace loopgrad::detail::pass {
@@ -28,10 +28,17 @@ struct Simplify {
   static consteval FrozenGraph run() { return FrozenGraph(simplified(result_of<Derive<Call>>().view())); }
 };
 
+/// It needs the passes of the units, so transform/callees.hpp has it.
+template <class Call>
+struct Link;
+
+template <class Call>
+using Linked = std::conditional_t<outcome<Derive<Call>>.has_functions, Link<Call>, Simplify<Call>>;
+
 template <class Call>
 struct ConvertIfs {
   static consteval FrozenGraph run() {
-    return rewritten_if(result_of<Simplify<Call>>(), has_ifs_to_convert, with_ifs_converted);
+    return rewritten_if(result_of<Linked<Call>>(), has_ifs_to_convert, with_ifs_converted);
   }
 };
 
@@ -44,7 +51,7 @@ struct Vectorise {
 
 /// The passes that give a graph, in order, and the last of them.
 template <class Call>
-using GraphPasses = List<Derive<Call>, Simplify<Call>, ConvertIfs<Call>, Vectorise<Call>>;
+using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, Vectorise<Call>>;
 template <class Call>
 using Optimised = Vectorise<Call>;
 

@@ -26,8 +26,12 @@ constexpr bool check_diagnostic() {
   static_assert(Found != Diagnostic::missing_rule,
                 "loopgrad: an operation in apply has no derivative; specialise lg::Gradient<Op> before using it, or "
                 "derive that from lg::NoGradient");
+  static_assert(Found != Diagnostic::external_without_rule,
+                "loopgrad: an external has no derivative; give it one with custom_gradient, and a forward rule too if "
+                "that calls an external in forward mode, or pass its operands through stop_gradient");
   static_assert(Found != Diagnostic::too_large,
-                "loopgrad: the graph is too large; write long repetition with for_loop instead of an unrolled for");
+                "loopgrad: the graph is too large; write long repetition with for_loop instead of an unrolled for, or "
+                "wrap the parts in function, which compiles each by itself");
   return Found == Diagnostic::none;
 }
 
@@ -132,41 +136,6 @@ constexpr void verify_after([[maybe_unused]] pass::List<Passes...> passes) {
 #endif
 }
 
-/// Tensors and loops cost the passes several times the steps that scalars do.
-constexpr bool is_large(const FrozenGraph& graph) {
-  constexpr int few_tensors = 1000;
-  constexpr int many_scalars = 6000;
-  if (graph.nodes.size < few_tensors || graph.nodes.size > many_scalars) return graph.nodes.size > many_scalars;
-  for (int k = 1; k < graph.nodes.size; ++k)
-    if (graph.nodes.items[k].shape != no_axes) return true;
-  return graph.regions.size > 1;
-}
-
-/// What the pipeline asks of a pass's result. It asks once, since g++ copies the whole result each time.
-struct Outcome {
-  Diagnostic diagnostic = Diagnostic::none;
-  bool is_large = false;
-  bool is_finished = true;
-};
-
-constexpr Outcome outcome_of(const FrozenRecording& recording) {
-  // A Jacobian or a higher derivative multiplies the entries.
-  constexpr int few_entries = 100;
-  return {.diagnostic = recording.diagnostic, .is_large = recording.entries.size > few_entries};
-}
-
-constexpr Outcome outcome_of(const FrozenGraph& graph) {
-  return {.diagnostic = graph.diagnostic, .is_large = is_large(graph)};
-}
-
-constexpr Outcome outcome_of(const writer::State& state) {
-  return {.diagnostic = state.plan.fits() ? state.graph.diagnostic : Diagnostic::too_large,
-          .is_finished = state.is_finished};
-}
-
-template <class Pass>
-inline constexpr Outcome outcome = outcome_of(pass::result_of<Pass>());
-
 template <bool Tried, class Pass>
 consteval bool check_pass() {
   if constexpr (check_limits<Tried>(pass::List<Pass>{}))
@@ -200,9 +169,25 @@ consteval auto written_plan() {
     return PlanTable<sizes>(pass::result_of<pass::Share<Written>>());
 }
 
+/// What the graph of `Call` needs of its externals and units. transform/callees.hpp has the case in which it has any.
+template <class Call, bool HasFunctions = outcome<pass::Derive<Call>>.has_functions>
+struct CalleesOf {
+  using List = NoCallees;
+
+  static consteval bool can_link() { return true; }
+  static consteval bool are_planned() { return true; }
+};
+
+template <class Call>
+struct CalleesOf<Call, true>;
+
 template <class Call, bool Tried, class Derived, class... Others>
 consteval auto optimised_plan(pass::List<Derived, Others...> passes) {
-  if constexpr (!check_limits<Tried>(pass::List<Others..., pass::Schedule<Call>, pass::Fuse<Call>>{})) {
+  if constexpr (!CalleesOf<Call>::can_link()) {
+    return NoPlan{};
+  } else if constexpr (!check_limits<Tried>(pass::List<Others..., pass::Schedule<Call>, pass::Fuse<Call>>{})) {
+    return NoPlan{};
+  } else if constexpr (!CalleesOf<Call>::are_planned()) {
     return NoPlan{};
   } else {
     verify_after(passes);
@@ -210,17 +195,28 @@ consteval auto optimised_plan(pass::List<Derived, Others...> passes) {
   }
 }
 
+template <class Call>
+consteval bool can_derive() {
+  if constexpr (check_diagnostic<outcome<Call>.diagnostic>())
+    return check_pass<outcome<Call>.is_large, pass::Derive<Call>>();
+  else
+    return false;
+}
+
+template <class Call>
+consteval auto plan_of() {
+  if constexpr (can_derive<Call>())
+    return optimised_plan<Call, outcome<pass::Derive<Call>>.is_large>(pass::GraphPasses<Call>{});
+  else
+    return NoPlan{};
+}
+
 template <class F, class... Args>
 consteval auto make_plan() {
-  using Call = pass::Record<F, Args...>;
-  if constexpr (!check_traces<F, Args...>())
-    return NoPlan{};
-  else if constexpr (!check_diagnostic<outcome<Call>.diagnostic>())
-    return NoPlan{};
-  else if constexpr (!check_pass<outcome<Call>.is_large, pass::Derive<Call>>())
-    return NoPlan{};
+  if constexpr (check_traces<F, Args...>())
+    return plan_of<pass::Record<F, Args...>>();
   else
-    return optimised_plan<Call, outcome<pass::Derive<Call>>.is_large>(pass::GraphPasses<Call>{});
+    return NoPlan{};
 }
 
 template <class F, class... Args>
@@ -233,14 +229,8 @@ template <class F, class... Args>
 struct Plan : Planned<F, Args...> {
   using Planned<F, Args...>::table;
   using Output = OutputOf<F, Args...>;
+  using Callees = typename CalleesOf<pass::Record<F, Args...>>::List;
   static constexpr SlotCounts counts = table.counts;
 };
-
-template <class P>
-using KernelsOf = typename TreeAt<P, P::table.root>::type;
-
-/// The place and extents of output `Leaf`.
-template <class P, int Leaf>
-using OutputAt = typename TreeAt<P, P::table.children[P::table.pieces[P::table.outputs].children + Leaf]>::type;
 
 }  // namespace loopgrad::detail

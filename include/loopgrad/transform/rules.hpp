@@ -8,12 +8,15 @@
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/control/loop_gradient.hpp>
 #include <loopgrad/control/scan.hpp>
+#include <loopgrad/derive/unit_rules.hpp>
+#include <loopgrad/exec/callee_kernel.hpp>
 #include <loopgrad/exec/control_kernels.hpp>
 #include <loopgrad/exec/product_kernels.hpp>
 #include <loopgrad/exec/tensor_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>
 #include <loopgrad/ops/checks.hpp>
 #include <loopgrad/ops/elementwise.hpp>
+#include <loopgrad/ops/external.hpp>
 #include <loopgrad/ops/index_rules.hpp>
 #include <loopgrad/ops/indexing.hpp>
 #include <loopgrad/ops/making.hpp>

@@ -6,6 +6,7 @@
 #include <loopgrad/tree/operations/structure.inc>
 
 // The order of the rest is free.
+#include <loopgrad/tree/operations/callees.inc>
 #include <loopgrad/tree/operations/calls.inc>
 #include <loopgrad/tree/operations/checks.inc>
 #include <loopgrad/tree/operations/elementwise.inc>

@@ -1,0 +1,166 @@
+// Runs the plan of a unit, or of one half of its derivative, for a call in another plan.
+#pragma once
+
+#include <loopgrad/exec/callee_kernel.hpp>
+#include <loopgrad/passes/halves.hpp>
+#include <utility>
+
+namespace loopgrad::detail {
+
+/// Copies an output to the caller's memory, and returns where it ends there.
+template <class Output>
+struct HandedBack;
+
+template <class Place, class... Extents>
+struct HandedBack<Node<op::List, Place, Extents...>> {
+  template <class F, class T>
+  LOOPGRAD_INLINE static constexpr T* to(F& frame, T* target) {
+    if constexpr (sizeof...(Extents) == 0) {
+      *target = Evaluate<Place>::run(frame);
+      return target + 1;
+    } else {
+      const Int size = (Evaluate<Extents>::run(frame) * ...);
+      detail::copy_elements<T>(detail::elements(Evaluate<Place>::run(frame)), size, target);
+      return size == 0 ? target : target + size;
+    }
+  }
+};
+
+/// The slots of the scalars that are `Count` outputs from `First` on. A list costs less to compile than their trees.
+template <class P, int First, int Count>
+inline constexpr auto scalar_slots = [] {
+  std::array<int, Count> slots{};
+  for (int k = 0; k < Count; ++k) {
+    const Piece& output = P::table.pieces[P::table.children[P::table.pieces[P::table.outputs].children + First + k]];
+    const Piece& place = P::table.pieces[P::table.children[output.children]];
+    slots[k] = place.kind == PieceKind::ref && place.storage == Storage::scalar ? static_cast<int>(place.value) : -1;
+  }
+  return slots;
+}();
+
+/// `P` also has `half`, `value_count` and, unless it is whole, `cut`.
+template <class P>
+struct UnitKernel {
+  using Memory = Workspace<P>;
+  using Grants = detail::Grants<P>;
+  static constexpr int stacks = P::counts.stacks + P::Callees::stacks;
+
+  /// The arguments are the results and then the operands.
+  template <class... Arguments>
+  [[gnu::noinline, gnu::hot]] static constexpr void run(Memory& memory, StackBudget& budget, Grants& granted,
+                                                        Arguments... arguments) {
+    memory.forget_pending();
+    Locals<P> locals;
+    StackAccounts<P> accounts{budget, granted};
+    Frame<P> frame{{}, memory, memory, locals, accounts};
+    Reader reader{frame.inputs};
+    [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
+    if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(frame.inputs);
+
+    Evaluate<KernelsOf<P>>::run(frame);
+
+    const Items<Arguments...> all{{arguments}...};
+    hand_back(frame, all, std::make_integer_sequence<int, P::value_count>{});
+    if constexpr (P::half == early_half) bundle_all<bool, std::int32_t, std::int64_t, float, double>(frame, all);
+    budget = accounts.budget;
+    granted = accounts.granted;
+  }
+
+ private:
+  /// Operands fill the banks in order.
+  struct Reader {
+    Inputs<P>& inputs;
+    int numbers[type_count]{};
+    int tensors[type_count]{};
+
+    template <class T>
+    LOOPGRAD_INLINE constexpr bool read(T number) {
+      detail::slots_of<T>(inputs.numbers)[numbers[static_cast<int>(type_of<T>)]++] = number;
+      return true;
+    }
+    template <class T>
+    LOOPGRAD_INLINE constexpr bool read([[maybe_unused]] Passed<T, 0> tensor) {
+      if constexpr (std::is_const_v<T>)
+        detail::slots_of<T*>(inputs.tensors)[tensors[static_cast<int>(type_of<std::remove_const_t<T>>)]++] =
+            tensor.data;
+      return true;
+    }
+  };
+
+  template <class All, int... Ks>
+  LOOPGRAD_INLINE static constexpr void hand_back(Frame<P>& frame, const All& all,
+                                                  std::integer_sequence<int, Ks...> /*outputs*/) {
+    [[maybe_unused]] const void* const ends[] = {HandedBack<OutputAt<P, Ks>>::to(frame, detail::item<Ks>(all).data)...};
+  }
+
+  template <class T>
+  static constexpr Bundle bundle_of = P::cut.bundles[static_cast<int>(type_of<T>)];
+
+  template <int First, class T, int... Ks>
+  LOOPGRAD_INLINE static constexpr T* bundle_tensors([[maybe_unused]] Frame<P>& frame, T* target,
+                                                     std::integer_sequence<int, Ks...> /*tensors*/) {
+    [[maybe_unused]] const T* const ends[] = {target,
+                                              target = HandedBack<OutputAt<P, First + Ks>>::to(frame, target)...};
+    return target;
+  }
+
+  template <class T, class All>
+  LOOPGRAD_INLINE static constexpr void bundle([[maybe_unused]] Frame<P>& frame, [[maybe_unused]] const All& all) {
+    constexpr Bundle own = bundle_of<T>;
+    if constexpr (own.is_used) {
+      [[maybe_unused]] T* const target = bundle_tensors<own.first_output>(
+          frame, detail::item<P::value_count + own.position>(all).data, std::make_integer_sequence<int, own.tensors>{});
+      if constexpr (own.scalars > 0) {
+        constexpr const auto& slots = scalar_slots<P, own.first_output + own.tensors, own.scalars>;
+        static_assert(are_all_slots(slots), "loopgrad: a scalar that a unit keeps has no slot");
+        for (int k = 0; k < own.scalars; ++k) target[k] = detail::slots_of<T>(frame.scalars)[slots[k]];
+      }
+    }
+  }
+
+  template <class... Ts, class All>
+  LOOPGRAD_INLINE static constexpr void bundle_all(Frame<P>& frame, const All& all) {
+    (bundle<Ts>(frame, all), ...);
+  }
+
+  template <std::size_t Count>
+  static constexpr bool are_all_slots(const std::array<int, Count>& slots) {
+    for (const int slot : slots)
+      if (slot < 0) return false;
+    return true;
+  }
+
+  LOOPGRAD_INLINE static constexpr Int size_of(const Form& form, [[maybe_unused]] Inputs<P>& inputs) {
+    Int size = 1;
+    for (int axis = 0; axis < form.rank; ++axis) {
+      Int extent = form.extents[axis];
+      if constexpr (P::counts.of(Storage::input_scalar, Type::int64) > 0)
+        if (extent < 0) extent = detail::slots_of<Int>(inputs.numbers)[-1 - extent];
+      size *= extent;
+    }
+    return size;
+  }
+
+  /// Kept tensors are read where they lie.
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void unbundle([[maybe_unused]] Inputs<P>& inputs) {
+    constexpr Bundle own = bundle_of<T>;
+    if constexpr (own.is_used) {
+      const T** const tensors = detail::slots_of<const T*>(inputs.tensors) + own.input;
+      const T* source = tensors[0];
+      for (int k = 0; k < own.tensors; ++k) {
+        tensors[1 + k] = source;
+        if (const Int size = size_of(P::cut.forms[own.first_form + k], inputs); size > 0) source += size;
+      }
+      if constexpr (own.scalars > 0)
+        detail::copy_elements<T>(source, own.scalars, detail::slots_of<T>(inputs.numbers) + own.first_scalar_input);
+    }
+  }
+
+  template <class... Ts>
+  LOOPGRAD_INLINE static constexpr void unbundle_all(Inputs<P>& inputs) {
+    (unbundle<Ts>(inputs), ...);
+  }
+};
+
+}  // namespace loopgrad::detail

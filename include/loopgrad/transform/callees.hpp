@@ -1,0 +1,228 @@
+// Finds the externals and units that a graph calls, and plans each unit for it.
+#pragma once
+
+#include <loopgrad/exec/unit_kernel.hpp>
+#include <loopgrad/passes/link.hpp>
+#include <loopgrad/transform/unit_passes.hpp>
+
+namespace loopgrad::detail {
+
+struct ListedRecipe {
+  const Callee* callee;
+  int start;  // in the graph's words
+  Half half;
+  int first_step;  // in the list's own words
+  int length;
+};
+
+/// The recipes of a graph's live calls, each once.
+struct FrozenRecipes {
+  Frozen<ListedRecipe> recipes;
+  Frozen<Int> words;
+};
+
+constexpr FrozenRecipes recipes_in(const Graph& g) {
+  FrozenRecipes found;
+  const ByNode<bool> live = live_nodes(g, g.outputs);
+  Vector<bool> is_listed(g.words.size);
+  for (int k = 1; k < g.nodes.size; ++k) {
+    if ((g.nodes.items[k].traits & trait::call) == 0U || !live.items[k] || !has_callee(g.nodes.items[k])) continue;
+    const int start = recipe_of(g, NodeId{k});
+    if (std::exchange(is_listed[start], true)) continue;
+    const int length = recipe_length(g, start) - Recipe::steps;
+    found.recipes.push(
+        {&callee_of(g, start), start, static_cast<Half>(g.words[start + Recipe::half]), found.words.size, length});
+    for (int word = 0; word < length; ++word) found.words.push(g.words[start + Recipe::steps + word]);
+  }
+  return found;
+}
+
+template <int Count, int WordCount>
+struct RecipeTable {
+  static constexpr int count = Count;
+
+  ListedRecipe recipes[Count + 1]{};
+  Int words[WordCount + 1]{};
+
+  constexpr explicit RecipeTable(const FrozenRecipes& found) {
+    for (int k = 0; k < Count; ++k) recipes[k] = found.recipes.items[k];
+    for (int k = 0; k < WordCount; ++k) words[k] = found.words.items[k];
+  }
+};
+
+namespace pass {
+
+template <class Pass>
+struct FindRecipes {
+  static consteval FrozenRecipes run() { return recipes_in(result_of<Pass>().view()); }
+};
+
+}  // namespace pass
+
+template <class Pass>
+inline constexpr RecipeTable<pass::result_of<pass::FindRecipes<Pass>>().recipes.size,
+                             pass::result_of<pass::FindRecipes<Pass>>().words.size>
+    recipe_table{pass::result_of<pass::FindRecipes<Pass>>()};
+
+template <class Kind, Half Which, Int... Steps>
+struct CallForRecipe {
+  using type = pass::HalfOf<pass::Derivative<Kind, Steps...>, Which>;
+};
+template <class Kind, Int... Steps>
+struct CallForRecipe<Kind, both_halves, Steps...> {
+  using type = std::conditional_t<sizeof...(Steps) == 0, Kind, pass::Derivative<Kind, Steps...>>;
+};
+
+/// What recipe `K` after `Pass` runs: the kernel of an external, or what the passes of a unit take as their `Call`.
+template <class Pass, int K, class Words = std::make_integer_sequence<int, recipe_table<Pass>.recipes[K].length>>
+struct CallAt;
+template <class Pass, int K, int... Words>
+struct CallAt<Pass, K, std::integer_sequence<int, Words...>>
+    : CallForRecipe<KindOfCallee<recipe_table<Pass>.recipes[K].callee>, recipe_table<Pass>.recipes[K].half,
+                    recipe_table<Pass>.words[recipe_table<Pass>.recipes[K].first_step + Words]...> {};
+
+template <class Pass>
+using RecipeIndices = std::make_integer_sequence<int, recipe_table<Pass>.count>;
+
+/// What Link needs of a callee. Only a whole derivative has anything to give.
+template <class Call>
+struct Linkable {
+  static constexpr bool is_whole_derivative = false;
+
+  static consteval bool is_ready() { return true; }
+  static constexpr KnownCut cut(int /*recipe*/) { return {}; }
+};
+
+template <class Unit, Int... Steps>
+struct Linkable<pass::Derivative<Unit, Steps...>> {
+  using Whole = pass::Derivative<Unit, Steps...>;
+  static constexpr bool is_whole_derivative = true;
+
+  static consteval bool is_ready() {
+    if constexpr (!check_pass<outcome<Unit>.is_large, pass::Derive<Whole>>())
+      return false;
+    else if constexpr (!CalleesOf<Whole>::can_link())
+      return false;
+    else
+      return check_limits<outcome<pass::Derive<Whole>>.is_large>(
+          pass::List<pass::Simplify<Whole>, pass::Linked<Whole>>{});
+  }
+
+  static constexpr KnownCut cut(int recipe) { return {recipe, cut_table<Whole>.bundles, cut_table<Whole>.forms}; }
+};
+
+template <class Call, class Indices = RecipeIndices<pass::Simplify<Call>>>
+struct LinkedCallees;
+
+template <class Call, int... Ks>
+struct LinkedCallees<Call, std::integer_sequence<int, Ks...>> {
+  using Simplified = pass::Simplify<Call>;
+  template <int K>
+  using At = Linkable<typename CallAt<Simplified, K>::type>;
+
+  static constexpr bool are_ready = std::conjunction_v<std::bool_constant<At<Ks>::is_ready()>...>;
+
+  static consteval FrozenGraph link() {
+    if constexpr (std::disjunction_v<std::bool_constant<At<Ks>::is_whole_derivative>...>) {
+      const KnownCut cuts[] = {At<Ks>::cut(recipe_table<Simplified>.recipes[Ks].start)...};
+      return FrozenGraph(linked(pass::result_of<Simplified>().view(), cuts));
+    } else {
+      return pass::result_of<Simplified>();
+    }
+  }
+};
+
+template <class Call>
+struct pass::Link {
+  static consteval FrozenGraph run() { return LinkedCallees<Call>::link(); }
+};
+
+template <class Call>
+struct PlannedUnit {
+  static constexpr auto table = plan_of<Call>();
+};
+
+template <class Call>
+struct UnitRole {
+  static constexpr Half half = both_halves;
+};
+template <class Whole, Half Which>
+struct UnitRole<pass::HalfOf<Whole, Which>> {
+  static constexpr Half half = Which;
+  static constexpr const auto& cut = cut_table<Whole>;
+  static constexpr int early_value_count = UnitOf<typename Whole::Unit>::result_count;
+};
+
+/// As `Plan` is for a whole program.
+template <class Call>
+struct UnitPlan : PlannedUnit<Call>, UnitRole<Call> {
+  using PlannedUnit<Call>::table;
+  using Callees = typename CalleesOf<Call>::List;
+  static constexpr SlotCounts counts = table.counts;
+
+  /// The outputs that are results of the call as they are.
+  static constexpr int value_count = [] {
+    if constexpr (UnitRole<Call>::half == early_half)
+      return UnitRole<Call>::early_value_count;
+    else
+      return table.pieces[table.outputs].count;
+  }();
+};
+
+template <class Call>
+struct RunnerFor {
+  using type = UnitKernel<UnitPlan<Call>>;
+  static constexpr bool is_planned = PlannedUnit<Call>::table.valid;
+};
+template <class... Parts>
+struct RunnerFor<ExternalKernel<Parts...>> {
+  using type = ExternalKernel<Parts...>;
+  static constexpr bool is_planned = true;
+};
+
+/// The callees of a plan, and their memory. All calls with one recipe share it.
+template <class Pass, class Indices = RecipeIndices<Pass>>
+struct CalleeList;
+
+template <class Pass, int... Ks>
+struct CalleeList<Pass, std::integer_sequence<int, Ks...>> {
+  template <int K>
+  using At = typename RunnerFor<typename CallAt<Pass, K>::type>::type;
+
+  struct Memory : Items<typename At<Ks>::Memory...> {};
+  struct Grants : Items<typename At<Ks>::Grants...> {};
+
+  static constexpr int stacks = [] {
+    int count = 0;
+    for (const int own : {0, At<Ks>::stacks...}) count += own;
+    return count;
+  }();
+
+  static consteval std::size_t position_of(Int recipe) {
+    std::size_t position = 0;
+    while (recipe_table<Pass>.recipes[position].start != recipe) ++position;
+    return position;
+  }
+};
+
+template <class Pass, int... Ks>
+consteval bool are_all_planned(std::integer_sequence<int, Ks...> /*recipes*/) {
+  return std::conjunction_v<std::bool_constant<RunnerFor<typename CallAt<Pass, Ks>::type>::is_planned>...>;
+}
+
+template <class Call>
+struct CalleesOf<Call, true> {
+  static consteval bool can_link() {
+    if constexpr (check_limits<outcome<pass::Derive<Call>>.is_large>(pass::List<pass::Simplify<Call>>{}))
+      return LinkedCallees<Call>::are_ready;
+    else
+      return false;
+  }
+
+  static consteval bool are_planned() { return are_all_planned<pass::Link<Call>>(RecipeIndices<pass::Link<Call>>{}); }
+
+  /// It is complete only once they are planned.
+  struct List : CalleeList<pass::Link<Call>> {};
+};
+
+}  // namespace loopgrad::detail

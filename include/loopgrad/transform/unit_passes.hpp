@@ -1,0 +1,109 @@
+// The passes that only units have. A unit itself is a `Record`; its derivatives and their halves stand for one too.
+#pragma once
+
+#include <loopgrad/derive/unit_derivative.hpp>
+#include <loopgrad/passes/halves.hpp>
+#include <loopgrad/passes/unit_summary.hpp>
+#include <loopgrad/transform/pipeline.hpp>
+
+namespace loopgrad::detail {
+
+template <class Call>
+struct UnitOf;
+
+template <class F, class... Args>
+struct UnitOf<pass::Record<F, Args...>> {
+  using Call = pass::Record<F, Args...>;
+  static constexpr int argument_count = (0 + ... + leaves_in<Args>);
+  static constexpr int result_count = leaves_in<OutputOf<F, Args...>>;
+
+  static consteval UnitSummary<argument_count, result_count> summarise() {
+    const FrozenGraph& frozen = pass::result_of<pass::Derive<Call>>();
+    const Graph graph = frozen.view();
+    return UnitAnalysis(graph).summary<argument_count, result_count>(pass::result_of<Call>());
+  }
+};
+
+template <class Call>
+inline constexpr auto unit_summary = UnitOf<Call>::summarise();
+
+template <class Call>
+inline constexpr Callee unit_callee{{},
+                                    unit_summary<Call>.arguments,
+                                    unit_summary<Call>.results,
+                                    unit_summary<Call>.reaches,
+                                    UnitOf<Call>::argument_count,
+                                    unit_summary<Call>.operand_count,
+                                    UnitOf<Call>::result_count,
+                                    unit_summary<Call>.has_masks};
+
+namespace pass {
+
+/// The unit `Call` after the steps of a recipe.
+template <class Call, Int... Steps>
+struct Derivative {
+  using Unit = Call;
+
+  static consteval FrozenRecording run() { return result_of<Call>(); }
+};
+
+template <class Call, Int... Steps>
+struct Derive<Derivative<Call, Steps...>> {
+  static consteval FrozenGraph run() {
+    const FrozenRecording& recording = result_of<Call>();
+    const Int steps[] = {Steps...};
+    const RuleTable<std::conditional_t<sizeof...(Steps) != 0, GraphOpcodes, Call>> table;
+    Builder g(Rewrites::differentiable, 4 * recording.entries.size);
+    g.derivation = {table.rules, recording.gradients_count};
+    UnitDerivative(g, recording, unit_callee<Call>, steps, sizeof...(Steps)).build();
+    return FrozenGraph(g);
+  }
+};
+
+/// `Whole` is a `Derivative`.
+template <class Whole>
+struct FindCut {
+  static consteval Cut run() {
+    const FrozenGraph& frozen = result_of<Linked<Whole>>();
+    const Graph graph = frozen.view();
+    const SlotCounts early_inputs = result_of<typename Whole::Unit>().inputs;
+    return Cutter(graph, UnitOf<typename Whole::Unit>::result_count, early_inputs)
+        .cut(inputs_of(result_of<Derive<Whole>>().view(), early_inputs));
+  }
+};
+
+template <class Whole, Half Which>
+struct HalfOf {
+  static consteval FrozenRecording run() {
+    FrozenRecording recording = result_of<typename Whole::Unit>();
+    if (Which == late_half) recording.inputs = SlotCounts{result_of<FindCut<Whole>>().late_inputs};
+    return recording;
+  }
+};
+
+template <class Whole, Half Which>
+struct Derive<HalfOf<Whole, Which>> {
+  static consteval FrozenGraph run() {
+    FrozenGraph graph = result_of<Linked<Whole>>();
+    constexpr int value_count = UnitOf<typename Whole::Unit>::result_count;
+    if (Which == early_half)
+      keep_early_half(graph, result_of<FindCut<Whole>>(), value_count);
+    else
+      keep_late_half(graph, result_of<FindCut<Whole>>(), value_count);
+    return graph;
+  }
+};
+
+/// The whole has been simplified.
+template <class Whole, Half Which>
+struct Simplify<HalfOf<Whole, Which>> {
+  static consteval FrozenGraph run() { return result_of<Derive<HalfOf<Whole, Which>>>(); }
+};
+
+}  // namespace pass
+
+template <class Whole>
+inline constexpr CutTable<pass::result_of<pass::FindCut<Whole>>().forms.size> cut_table{
+    pass::result_of<pass::FindCut<Whole>>()};
+
+}  // namespace loopgrad::detail
