@@ -5,6 +5,7 @@
 
 // The data types.
 #include <loopgrad/data/indexed_slices.hpp>
+#include <loopgrad/data/sparse_matrix.hpp>
 #include <loopgrad/data/tensor.hpp>
 #include <loopgrad/data/tensor_view.hpp>
 #include <loopgrad/runtime/build_info.hpp>
@@ -22,6 +23,7 @@
 #include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>
 #include <loopgrad/transform/unit.hpp>
+#include <loopgrad/transform/sparse_jacobian.hpp>
 #include <loopgrad/transform/vmap.hpp>
 
 // Last.

@@ -1,0 +1,151 @@
+// A Jacobian's products with a vector, from the right and from the left, over the flattened argument and result.
+#pragma once
+
+#include <loopgrad/sparsity/assembler.hpp>
+#include <loopgrad/transform/forward_mode.hpp>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace loopgrad::detail::sparsity {
+
+/// Consecutive parts of `flat`, shaped as `leaves`; none for a leaf that is not floating.
+constexpr Nodes parts_like(Builder& g, NodeId flat, const Nodes& leaves) {
+  Nodes parts;
+  NodeId start = g.zero;
+  for (const NodeId leaf : leaves) {
+    const Vertex v = g[leaf];
+    const NodeId size = is_real(v.type) ? element_count(g, g.unpack(v.shape)) : g.zero;
+    parts.push(is_real(v.type) ? convert(g, reshape(g, sliced(g, flat, 0, start, size), v.shape), v.type) : no_node);
+    start = compute<op::Add>(g, start, size);
+  }
+  return parts;
+}
+
+/// The floating ones of `leaves`, end to end.
+constexpr NodeId end_to_end(Builder& g, const NodeId* leaves, int count, Type type) {
+  Nodes parts;
+  for (int k = 0; k < count; ++k)
+    if (is_real(g[leaves[k]].type)) parts.push(flattened(g, convert(g, fresh_identity(g, leaves[k]), type)));
+  if (parts.size == 0) return zeros(g, type, g.list({g.zero}));
+  return parts.size == 1 ? parts[0] : joined(g, parts, 0, false);
+}
+
+enum class Side : unsigned char { right, left };
+
+template <Side From>
+constexpr NodeId expand_flat_product(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const Replayed call(replay, entry);
+  const NodeId seed = replay.operand(entry, call.next_operand);
+  const Type type = g[seed].type;
+  Nodes values;
+  Nodes product;
+  if constexpr (From == Side::right) {
+    const Nodes seeds = parts_like(g, seed, call.inputs);
+    const Nodes results = push_forward(g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
+    values.append(results.items, call.outputs.size);
+    product.push(end_to_end(g, results.items + values.size, values.size, type));
+  } else {
+    values.append(call.outputs.items, call.outputs.size);
+    const Nodes gradients = pull_back(g, values, parts_like(g, seed, values), call.inputs);
+    product.push(end_to_end(g, gradients.items, gradients.size, type));
+  }
+  return give_checked(replay, entry, values, product);
+}
+
+/// The Jacobian of `F` by argument `I`, times a seed that follows the function's own arguments.
+template <class F, std::size_t I, Side From>
+struct FlatProduct {
+  template <TraceableGroup... Args>
+  constexpr auto operator()(Args... args) const {
+    return detail::split_arguments<1>([](auto seeds, auto&... own) { return record(std::get<0>(seeds), own...); },
+                                      args...);
+  }
+
+  template <class Seed, class... Args>
+  static constexpr Seed record(const Seed& seed, Args&... args) {
+    const F f = make_empty<F>();
+    return Selection<F, Positions<I>, Args...>(f, args...)
+        .template record<Seed>(
+            expand_flat_product<From>, "jacobian", [&](Construct& construct) { construct.take(seed); }, seed);
+  }
+};
+
+/// How many floating numbers a group holds.
+struct FloatingCount {
+  template <TraceableGroup V>
+  constexpr auto operator()(V group) const {
+    Expr<Int> count = 0;
+    detail::visit_leaves(group, [&]<class Leaf>(const Leaf& leaf) {
+      if constexpr (std::floating_point<ElementIn<Leaf>>) count = count + leaf.size();
+    });
+    return count;
+  }
+};
+
+template <TraceableGroup V>
+consteval bool holds_double() {
+  bool found = false;
+  detail::visit_leaves(placeholders<V>(), [&]<class Leaf>(const Leaf& /*leaf*/) {
+    found = found || std::same_as<ElementIn<Leaf>, double>;
+  });
+  return found;
+}
+
+/// The type of the entries of a Jacobian by `V`.
+template <TraceableGroup V>
+using EntryType = std::conditional_t<holds_double<V>(), double, float>;
+
+template <class Call>
+struct SimplifiedGraph {
+  static constexpr GraphTable<graph_sizes(pass::result_of<pass::Simplify<Call>>())> table{
+      pass::result_of<pass::Simplify<Call>>()};
+};
+
+/// `Body` is a `FlatProduct`.
+template <class T, class Body, class... Traced>
+class CompiledProduct final : public Product<T> {
+  using P = Plan<Body, Traced..., Expr<T, dyn>>;
+
+ public:
+  Machine<P> machine;
+
+  /// Makes the seed `size` zeros. The arguments must outlive each `run` on them.
+  template <class... Args>
+  void bind(Int size, const Args&... args) {
+    this->seed.assign(static_cast<std::size_t>(size), T{0});
+    inputs_ = machine.template read<Traced..., Expr<T, dyn>>(args..., this->seed);
+    note_arguments<bool, std::int32_t, std::int64_t, float, double>();
+  }
+
+  std::span<const T> run() override {
+    machine.run(inputs_, result_, true);
+    return {result_.data(), static_cast<std::size_t>(result_.size())};
+  }
+
+  [[nodiscard]] const typename Product<T>::Outlined& outline() const override {
+    static const typename Product<T>::Outlined shared(
+        stored_graph<SimplifiedGraph<pass::Record<Body, Traced..., Expr<T, dyn>>>>(),
+        P::counts.of(Storage::input_tensor, type_of<T>) - 1);
+    return shared;
+  }
+
+ private:
+  template <class E, class... Rest>
+  void note_arguments() {
+    auto& numbers = this->arguments.numbers[static_cast<int>(type_of<E>)];
+    auto& tensors = this->arguments.tensors[static_cast<int>(type_of<E>)];
+    numbers.clear();
+    if constexpr (constexpr int count = P::counts.of(Storage::input_scalar, type_of<E>); count > 0)
+      for (int k = 0; k < count; ++k) numbers.push_back(to_bits(detail::slots_of<E>(inputs_.numbers)[k]));
+    if constexpr (constexpr int count = P::counts.of(Storage::input_tensor, type_of<E>); count > 0)
+      tensors.assign(detail::slots_of<const E*>(inputs_.tensors), detail::slots_of<const E*>(inputs_.tensors) + count);
+    if constexpr (sizeof...(Rest) > 0) note_arguments<Rest...>();
+  }
+
+  Inputs<P> inputs_;
+  Tensor<T, dyn> result_;
+};
+
+}  // namespace loopgrad::detail::sparsity
