@@ -6,6 +6,7 @@ tests = [
   'kinks',
   'linear_algebra',
   'long_sums',
+  'print',
   'reduction_kinks',
   'reductions',
   'shape',

@@ -56,7 +56,11 @@ class Forward {
   constexpr void visit(NodeId node) {
     const Vertex v = g.nodes.items[node];
     const Rule& rule = g.derivation.rules[v.op];
-    if ((v.traits & trait::construct) != 0U) return static_cast<void>(rule.forward(*this, node, 0));
+    if ((v.traits & trait::construct) != 0U) {
+      g.site = v.site;
+      rule.forward(*this, node, 0);
+      return;
+    }
     cloner_.copy(node);
     for (int direction = 0; direction < directions && active_.items[node] && v.type != Type::none; ++direction) {
       const NodeId value = rule.form == Rule::Form::elementwise    ? propagate(node, v, direction)

@@ -35,6 +35,7 @@ class Reverse {
         carried_to_(graph.regions.size == 1 ? 0 : active_.size),
         drops_zeros_(zeros == ConstantZeros::dropped) {
     for (const NodeId input : inputs) is_input_[input] = true;
+    cloner_.is_recomputing = true;
   }
 
   /// A forward value, as the backward code sees it.

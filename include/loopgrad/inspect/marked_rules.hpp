@@ -51,12 +51,7 @@ struct MarkedRule {
 
   static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
     const auto build = [&] { return rule_for<Op>().forward(f, node, direction); };
-    if constexpr (HasTrait<Op, trait::construct>) {
-      f.g.site = f.g[node].site;
-      return build();
-    } else {
-      return as_derivative(f.g, build);
-    }
+    return HasTrait<Op, trait::construct> ? build() : as_derivative(f.g, build);
   }
 
   static constexpr NodeId forward_of_result(Forward& f, NodeId call, int position, int direction) {

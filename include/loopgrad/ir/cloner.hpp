@@ -15,6 +15,7 @@ class Cloner {
   const Graph& from;
   const ByNode<bool> live;
   ByNode<NodeId> copies;  // none where a node stands for itself
+  bool is_recomputing = false;  // the copies run as well as the originals, and so print nothing
 
   /// Within one graph.
   constexpr Cloner(Builder& graph, const Nodes& roots)
@@ -117,6 +118,12 @@ class Cloner {
     return copy;
   }
 
+  /// A custom gradient's rule runs only as a copy.
+  [[nodiscard]] constexpr bool is_in_rule(RegionId region) const {
+    while (region != root_region && from.regions[region].kind != RegionKind::rule) region = from.regions[region].parent;
+    return region != root_region;
+  }
+
   constexpr NodeId copy_construct(NodeId node, const Vertex& v) {
     Cloner& to = *this;
     switch (v.op) {
@@ -149,6 +156,8 @@ class Cloner {
     switch (v.op) {
       case code<op::Identity>:
         return to(v.in[op::Identity::value]);
+      case code<op::Printed>:
+        return is_recomputing && !is_in_rule(v.region) ? to(v.in[op::Printed::value]) : copy_by_form(node, v);
       case code<op::Counter>:
         return g.regions[g.current].counter;
       case code<op::State>:

@@ -61,10 +61,15 @@ struct AnyCall {
   enum { overwritten, read, differentiated };
 };
 
-/// Turns a vertex into another operation, with the same type and shape.
-constexpr void become(Vertex& v, Opcode operation, NodeId operand) {
+/// Turns a vertex into another operation that has the same operands.
+constexpr void retag(Vertex& v, Opcode operation) {
   v.op = operation;
   v.traits = operations[operation].traits;
+}
+
+/// Turns a vertex into another operation, with the same type and shape.
+constexpr void become(Vertex& v, Opcode operation, NodeId operand) {
+  retag(v, operation);
   v.in[0] = operand;
   v.in[1] = v.in[2] = no_node;
   v.attribute = 0;

@@ -67,9 +67,11 @@ class Independence {
     }
   }
 
-  /// Notes the state that `node` is a later value of, if any. Returns false if it does anything else with a sum.
+  /// Notes the state that `node` is a later value of, if any. Returns false if it does anything else with a sum, or
+  /// must run in order.
   constexpr bool mark(NodeId node, RegionId body) {
     const Vertex& v = g_.nodes.items[node];
+    if (v.op == code<op::Print>) return false;
     if (v.op == code<op::State> && v.region == body) {
       sums_[node] = node;
       marked_.push(node);

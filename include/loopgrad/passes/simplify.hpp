@@ -16,6 +16,8 @@ constexpr void lower(Vertex& v) {
     become(v, code<op::Identity>, v.in[op::CustomResult::output]);
   else if (v.op == code<op::While>)
     v.in[op::While::settings] = no_node;
+  else if (v.op == code<op::Printed>)
+    retag(v, code<op::View>);
 }
 
 /// `derived`, lowered and with cores shared. It serves only to be copied, and may have further outputs.

@@ -21,6 +21,7 @@
 #include <loopgrad/ops/indexing.hpp>
 #include <loopgrad/ops/making.hpp>
 #include <loopgrad/ops/matmul.hpp>
+#include <loopgrad/ops/print.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <loopgrad/ops/shape.hpp>
 #include <loopgrad/ops/whole_tensor.hpp>

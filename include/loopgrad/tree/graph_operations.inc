@@ -10,6 +10,7 @@
 #include <loopgrad/tree/operations/calls.inc>
 #include <loopgrad/tree/operations/checks.inc>
 #include <loopgrad/tree/operations/elementwise.inc>
+#include <loopgrad/tree/operations/printing.inc>
 
 // Lets docs/extending.md try a new operation in a file of its own.
 #ifdef LOOPGRAD_TRIAL_TAGS

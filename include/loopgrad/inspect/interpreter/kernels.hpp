@@ -148,6 +148,9 @@ class KernelChoice {
   static constexpr NodeKernel kernel() {
     if constexpr ((v.traits & trait::elementwise) != 0U) {
       return elementwise(std::make_index_sequence < v.in[2] != no_node ? 3 : v.in[1] != no_node ? 2 : 1 > {});
+    } else if constexpr (v.op == code<op::Print>) {
+      // The compiled program has printed already.
+      return {nullptr, [](const Site& /*site*/, const CallOperand* /*operands*/) {}};
     } else if constexpr ((v.traits & trait::call) != 0U) {
       constexpr int count = table.length_of(v.in[AnyCall::overwritten]) + table.length_of(v.in[AnyCall::read]);
       return call(std::make_integer_sequence<int, count>{});
