@@ -39,7 +39,10 @@ constexpr auto cubes = [](auto x, auto slopes) {
 template <class T, std::size_t Count>
 constexpr lg::Tensor<T, Count> ramp(double first, double step) {
   lg::Tensor<T, Count> values;
-  for (T& value : values) value = static_cast<T>(first), first += step;
+  for (T& value : values) {
+    value = static_cast<T>(first);
+    first += step;
+  }
   return values;
 }
 
@@ -77,6 +80,17 @@ TEST_CASE("a wrong derivative is rejected, however large or small the numbers") 
   CHECK_FALSE(lg::check_gradient(wavy, 0.3, 1.005, 1.0, 1.0, 1e8));
   CHECK_FALSE(lg::check_gradient(wavy, 0.3, std::numeric_limits<double>::quiet_NaN(), 1.0, 1.0, 0.0));
   CHECK_FALSE(lg::check_gradient(wavy, std::numeric_limits<double>::quiet_NaN(), 1.0, 1.0, 1.0, 0.0));
+}
+
+TEST_CASE("a value that is not finite is not blamed on the derivative") {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const double offset : {nan, std::numeric_limits<double>::infinity()}) {
+    const auto report = lg::check_gradient(wavy, 0.3, 1.0, 1.0, 1.0, offset);
+    CHECK_FALSE(report);
+    CHECK_FALSE(report.value_is_finite);
+    CHECK(printed(report).starts_with("the value is NaN, infinite"));
+  }
+  CHECK(printed(lg::check_gradient(wavy, 0.3, nan, 1.0, 1.0, 0.0)).starts_with("the gradient is wrong"));
 }
 
 TEST_CASE("float has its own step and tolerance") {

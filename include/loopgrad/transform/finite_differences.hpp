@@ -1,6 +1,7 @@
 // Judges a claimed slope of a function of one variable by finite differences.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <loopgrad/config.hpp>
 
@@ -12,6 +13,13 @@ constexpr double smaller(double a, double b) { return a < b ? a : b; }
 
 /// Finite, with room to be divided by a step: a constant expression may not overflow or make a NaN.
 constexpr bool is_usable(double x) { return !__builtin_isnan(x) && magnitude(x) < 1e250; }
+
+/// A fixed, irregular number of either sign and of size 0.5 to 1.5, so that errors do not cancel in a weighted sum.
+constexpr double weight(std::uint64_t k) {
+  k = (k + 1) * 0x9E3779B97F4A7C15U;
+  k = (k ^ (k >> 29U)) * 0xBF58476D1CE4E5B9U;
+  return ((k >> 63U) != 0 ? -1 : 1) * (0.5 + (static_cast<double>((k >> 40U) & 0xFFFFFU) * 0x1p-20));
+}
 
 struct Precision {
   double epsilon;
@@ -66,7 +74,8 @@ class Judge {
   /// One central difference, which settles nearly every line.
   constexpr Verdict glance() {
     const double step = claim_.precision.step;
-    before_ = line_(-step), after_ = line_(step);
+    before_ = line_(-step);
+    after_ = line_(step);
     if (!is_usable(before_) || !is_usable(after_)) return {false, std::numeric_limits<double>::quiet_NaN(), 0};
     const Verdict verdict = compare((after_ - before_) / (2 * step), claim_.rounding / step);
     const double sharp = compare(verdict.estimate, 0).tolerance;
@@ -133,9 +142,9 @@ class Judge {
   constexpr Verdict sharpened(const Verdict& verdict) {
     const Stencil wide = stencil(claim_.precision.step * ratio);
     const Verdict sharper = compare(wide.central, wide.noise);
-    const bool convinces = !sharper.passed && wide.is_smooth(gap(wide.central)) &&
-                           magnitude(wide.central - verdict.estimate) < gap(verdict.estimate);
-    return convinces ? (convicted_ = true, sharper) : verdict;
+    convicted_ = !sharper.passed && wide.is_smooth(gap(wide.central)) &&
+                 magnitude(wide.central - verdict.estimate) < gap(verdict.estimate);
+    return convicted_ ? sharper : verdict;
   }
 
   [[nodiscard]] constexpr Verdict any_side(const Stencil& s) const {

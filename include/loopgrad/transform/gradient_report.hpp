@@ -17,13 +17,17 @@ struct GradientReport {
   std::int64_t elements = 0;  ///< how many, from `element` on, moved together; 1 in a failure
   double derived = 0;
   double numerical = 0;
-  double tolerance = 0;  ///< how far apart the two may be
+  double tolerance = 0;         ///< how far apart the two may be
+  bool value_is_finite = true;  ///< if not, the check fails, and says nothing about the derivative
 
   constexpr operator bool() const { return passed; }
 
   template <class Char, class Traits>
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
                                                       const GradientReport& report) {
+    if (!report.value_is_finite)
+      return out << "the value is NaN, infinite or too large to take differences of; check_finite finds where a NaN or "
+                    "an infinity was made";
     out << (report.order == 1 ? "the gradient " : "the second derivative ") << (report.passed ? "agrees" : "is wrong");
     if (report.elements == 0) return out << ": there are no elements to check";
     out << (report.passed ? "; worst at argument " : " at argument ") << report.argument;
@@ -61,9 +65,12 @@ struct Numerical {
   double value;
 };
 
-template <bool Passed, auto... Facts>
+template <bool Passed, bool ValueIsFinite, auto... Facts>
 struct Report {
-  static_assert(Passed,
+  static_assert(ValueIsFinite,
+                "loopgrad: the function's value is NaN, infinite or too large, so its derivative cannot be checked; "
+                "call check_finite at run time");
+  static_assert(Passed || !ValueIsFinite,
                 "loopgrad: the derivative differs from finite differences; Report<...> beside this line shows the "
                 "argument, the element and both numbers");
   static constexpr bool shown = true;
@@ -74,7 +81,7 @@ struct Report {
 /// For `static_assert(explained<check_gradient(f, args...)>)`, whose error shows the report.
 template <GradientReport R>
 inline constexpr bool explained =
-    detail::at::Report<R.passed, detail::at::Order{R.order}, detail::at::Argument{R.argument},
+    detail::at::Report<R.passed, R.value_is_finite, detail::at::Order{R.order}, detail::at::Argument{R.argument},
                        detail::at::Member{R.member}, detail::at::Element{R.element}, detail::at::Derived{R.derived},
                        detail::at::Numerical{R.numerical}>::shown;
 
