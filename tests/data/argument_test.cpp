@@ -38,7 +38,7 @@ struct Single {
 
 static_assert(detail::Group<std::tuple<>> && detail::Group<const Layer<int, Tensor<float, 2>>&>);
 static_assert(detail::Group<Single<Layer<int, int>>> && detail::Group<Layer<int&, const double&>>);
-static_assert(!detail::Group<TwoOfOneType<int>> && !detail::Group<TwoOfOneType<Tensor<float, dyn>>>);
+static_assert(detail::leaf_count<TwoOfOneType<int>> == 2 && detail::leaf_count<TwoOfOneType<Tensor<float, dyn>>> == 2);
 static_assert(!detail::Group<std::vector<int>> && !detail::Group<std::array<int, 2>>);
 static_assert(detail::leaf_count<std::tuple<Layer<int, int>&, std::tuple<>, double>> == 3);
 static_assert(std::same_as<detail::MapLeafTypes<std::tuple<Layer<float, std::span<int, 2>>&>, leaf_access::DenseType>,

@@ -2,4 +2,5 @@ tests = [
   'tensor',
   'indexed_slices',
   'argument',
+  'groups',
 ]

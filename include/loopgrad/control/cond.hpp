@@ -53,10 +53,11 @@ struct Joined<A, B> {
   using type = ExprOf<typename Common<A, B>::type, shape>;
 };
 
-template <template <class...> class Kind, class... As, class... Bs>
-  requires Group<Kind<As...>> && (sizeof...(As) == sizeof...(Bs))
-struct Joined<Kind<As...>, Kind<Bs...>> {
-  using type = Kind<typename Joined<std::remove_cvref_t<As>, std::remove_cvref_t<Bs>>::type...>;
+template <class A, Alike<A> B>
+struct Joined<A, B> {
+  template <class... As, class... Bs>
+  static auto join(Types<As...>, Types<Bs...>) -> GroupWith<A, typename Joined<As, Bs>::type...>;
+  using type = decltype(join(MembersOf<A>{}, MembersOf<B>{}));
 };
 
 template <class F>

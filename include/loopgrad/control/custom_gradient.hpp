@@ -35,20 +35,6 @@ constexpr NodeId expand_gradients(Replay& replay, const Entry& entry) {
   return give_checked(replay, entry, outputs, gradients, repeats);
 }
 
-template <class V>
-inline constexpr bool all_floating = std::is_floating_point_v<ElementIn<V>>;
-template <template <class...> class Kind, class... Members>
-  requires Group<Kind<Members...>>
-inline constexpr bool all_floating<Kind<Members...>> = (all_floating<std::remove_cvref_t<Members>> && ...);
-template <class T, std::size_t... Extents, std::size_t Count>
-inline constexpr bool all_floating<std::array<Expr<T, Extents...>, Count>> = std::is_floating_point_v<T>;
-
-template <class V>
-inline constexpr bool any_floating = all_floating<V>;
-template <template <class...> class Kind, class... Members>
-  requires Group<Kind<Members...>>
-inline constexpr bool any_floating<Kind<Members...>> = (any_floating<std::remove_cvref_t<Members>> || ...);
-
 /// A group may hold integers beside what is differentiated; they get zeros.
 template <class... Vs>
 constexpr bool check_differentiable() {

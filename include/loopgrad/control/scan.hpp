@@ -86,14 +86,13 @@ constexpr StaticShape common_rows(std::initializer_list<StaticShape> counts) {
   return common;
 }
 
-template <template <class...> class Kind, class... Members>
-  requires Group<Kind<Members...>>
-struct RowCount<Kind<Members...>> {
+template <class... Members>
+struct RowCount<Types<Members...>> {
   static constexpr StaticShape shape = common_rows({RowCount<Members>::shape...});
 };
 
-template <class E, std::size_t Count>
-struct RowCount<std::array<E, Count>> : RowCount<E> {};
+template <Group G>
+struct RowCount<G> : RowCount<MembersOf<G>> {};
 
 template <class Sequences>
 constexpr bool check_sequences() {

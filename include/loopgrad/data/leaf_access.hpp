@@ -9,7 +9,6 @@
 #include <loopgrad/data/argument.hpp>
 #include <loopgrad/data/group.hpp>
 #include <string>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -82,16 +81,23 @@ constexpr DenseType<A> zeros_shaped_as([[maybe_unused]] const A& leaf) {
     return DenseType<A>::with_shape(leaf_access::shape_of(leaf));
 }
 
+template <LeafArgument A>
+constexpr DenseType<A> dense_copy(const A& leaf) {
+  DenseType<A> copy = leaf_access::zeros_shaped_as(leaf);
+  Buffer<ElementType<A>> scratch;
+  detail::copy_elements(leaf_access::readable_elements(leaf, scratch), leaf_access::size_of(leaf),
+                        leaf_access::elements(copy));
+  return copy;
+}
+
 template <class V, template <class> class Test>
 struct EveryLeaf : std::bool_constant<Test<V>::value> {};
 
-template <class References, template <class> class Test>
-inline constexpr bool every_member = false;
 template <class... Members, template <class> class Test>
-inline constexpr bool every_member<std::tuple<Members&...>, Test> = std::conjunction_v<EveryLeaf<Members, Test>...>;
+struct EveryLeaf<Types<Members...>, Test> : std::conjunction<EveryLeaf<Members, Test>...> {};
 
 template <Group G, template <class> class Test>
-struct EveryLeaf<G, Test> : std::bool_constant<every_member<decltype(detail::members(std::declval<G&>())), Test>> {};
+struct EveryLeaf<G, Test> : EveryLeaf<MembersSeenIn<G>, Test> {};
 
 /// Whether `Test` holds for each leaf of `V`, which is `const` wherever the leaf could not be assigned to.
 template <class V, template <class> class Test>

@@ -4,25 +4,8 @@
 #include <cstdint>
 #include <loopgrad/optim/groups.hpp>
 #include <loopgrad/optim/updater.hpp>
-#include <tuple>
-#include <utility>
 
 namespace loopgrad::detail::optim {
-
-/// Calls `f` with each leaf of `first` and the leaves in the same place in `others`.
-template <class F, class First, class... Others>
-void zip_leaves(const F& f, First& first, Others&... others) {
-  if constexpr (Group<First>) {
-    const auto visit_member = [&]<std::size_t Position>() {
-      optim::zip_leaves(f, std::get<Position>(detail::members(first)), std::get<Position>(detail::members(others))...);
-    };
-    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      (visit_member.template operator()<Is>(), ...);
-    }(std::make_index_sequence<member_count<First>>{});
-  } else {
-    f(first, others...);
-  }
-}
 
 /// What every optimiser does. A `Rule` supplies:
 ///   `Options`, and `check(options, site)`;
@@ -54,8 +37,8 @@ class Optimiser {
       (optim::check_shapes(parameters, kept, "optimiser state", site), ...);
       if (steps < 0 || steps == INT64_MAX) raise<DomainError>(site, "the state's count of steps is {}", steps);
       ++steps;
-      optim::zip_leaves([&](auto&... leaves) { this->update_leaf(gradient_scale, leaves...); }, gradients, parameters,
-                        kept...);
+      detail::zip_leaves([&](auto&... leaves) { this->update_leaf(gradient_scale, leaves...); }, gradients, parameters,
+                         kept...);
     });
   }
 

@@ -25,92 +25,73 @@ struct EntrySource {
 };
 
 template <class V>
+struct IsTraceable : std::bool_constant<Traceable<V>> {};
+template <class V>
+struct IsExpr : std::bool_constant<is_expr<V>> {};
+template <class V>
+struct IsFloating : std::is_floating_point<ElementIn<V>> {};
+
+template <class V>
+using LiftedLeaf = typename Traced<V>::type;
+
+}  // namespace detail
+
+/// A `Traceable`, or a group of them.
+template <class V>
+concept TraceableGroup = detail::all_leaves<V, detail::IsTraceable>;
+
+namespace detail {
+
+/// The same group, with an `Expr` at each leaf.
+template <class V>
+using Lifted = MapLeafTypes<V, LiftedLeaf>;
+
+template <class V>
+inline constexpr int leaves_in = static_cast<int>(leaf_count<V>);
+
+template <class V>
+inline constexpr bool has_traced = any_leaf<V, IsExpr>;
+
+template <class V>
+inline constexpr bool any_floating = any_leaf<V, IsFloating>;
+
+template <class V>
 struct Structure {
-  static constexpr bool valid = false;
+  template <template <class> class F>
+  using Map = MapLeafTypes<Lifted<V>, F>;
+
+  /// A `Lifted<V>` of the next entries.
+  static constexpr Lifted<V> build(EntrySource& source) {
+    if constexpr (!Group<V>)
+      return Lifted<V>(source.take());
+    else if constexpr (is_std_array<V>)
+      return build_array(source, std::make_index_sequence<member_count<V>>{});
+    else
+      return build_members(source, MembersOf<V>{});
+  }
+
+ private:
+  template <class... Members>
+  static constexpr Lifted<V> build_members([[maybe_unused]] EntrySource& source, Types<Members...> /*members*/) {
+    return BracesOf<Lifted<V>>{Structure<Members>::build(source)...};
+  }
+  template <std::size_t... Is>
+  static constexpr Lifted<V> build_array([[maybe_unused]] EntrySource& source, std::index_sequence<Is...> /*all*/) {
+    return {Structure<std::remove_cv_t<std::tuple_element_t<Is, V>>>::build(source)...};
+  }
 };
 
 template <class V>
 using StructureOf = Structure<std::remove_cvref_t<V>>;
 
-/// The same structure, with an `Expr` at each leaf.
-template <class V>
-using Lifted = typename StructureOf<V>::type;
-
-template <Traceable V>
-struct Structure<V> {
-  static constexpr bool valid = true;
-  static constexpr bool has_expr = is_expr<V>;
-  static constexpr int leaves = 1;
-  using type = typename Traced<V>::type;
-  template <template <class> class F>
-  using Map = F<type>;
-
-  template <class Visit>
-  static constexpr void visit(const V& value, Visit& visitor) {
-    visitor(value);
-  }
-  static constexpr type build(EntrySource& source) { return type(source.take()); }
-};
-
-template <class T, std::size_t... Extents, std::size_t Count>
-struct Structure<std::array<Expr<T, Extents...>, Count>> {
-  static constexpr bool valid = true;
-  static constexpr bool has_expr = true;
-  static constexpr int leaves = static_cast<int>(Count);
-  using type = std::array<Expr<T, Extents...>, Count>;
-  template <template <class> class F>
-  using Map = std::array<F<Expr<T, Extents...>>, Count>;
-
-  template <class Visit>
-  static constexpr void visit(const type& values, Visit& visitor) {
-    for (const auto& value : values) visitor(value);
-  }
-  static constexpr type build(EntrySource& source) {
-    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      return type{(static_cast<void>(Is), Expr<T, Extents...>(source.take()))...};
-    }(std::make_index_sequence<Count>{});
-  }
-};
-
-template <template <class...> class Kind, class... Members>
-  requires Group<Kind<Members...>> && (StructureOf<Members>::valid && ...)
-struct Structure<Kind<Members...>> {
-  static constexpr bool valid = true;
-  static constexpr bool has_expr = (StructureOf<Members>::has_expr || ...);
-  static constexpr int leaves = (0 + ... + StructureOf<Members>::leaves);
-  using type = Kind<Lifted<Members>...>;
-  template <template <class> class F>
-  using Map = Kind<typename StructureOf<Members>::template Map<F>...>;
-
-  template <class Visit>
-  static constexpr void visit(const Kind<Members...>& group, Visit& visitor) {
-    detail::unpack_group(group, [&](const auto&... member) { (StructureOf<Members>::visit(member, visitor), ...); });
-  }
-  static constexpr type build([[maybe_unused]] EntrySource& source) {
-    // Braces order the calls.
-    return type{StructureOf<Members>::build(source)...};
-  }
-};
-
-}  // namespace detail
-
-/// A `Traceable`, a `std::array` of traced values, or a group of these.
-template <class V>
-concept TraceableGroup = detail::StructureOf<V>::valid;
-
-namespace detail {
-
-template <class V>
-inline constexpr int leaves_in = StructureOf<V>::leaves;
-
 template <TraceableGroup V, class Visit>
 constexpr void visit_leaves(const V& value, Visit visitor) {
-  Structure<V>::visit(value, visitor);
+  detail::for_each_leaf(value, visitor);
 }
 
 template <TraceableGroup V>
 constexpr void intern_leaves(Recording& recording, const V& value, Vector<Int>& entries) {
-  detail::visit_leaves(value, [&]<class Leaf>(const Leaf& leaf) {
+  detail::for_each_leaf(value, [&]<class Leaf>(const Leaf& leaf) {
     entries.push(recording.intern(detail::handle_of<ElementIn<Leaf>>(leaf)));
   });
 }
@@ -140,23 +121,15 @@ struct Fit<Expr<T, Extents...>, V> {
   }
 };
 
-template <class Wanted, class V, std::size_t Count>
-struct Fit<std::array<Wanted, Count>, std::array<V, Count>> {
-  static constexpr Mismatch mismatch = Fit<Wanted, V>::mismatch;
-  static constexpr void intern(Recording& recording, const std::array<V, Count>& values, Vector<Int>& entries,
-                               const Site& site) {
-    for (const V& value : values) Fit<Wanted, V>::intern(recording, value, entries, site);
-  }
-};
+template <class Wanted, Alike<Wanted> V>
+struct Fit<Wanted, V> {
+  static constexpr Mismatch mismatch = []<class... Ws, class... Vs>(Types<Ws...>, Types<Vs...>) {
+    return worst({Mismatch::none, Fit<Ws, Vs>::mismatch...});
+  }(MembersOf<Wanted>{}, MembersOf<V>{});
 
-template <template <class...> class WantedKind, class... Wanted, template <class...> class Kind, class... Members>
-  requires Group<WantedKind<Wanted...>> && Group<Kind<Members...>> && (sizeof...(Wanted) == sizeof...(Members))
-struct Fit<WantedKind<Wanted...>, Kind<Members...>> {
-  static constexpr Mismatch mismatch = worst({Mismatch::none, Fit<Wanted, std::remove_cvref_t<Members>>::mismatch...});
-  static constexpr void intern(Recording& recording, const Kind<Members...>& group, Vector<Int>& entries,
-                               const Site& site) {
-    detail::unpack_group(group, [&](const auto&... member) {
-      (Fit<Wanted, std::remove_cvref_t<Members>>::intern(recording, member, entries, site), ...);
+  static constexpr void intern(Recording& recording, const V& group, Vector<Int>& entries, const Site& site) {
+    detail::for_each_member_as(MembersOf<Wanted>{}, group, [&]<class W, class Member>(const W*, const Member& member) {
+      Fit<W, Member>::intern(recording, member, entries, site);
     });
   }
 };
@@ -216,7 +189,7 @@ constexpr Result record_construct(EntryKind kind, Expand expand, const Site& sit
       }
     }
   };
-  (detail::visit_leaves(operands, look), ...);
+  (detail::for_each_leaf(operands, look), ...);
   if (!found) {
     Recording scratch(true);
     EntrySource source = trace(scratch);
@@ -231,16 +204,7 @@ constexpr Result record_construct(EntryKind kind, Expand expand, const Site& sit
 /// The same structure, with `f(leaf)` of the same type at each leaf.
 template <TraceableGroup V, class F>
 constexpr auto transform_leaves(const V& value, F f) {
-  if constexpr (Traceable<V>) {
-    return f(detail::lift(value));
-  } else if constexpr (Group<V>) {
-    return detail::unpack_group(
-        value, [&](const auto&... member) { return Lifted<V>{detail::transform_leaves(member, f)...}; });
-  } else {
-    V copy = value;
-    for (auto& leaf : copy) leaf = f(leaf);
-    return copy;
-  }
+  return detail::map_leaves(value, [&](const auto& leaf) { return f(detail::lift(leaf)); });
 }
 
 template <TraceableGroup V>

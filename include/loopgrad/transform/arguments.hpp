@@ -11,18 +11,26 @@
 namespace loopgrad {
 namespace detail {
 
+/// The kinds of leaf that an argument may have. Another header adds one, which must not be an aggregate, with:
+///   `type`, what a function sees of it: any `TraceableGroup`, such as a struct round an `Expr`;
+///   `static auto data(const A&)`, numbers or views in the form of `type`, which become its inputs.
 template <class A>
-inline constexpr bool is_data = LeafArgument<A>;
-template <template <class...> class Kind, class... Members>
-  requires Group<Kind<Members...>>
-inline constexpr bool is_data<Kind<Members...>> = (is_data<std::remove_cvref_t<Members>> && ...);
+struct TracedLeaf {};
 
-template <class A, class Axes = std::make_index_sequence<Argument<A>::rank>>
-struct TracedLeaf;
 template <class A, std::size_t... Axes>
-struct TracedLeaf<A, std::index_sequence<Axes...>> {
-  using type = Expr<typename Argument<A>::value_type, Argument<A>::static_extents[Axes]...>;
+auto expr_for(std::index_sequence<Axes...>)
+    -> Expr<typename Argument<A>::value_type, Argument<A>::static_extents[Axes]...>;
+
+template <LeafArgument A>
+struct TracedLeaf<A> {
+  using type = decltype(detail::expr_for<A>(std::make_index_sequence<Argument<A>::rank>{}));
 };
+
+template <class A>
+concept AddedLeaf = requires(const A& leaf) { TracedLeaf<A>::data(leaf); };
+
+template <class A>
+struct IsData : std::bool_constant<LeafArgument<A> || AddedLeaf<A>> {};
 
 template <class A>
 using TracedLeafOf = typename TracedLeaf<A>::type;
@@ -31,7 +39,7 @@ using TracedLeafOf = typename TracedLeaf<A>::type;
 
 /// A number, a tensor, a view, a standard container of numbers, or a group of these.
 template <class A>
-concept Data = detail::is_data<std::remove_cvref_t<A>>;
+concept Data = detail::all_leaves<A, detail::IsData>;
 
 namespace detail {
 
@@ -43,8 +51,9 @@ template <class... Args>
 constexpr bool check_data() {
   static_assert(
       (Data<Args> && ...),
-      "loopgrad: an argument must be a number, a Tensor, a TensorView, a std::array, std::vector or std::span "
-      "of numbers, or a std::tuple or aggregate template of these; wrap a pointer in a TensorView");
+      "loopgrad: an argument must be a number, a Tensor, a TensorView, a std::array, std::vector or std::span of "
+      "numbers, or a group of arguments: a tuple, a std::array, a Hana Struct, or a struct of 1 to 16 public members "
+      "with no constructor or base class");
   return (Data<Args> && ...);
 }
 
@@ -56,10 +65,12 @@ inline constexpr bool can_bind<Expr<T, Extents...>, A> =
     may_match(shape_in<Expr<T, Extents...>>, shape_in<TracedLeafOf<A>>) &&
     (std::same_as<T, typename Argument<A>::value_type> ||
      (sizeof...(Extents) == 0 && (std::is_floating_point_v<T> || (Integer<T> && Integer<A>))));
-template <template <class...> class WantedKind, class... Wanted, template <class...> class Kind, class... Members>
-  requires Group<WantedKind<Wanted...>> && Group<Kind<Members...>> && (sizeof...(Wanted) == sizeof...(Members))
-inline constexpr bool can_bind<WantedKind<Wanted...>, Kind<Members...>> =
-    (can_bind<Wanted, std::remove_cvref_t<Members>> && ...);
+template <class Wanted, AddedLeaf A>
+inline constexpr bool can_bind<Wanted, A> = std::same_as<Wanted, TracedLeafOf<A>>;
+template <class... Wanted, class... Members>
+inline constexpr bool can_bind<Types<Wanted...>, Types<Members...>> = (can_bind<Wanted, Members> && ...);
+template <class Wanted, Alike<Wanted> A>
+inline constexpr bool can_bind<Wanted, A> = can_bind<MembersOf<Wanted>, MembersOf<A>>;
 
 /// Fills the banks in the order in which tracing numbered the inputs.
 template <class Plan>
@@ -67,7 +78,7 @@ class InputReader {
  public:
   constexpr InputReader(Inputs<Plan>& inputs, Workspace<Plan>& memory) : inputs_(inputs), memory_(memory) {}
 
-  template <class T, std::size_t... Extents, class A>
+  template <class T, std::size_t... Extents, LeafArgument A>
   LOOPGRAD_INLINE constexpr void read(const Expr<T, Extents...>* /*wanted*/, const A& argument) {
     if constexpr (sizeof...(Extents) == 0) {
       add_number(narrowed<T>(Argument<A>::value(argument)));
@@ -81,10 +92,15 @@ class InputReader {
     }
   }
 
-  template <template <class...> class Kind, class... Wanted, class A>
-  LOOPGRAD_INLINE constexpr void read(const Kind<Wanted...>* /*wanted*/, const A& group) {
-    detail::unpack_group(
-        group, [&](const auto&... member) { (this->read(static_cast<const Wanted*>(nullptr), member), ...); });
+  template <class Wanted, Group A>
+  LOOPGRAD_INLINE constexpr void read(const Wanted* /*wanted*/, const A& group) {
+    detail::for_each_member_as(MembersOf<Wanted>{}, group,
+                               [this](const auto* wanted, const auto& member) { this->read(wanted, member); });
+  }
+
+  template <class Wanted, AddedLeaf A>
+  LOOPGRAD_INLINE constexpr void read(const Wanted* wanted, const A& leaf) {
+    read(wanted, TracedLeaf<A>::data(leaf));
   }
 
  private:

@@ -8,9 +8,6 @@
 namespace loopgrad {
 namespace detail {
 
-template <class A>
-inline constexpr bool has_traced = requires { requires StructureOf<A>::has_expr; };
-
 /// Whether a function object holds plain numbers alone, and so can hold no traced value.
 template <class F>
 concept HoldsOnlyNumbers =

@@ -103,26 +103,17 @@ template <class Whole, std::size_t... Is, class... Parts>
 struct CompoundResult<Whole, std::index_sequence<Is...>, Parts...> {
   using type = Whole;
 
-  static constexpr type blank() { return {Parts::blank()...}; }
+  static constexpr type blank() { return BracesOf<type>{Parts::blank()...}; }
 
   template <class F>
   LOOPGRAD_INLINE static constexpr void stage([[maybe_unused]] F& frame, [[maybe_unused]] type& result,
                                               [[maybe_unused]] bool lasting) {
-    (Parts::stage(frame, member<Is>(result), lasting), ...);
+    (Parts::stage(frame, detail::member_at<Is>(result), lasting), ...);
   }
 
   template <class F>
   LOOPGRAD_INLINE static constexpr void commit([[maybe_unused]] F& frame, [[maybe_unused]] type& result) {
-    (Parts::commit(frame, member<Is>(result)), ...);
-  }
-
- private:
-  template <std::size_t Position>
-  LOOPGRAD_INLINE static constexpr auto& member(type& result) {
-    if constexpr (Group<type> && !is_tuple_or_pair<type>)
-      return std::get<Position>(detail::members(result));
-    else
-      return std::get<Position>(result);
+    (Parts::commit(frame, detail::member_at<Is>(result)), ...);
   }
 };
 
@@ -134,25 +125,21 @@ constexpr int leaves_before(std::size_t position) {
   return count;
 }
 
-template <class P, int First, template <class...> class Kind, class... Members, std::size_t... Is>
-auto result_of(const Kind<Members...>*, std::index_sequence<Is...>)
-    -> CompoundResult<Kind<typename Result<P, Members, First + leaves_before<Members...>(Is)>::type...>,
+template <class P, int First, class G, class... Members, std::size_t... Is>
+  requires(!is_std_array<G>)
+auto group_result(Types<Members...>, std::index_sequence<Is...>)
+    -> CompoundResult<GroupWith<G, typename Result<P, Members, First + leaves_before<Members...>(Is)>::type...>,
                       std::index_sequence<Is...>, Result<P, Members, First + leaves_before<Members...>(Is)>...>;
 
-template <class P, int First, class E, std::size_t Count, std::size_t... Is>
-auto result_of(const std::array<E, Count>*, std::index_sequence<Is...>)
-    -> CompoundResult<std::array<typename Result<P, E, First>::type, Count>, std::index_sequence<Is...>,
-                      Result<P, E, First + static_cast<int>(Is)>...>;
+template <class P, int First, class G, class E, std::size_t... Is>
+  requires is_std_array<G>
+auto group_result(Types<E>, std::index_sequence<Is...>)
+    -> CompoundResult<GroupWith<G, typename Result<P, E, First>::type>, std::index_sequence<Is...>,
+                      Result<P, E, First + (leaves_in<E> * static_cast<int>(Is))>...>;
 
-template <class P, template <class...> class Kind, class... Members, int First>
-struct Result<P, Kind<Members...>, First>
-    : decltype(detail::result_of<P, First>(static_cast<Kind<Members...>*>(nullptr),
-                                           std::index_sequence_for<Members...>{})) {};
-
-template <class P, class E, std::size_t Count, int First>
-struct Result<P, std::array<E, Count>, First>
-    : decltype(detail::result_of<P, First>(static_cast<std::array<E, Count>*>(nullptr),
-                                           std::make_index_sequence<Count>{})) {};
+template <class P, Group G, int First>
+struct Result<P, G, First>
+    : decltype(detail::group_result<P, First, G>(MembersOf<G>{}, std::make_index_sequence<member_count<G>>{})) {};
 
 template <class P>
 using WholeResult = Result<P, typename P::Output, 0>;

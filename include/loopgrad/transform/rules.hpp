@@ -17,6 +17,7 @@
 #include <loopgrad/ops/checks.hpp>
 #include <loopgrad/ops/elementwise.hpp>
 #include <loopgrad/ops/external.hpp>
+#include <loopgrad/ops/flatten.hpp>
 #include <loopgrad/ops/index_rules.hpp>
 #include <loopgrad/ops/indexing.hpp>
 #include <loopgrad/ops/making.hpp>

@@ -44,7 +44,7 @@ constexpr auto densified(const V& value) {
 
 template <TraceableGroup V>
 constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>& outputs) {
-  if constexpr (Group<V>) {
+  if constexpr (Group<V> && !is_std_array<V>) {
     detail::unpack_group(value,
                          [&](const auto&... member) { (detail::intern_outputs(recording, member, outputs), ...); });
   } else if constexpr (Traceable<V>) {
