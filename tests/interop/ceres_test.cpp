@@ -130,4 +130,45 @@ TEST_CASE("data is copied whatever refers to it, unless a view or a span lends i
   CHECK(residuals == std::array<double, 2>{9'911'121, 9'922'242});
 }
 
+TEST_CASE("an objective takes a group, with sparse gradients and integers in it") {
+  constexpr auto f = [](auto group) {
+    const auto& [table, ids, scale] = group;
+    return scale * sum(square(gather(table, ids)));
+  };
+  const auto objective = lg::ceres_first_order_function(f, std::tuple{Matrix(3, 2), Ids{2, 0}, 1.0});
+  REQUIRE(objective->NumParameters() == 7);
+  const std::array<double, 7> parameters{1, 2, 3, 4, 5, 6, 10};
+  for (int call = 0; call < 2; ++call) {
+    double cost = 0;
+    std::array<double, 7> gradient{9, 9, 9, 9, 9, 9, 9};
+    REQUIRE(objective->Evaluate(parameters.data(), &cost, gradient.data()));
+    CHECK(cost == 660);
+    CHECK(gradient == std::array<double, 7>{20, 40, 0, 0, 100, 120, 66});
+  }
+}
+
+struct ScaledProduct {
+  double scale;
+
+  template <class T>
+  bool operator()(const T* a, const T* b, T* out) const {
+    out[0] = scale * a[0] * b[0];
+    out[1] = a[1] + (b[0] * b[0]);
+    return b[0] > 0.0;
+  }
+};
+
+TEST_CASE("a functor has derivatives in both modes, and fails with an error") {
+  constexpr auto f = [](auto a, auto b, auto functor) { return lg::ceres_functor<2>(functor, a, b); };
+  using Pair = lg::Tensor<double, 2>;
+  using Single = lg::Tensor<double, 1>;
+  const ScaledProduct functor{10};
+  const auto [y, dy] = lg::jvp<0, 1>(f)(Pair{2, 3}, Single{4}, lg::opaque(functor), Pair{1, 0.5}, Single{2});
+  CHECK(y == Pair{80, 19});
+  CHECK(dy == Pair{80, 16.5});
+  auto run = lg::prepare(lg::vjp<0, 1>(f), Pair{}, Single{}, lg::opaque(functor), Pair{});
+  CHECK_THROWS_AS(run(Pair{2, 3}, Single{-4}, lg::opaque(functor), Pair{1, 2}), lg::DomainError);
+  CHECK(run(Pair{2, 3}, Single{4}, lg::opaque(functor), Pair{1, 2}) == std::tuple{Pair{40, 2}, Single{36}});
+}
+
 }  // namespace

@@ -1,4 +1,5 @@
 // Calls of the user's C++: `external`, and the rules that `custom_gradient` gives it.
+#include <deque>
 #include <stdexcept>
 
 #include "expect.hpp"
@@ -41,10 +42,18 @@ struct Survey {
   }
 };
 
+/// A linear map that a C++ object holds.
+struct Weighted {
+  static constexpr auto results(auto /*weights*/, auto x) { return x; }
+  static void value(const std::deque<double>& weights, In x, Out y) {
+    for (std::int64_t k = 0; k < x.size(); ++k) y[k] = weights.at(static_cast<std::size_t>(k)) * x[k];
+  }
+};
+
 constexpr auto root_value = [](auto a) { return lg::external<Root>(a); };
 constexpr auto root = lg::custom_gradient(root_value, [](auto, auto y, auto dy) { return dy / (2 * y); });
 constexpr auto root_slope = [](auto, auto y, auto dy) { return lg::external<RootSlope>(y, dy); };
-constexpr auto opaque_root = lg::custom_gradient(root_value, root_slope, root_slope);
+constexpr auto outside_root = lg::custom_gradient(root_value, root_slope, root_slope);
 
 }  // namespace
 
@@ -64,7 +73,7 @@ TEST_CASE("external gives several results, which start as zeros") {
 TEST_CASE("external works in loops, branches and checkpoints, and its errors leave the executor usable") {
   constexpr auto f = [](auto a, auto n) {
     const auto step = [](auto i, auto x) {
-      return lg::cond(i != 1, [&] { return opaque_root(x); }, [&] { return x; });
+      return lg::cond(i != 1, [&] { return outside_root(x); }, [&] { return x; });
     };
     return sum(lg::for_loop(0, n, step, a, {.checkpoints = 2}));
   };
@@ -88,7 +97,7 @@ TEST_CASE("a traced rule is differentiated again") {
 }
 
 TEST_CASE("forward mode takes the forward rule") {
-  const auto [y, dy] = lg::jvp(opaque_root)(Vector{4, 9}, Vector{1, 3});
+  const auto [y, dy] = lg::jvp(outside_root)(Vector{4, 9}, Vector{1, 3});
   CHECK(y == Vector{2, 3});
   CHECK(dy == Vector{0.25, 0.5});
 
@@ -99,4 +108,19 @@ TEST_CASE("forward mode takes the forward rule") {
       [](auto a, auto, auto sums, auto da, auto db) { return std::tuple{a * da + db, std::get<1>(sums) * db}; });
   CHECK(std::get<1>(lg::jvp<0, 1>(both)(2.0, 3.0, 10.0, 100.0)) == std::tuple{120.0, 500.0});
   CHECK(std::get<1>(lg::jvp<0>(both)(2.0, 3.0, 10.0)) == std::tuple{20.0, 0.0});
+}
+
+TEST_CASE("an opaque object reaches an external through a unit, a capture and a loop") {
+  static constexpr auto repeated = lg::function([](auto x, auto weights) {
+    const auto times = [&](auto v) { return lg::external<Weighted>(weights, v); };
+    const auto weighted = lg::custom_gradient(times, [&](auto, auto, auto dy) { return times(dy); });
+    return sum(lg::for_loop(0, 3, [&](auto, auto v) { return weighted(v) + v; }, x));
+  });
+  const std::deque<double> weights{1, 2};
+  const std::deque<double> others{3, 0};
+  auto run = lg::prepare(lg::grad(repeated), Vector{}, lg::opaque(weights));
+  CHECK(run(Vector{5, 5}, lg::opaque(weights)) == Vector{8, 27});
+  CHECK(run(Vector{5, 5}, lg::opaque(others)) == Vector{64, 1});
+  using Traced = lg::TracedOpaque<std::deque<double>>;
+  static_assert(!lg::detail::can_bind<Traced, lg::Opaque<int>> && !lg::detail::can_bind<Traced, std::tuple<long>>);
 }

@@ -5,6 +5,7 @@
 #include <loopgrad/control/loop.hpp>
 #include <loopgrad/derive/kept_checks.hpp>
 #include <loopgrad/derive/projections.hpp>
+#include <loopgrad/derive/rule_modes.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <loopgrad/trace/stored.hpp>
 #include <tuple>
@@ -92,10 +93,6 @@ constexpr NodeId expand_custom(Replay& replay, const Entry& entry) {
     outputs[k] =
         g.make(code<op::CustomResult>, g[outputs[k]].type, g[outputs[k]].shape, custom, outputs[k], no_node, k);
   return replay.give(entry, outputs);
-}
-
-constexpr bool has_forward_rule(const Graph& g, NodeId custom) {
-  return g.elements(g[custom].in[op::Custom::gradients]).size > g.elements(g[custom].in[op::Custom::arguments]).size;
 }
 
 /// Runs the custom rules. `seed(k, output)` gives the gradient of output `k`, and `tangent(argument)` that argument's

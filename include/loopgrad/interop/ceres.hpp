@@ -14,9 +14,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <loopgrad/data/leaf_access.hpp>
+#include <loopgrad/interop/ceres_functor.hpp>
 #include <loopgrad/interop/dense_copy.hpp>
 #include <loopgrad/loopgrad.hpp>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -31,8 +33,8 @@ concept DoublesInOrder = leaf_access::Contiguous<A> && std::same_as<leaf_access:
 
 /// How many doubles there are, as Ceres counts them.
 template <class A>
-int count_of(const A& leaf, const char* what) {
-  const std::int64_t count = leaf_access::size_of(leaf);
+int count_of(const A& value, const char* what) {
+  const std::int64_t count = detail::count_floating(value);
   if (count < 1 || count > INT_MAX)
     raise<ShapeError>({what, nullptr, 0}, "Ceres takes 1 to {} numbers, not {}", INT_MAX, count);
   return static_cast<int>(count);
@@ -57,6 +59,30 @@ class ParameterBlock<A, Index, std::index_sequence<Axes...>> {
   std::array<std::int64_t, sizeof...(Axes)> shape_;
 };
 
+/// A group whose floating elements Ceres supplies, as `flatten` orders them, in its parameter block `Index`.
+template <class Kept, std::size_t Index>
+class ParameterGroup {
+ public:
+  explicit ParameterGroup(Kept example) : example_(std::move(example)) {}
+
+  auto read(const double* const* blocks) const {
+    const double* next = blocks[Index];
+    return detail::map_leaves(example_, [&]<class A>(const A& leaf) {
+      if constexpr (FloatingData<A>) {
+        const double* const start = std::exchange(next, next + leaf_access::size_of(leaf));
+        return ParameterBlock<A, 0>(leaf).read(&start);
+      } else if constexpr (is_tensor<A>) {
+        return TensorView(leaf);
+      } else {
+        return leaf;
+      }
+    });
+  }
+
+ private:
+  Kept example_;
+};
+
 /// The types by which a user lends elements on purpose.
 template <class A>
 inline constexpr bool is_lent = false;
@@ -64,6 +90,8 @@ template <class T, std::size_t... Extents>
 inline constexpr bool is_lent<TensorView<T, Extents...>> = true;
 template <class T, std::size_t Count>
 inline constexpr bool is_lent<std::span<T, Count>> = true;
+template <class T>
+inline constexpr bool is_lent<Opaque<T>> = true;
 
 /// Copies the elements, because a copy of an Eigen block or expression would still refer to its source.
 template <class A>
@@ -94,7 +122,10 @@ struct Arguments<std::index_sequence<Positions...>, Is...> {
 
   template <class A, std::size_t Index>
   static auto hold(const A& argument) {
-    if constexpr (Index < sizeof...(Is)) {
+    if constexpr (Index < sizeof...(Is) && Group<A>) {
+      auto kept = detail::map_leaves(argument, [](const auto& leaf) { return detail::dense_copy(leaf); });
+      return ParameterGroup<decltype(kept), Index>(std::move(kept));
+    } else if constexpr (Index < sizeof...(Is)) {
       return ParameterBlock<A, Index>(argument);
     } else {
       auto kept = detail::map_leaves(argument, [](const auto& leaf) { return solver::keep(leaf); });
@@ -109,17 +140,23 @@ struct Arguments<std::index_sequence<Positions...>, Is...> {
 };
 
 template <class F, class Held>
-auto call(const F& f, const Held& held, const double* const* blocks) {
-  return std::apply([&](const auto&... argument) { return f(argument.read(blocks)...); }, held);
+decltype(auto) call(F&& f, const Held& held, const double* const* blocks) {
+  return std::apply([&](const auto&... argument) -> decltype(auto) { return f(argument.read(blocks)...); }, held);
 }
 
 template <class A>
 void copy_out(const A& leaf, double* target) {
   if (target == nullptr) return;
-  if constexpr (is_sparse<A>)
-    solver::copy_out(loopgrad::to_dense(leaf), target);
-  else
+  if constexpr (is_sparse<A>) {
+    std::fill_n(target, leaf_access::size_of(leaf), 0.0);
+    const double* row = leaf.values().data();
+    for (const std::int64_t index : leaf.indices()) {
+      std::copy_n(row, leaf.row_size(), target + (index * leaf.row_size()));
+      row += leaf.row_size();
+    }
+  } else {
     std::copy_n(leaf_access::elements(leaf), leaf_access::size_of(leaf), target);
+  }
 }
 
 /// Ceres takes `false` for an infeasible point. Without exceptions an error aborts, as it does everywhere.
@@ -173,26 +210,53 @@ class Residuals final : public ::ceres::CostFunction {
   Held held_;
 };
 
+/// The executors of an objective and its gradient.
+template <class F, class Held, std::size_t I>
+class Evaluator {
+  template <class Fn>
+  static auto prepared(const Fn& fn, const Held& held, const double* parameters) {
+    return solver::call([&](const auto&... args) { return loopgrad::prepare(fn, args...); }, held, &parameters);
+  }
+
+  template <class Fn>
+  using ExecutorFor = decltype(prepared(std::declval<Fn>(), std::declval<Held>(), nullptr));
+
+ public:
+  void evaluate(const Held& held, const double* parameters, double* cost, double* gradient) {
+    if (gradient == nullptr) {
+      *cost = solver::call(value_, held, &parameters);
+      return;
+    }
+    const auto& [value, by_parameters] = solver::call(both_, held, &parameters);
+    *cost = value;
+    detail::for_each_leaf(by_parameters, [&]<class A>(const A& leaf) {
+      if constexpr (FloatingData<A>)
+        solver::copy_out(leaf, std::exchange(gradient, gradient + leaf_access::size_of(leaf)));
+    });
+  }
+
+ private:
+  ExecutorFor<decltype(loopgrad::compile(std::declval<F>()))> value_;
+  ExecutorFor<decltype(loopgrad::value_and_grad<I>(std::declval<F>()))> both_;
+};
+
+/// Evaluations reuse one memory. One that finds it busy on another thread takes its own.
 template <class F, class Held, std::size_t I>
 class Objective final : public ::ceres::FirstOrderFunction {
  public:
   template <class A>
-  Objective(const F& f, Held held, const A& start)
-      : f_(f), held_(std::move(held)), count_(solver::count_of(start, "a parameter block")) {
+  Objective(Held held, const A& start) : held_(std::move(held)), count_(solver::count_of(start, "a parameter block")) {
     // An error here reaches the caller with its message, as one inside the solver cannot.
-    const double* const block = leaf_access::elements(start);
-    void(solver::call(loopgrad::compile(f_), held_, &block));
+    double cost = 0;
+    shared_.evaluate(held_, loopgrad::flatten(start).data(), &cost, nullptr);
   }
 
   bool Evaluate(const double* parameters, double* cost, double* gradient) const override {
     return solver::succeeds([&] {
-      if (gradient == nullptr) {
-        *cost = solver::call(loopgrad::compile(f_), held_, &parameters);
-      } else {
-        const auto [value, by_parameters] = solver::call(loopgrad::value_and_grad<I>(f_), held_, &parameters);
-        *cost = value;
-        solver::copy_out(by_parameters, gradient);
-      }
+      if (const std::unique_lock lock(mutex_, std::try_to_lock); lock.owns_lock())
+        shared_.evaluate(held_, parameters, cost, gradient);
+      else
+        std::make_unique<Evaluator<F, Held, I>>()->evaluate(held_, parameters, cost, gradient);
       return true;
     });
   }
@@ -200,17 +264,24 @@ class Objective final : public ::ceres::FirstOrderFunction {
   [[nodiscard]] int NumParameters() const override { return count_; }
 
  private:
-  [[no_unique_address]] F f_;
   Held held_;
   int count_;
+  mutable Evaluator<F, Held, I> shared_;
+  mutable std::mutex mutex_;
 };
 
-template <class... Args, std::size_t... Is>
+/// A group of doubles, and perhaps of integers, which stay as they are.
+template <class G>
+concept GroupOfDoubles = Group<G> && ReadableGroup<G> && any_leaf<G, HoldsDoubles> && !any_leaf<G, HoldsFloats>;
+
+template <bool TakesGroups, class... Args, std::size_t... Is>
 constexpr bool check_blocks(std::index_sequence<Is...> /*positions*/) {
   constexpr bool in_range = ((Is < sizeof...(Args)) && ...);
   static_assert(in_range, "loopgrad: a parameter block's position is beyond the arguments; positions count from 0");
   if constexpr (in_range) {
-    constexpr bool fit = (DoublesInOrder<std::tuple_element_t<Is, std::tuple<Args...>>> && ...);
+    constexpr bool fit = ((DoublesInOrder<std::tuple_element_t<Is, std::tuple<Args...>>> ||
+                           (TakesGroups && GroupOfDoubles<std::tuple_element_t<Is, std::tuple<Args...>>>)) &&
+                          ...);
     static_assert(fit,
                   "loopgrad: a Ceres parameter block must be a double, or doubles that are contiguous and row-major; "
                   "pass a group's members as separate arguments, and a pointer as a TensorView");
@@ -237,7 +308,7 @@ template <std::size_t... Is, Transformable F, Data... Args>
   namespace solver = detail::solver;
   if constexpr (sizeof...(Is) == 0) {
     return loopgrad::ceres_cost_function<0>(f, args...);
-  } else if constexpr (!solver::check_blocks<Args...>(std::index_sequence<Is...>{})) {
+  } else if constexpr (!solver::check_blocks<false, Args...>(std::index_sequence<Is...>{})) {
     return nullptr;
   } else {
     auto held = solver::Arguments<std::index_sequence_for<Args...>, Is...>::hold_all(args...);
@@ -248,14 +319,15 @@ template <std::size_t... Is, Transformable F, Data... Args>
   }
 }
 
-/// The scalar `f(args...)` as a function of argument `I`, for a `ceres::GradientProblem`. Otherwise as above.
+/// The scalar `f(args...)` as a function of argument `I`, for a `ceres::GradientProblem`. That may be a
+/// group, whose parameters are those of `flatten`. Otherwise as above.
 template <std::size_t I = 0, Transformable F, Data... Args>
-[[nodiscard]] std::unique_ptr<ceres::FirstOrderFunction> ceres_first_order_function(const F& f, const Args&... args) {
+[[nodiscard]] std::unique_ptr<ceres::FirstOrderFunction> ceres_first_order_function(const F& /*f*/,
+                                                                                    const Args&... args) {
   namespace solver = detail::solver;
-  if constexpr (solver::check_blocks<Args...>(std::index_sequence<I>{})) {
+  if constexpr (solver::check_blocks<true, Args...>(std::index_sequence<I>{})) {
     auto held = solver::Arguments<std::index_sequence_for<Args...>, I>::hold_all(args...);
-    return std::make_unique<solver::Objective<F, decltype(held), I>>(f, std::move(held),
-                                                                     std::get<I>(std::tie(args...)));
+    return std::make_unique<solver::Objective<F, decltype(held), I>>(std::move(held), std::get<I>(std::tie(args...)));
   } else {
     return nullptr;
   }

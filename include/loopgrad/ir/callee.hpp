@@ -30,6 +30,9 @@ struct Reach {
   ResultSet unmasked;  // with no mask left
 };
 
+/// How a function can be differentiated in forward mode; each allows less than those before it.
+enum class ForwardMode : unsigned char { any, by_forward_rules, none };
+
 /// It shares the table of `apply`'s operations, which every pass hands on. Only a unit has any of these members.
 struct Callee : UserFunction {
   const Form* arguments;  // each is an operand, and its run-time extents are the next ones
@@ -39,6 +42,7 @@ struct Callee : UserFunction {
   int operand_count;
   int result_count;
   bool has_masks;
+  ForwardMode forward_mode;
 };
 
 // A graph holds a callee's address, and the plan needs its type. `CalleeName` declares the function that leads from one

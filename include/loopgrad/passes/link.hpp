@@ -52,14 +52,18 @@ class Linker {
     return newest;
   }
 
+  [[nodiscard]] constexpr bool is_part_of_one_operation(RegionId region) const {
+    const RegionKind kind = from_.regions[region].kind;
+    return from_.is_loop(region) && kind != RegionKind::loop && kind != RegionKind::fixed_point;
+  }
+
   /// Where the early half of a derivative goes: out of the loops over a Jacobian's rows or columns.
   [[nodiscard]] constexpr RegionId early_region(NodeId call) const {
     RegionId limit = root_region;
     for (const Nodes operands = early_operands(call); const NodeId operand : operands)
       limit = from_[operand].region > limit ? from_[operand].region : limit;
     RegionId region = from_[call].region;
-    while (region > limit && from_.regions[region].kind == RegionKind::internal_loop)
-      region = from_.regions[region].parent;
+    while (region > limit && is_part_of_one_operation(region)) region = from_.regions[region].parent;
     return region;
   }
 

@@ -1,7 +1,7 @@
 // Finds what a caller needs to know of a unit, and whether it is better off tracing the unit inline.
 #pragma once
 
-#include <loopgrad/ir/callee.hpp>
+#include <loopgrad/derive/rule_modes.hpp>
 #include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/trace/recording.hpp>
 
@@ -14,6 +14,7 @@ struct UnitSummary {
   Reach reaches[(Arguments * (max_rank + 1)) + 1]{};
   int operand_count = 0;
   bool has_masks = false;
+  ForwardMode forward_mode = ForwardMode::any;
   bool is_inlined = false;
 };
 
@@ -34,6 +35,7 @@ class UnitAnalysis {
       for (int axis = 0; axis < found.arguments[k].rank; ++axis)
         found.operand_count += found.arguments[k].extents[axis] < 0 ? 1 : 0;
     }
+    found.forward_mode = forward_mode_of(g_, NodeId{1});
     const ByNode<Reach> reaches = all_reaches();
     for (NodeId node{1}; node < live_.size; ++node) {
       const Vertex& v = g_.nodes.items[node];

@@ -142,6 +142,13 @@ struct PlannedUnit {
   static constexpr auto table = plan_of<Call>();
 };
 
+/// The whole was within the compiler's limits, so no pass is tried first.
+template <class Whole, Half Which>
+struct PlannedUnit<pass::HalfOf<Whole, Which>> {
+  using Call = pass::HalfOf<Whole, Which>;
+  static constexpr auto table = optimised_plan<Call, false>(pass::GraphPasses<Call>{});
+};
+
 template <class Call>
 struct UnitRole {
   static constexpr Half half = both_halves;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/transform/function.hpp>
+#include <loopgrad/transform/opaque.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -89,14 +90,15 @@ struct Unit {
 
 }  // namespace detail
 
-/// `f`, which captures nothing, as a unit: it is compiled once for each set of argument types, however often a program
-/// calls it, and so is each derivative that is used.
-template <Transformable F>
-constexpr auto function(F f) {
-  if constexpr (detail::check_captures_nothing<F>())
-    return detail::Function(detail::Unit<F>{});
+/// `function(f)`: `f`, which captures nothing, as a unit. It is compiled once for each set of argument types, however
+/// often a program calls it, and so is each derivative that is used.
+template <Transformable... F>
+  requires(sizeof...(F) == 1)
+constexpr auto function([[maybe_unused]] F... f) {
+  if constexpr (detail::check_captures_nothing<F...>())
+    return detail::Function(detail::Unit<F...>{});
   else
-    return f;
+    return loopgrad::compile(f...);
 }
 
 }  // namespace loopgrad

@@ -35,7 +35,8 @@ inline constexpr Callee unit_callee{{},
                                     UnitOf<Call>::argument_count,
                                     unit_summary<Call>.operand_count,
                                     UnitOf<Call>::result_count,
-                                    unit_summary<Call>.has_masks};
+                                    unit_summary<Call>.has_masks,
+                                    unit_summary<Call>.forward_mode};
 
 namespace pass {
 
