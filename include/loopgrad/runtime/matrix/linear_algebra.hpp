@@ -5,6 +5,7 @@
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/runtime/math.hpp>
 #include <loopgrad/runtime/matrix/kernels.hpp>
+#include <loopgrad/runtime/matrix/rows.hpp>
 #include <loopgrad/runtime/matrix/tile.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
@@ -15,23 +16,6 @@ namespace matrix {
 
 /// Each algorithm works on this many rows or columns at a time, and leaves the bulk to matrix products.
 inline constexpr std::int64_t factor_band = 16;
-
-template <simd::Real T>
-LOOPGRAD_KERNEL_INLINE constexpr void divide_row(std::int64_t count, T divisor, T* row) {
-  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>)
-    simd::store(row + i, simd::load(row + i) / simd::splat(divisor));
-  for (std::int64_t i = batched<T>(count); i < count; ++i) row[i] /= divisor;
-}
-
-template <simd::Real T>
-constexpr void swap_rows(std::int64_t count, T* x, T* y) {
-  for (std::int64_t i = 0; i < batched<T>(count); i += simd::width<T>) {
-    const simd::Batch<T> kept = simd::load(x + i);
-    simd::store(x + i, simd::load(y + i));
-    simd::store(y + i, kept);
-  }
-  for (std::int64_t i = batched<T>(count); i < count; ++i) std::swap(x[i], y[i]);
-}
 
 /// c -= a · b, where the rows of both b and c are `stride` apart and a is contiguous along one axis.
 template <simd::Real T>

@@ -4,3 +4,4 @@ LOOPGRAD_TAG(Solve, call | costly | by_columns, solution, factors, pivots, is_tr
 LOOPGRAD_TAG(SolveTriangular, call | costly | by_columns | throws, solution, factor, is_lower, is_transposed, matrix)
 LOOPGRAD_TAG(Cholesky, call | costly | throws, factor)
 LOOPGRAD_TAG(Sort, call | costly, values, origins, places, spare)
+LOOPGRAD_TAG(Qr, call | costly, q, r, columns, scales, matrix)
