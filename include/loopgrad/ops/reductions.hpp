@@ -135,7 +135,9 @@ constexpr NodeId fold_along(Builder& g, NodeId x, int axis) {
   const NodeId rest = reduced_shape(g, shape, axis);
   const bool is_long = !g.is<op::Constant>(shape[axis]) || g[shape[axis]].attribute > most_additions;
   const Type type = std::same_as<Op, op::Add> && is_long && is_real(g[x].type) ? Type::float64 : g[x].type;
-  const NodeId start = broadcast(g, g.number(type, std::same_as<Op, op::Mul> ? 1 : 0), rest);
+  const NodeId neutral =
+      std::same_as<Op, op::Max> ? extreme_value(g, type, false) : g.number(type, std::same_as<Op, op::Mul> ? 1 : 0);
+  const NodeId start = broadcast(g, neutral, rest);
   const NodeId loop =
       open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
   const NodeId state = add_state(g, loop, start);

@@ -1,4 +1,4 @@
-// Hands large matrix products to CBLAS, when the build has it.
+// Hands large matrix products and triangular solves to CBLAS, when the build has it.
 #pragma once
 
 #include <climits>
@@ -33,12 +33,13 @@ CblasLayout cblas_layout(std::int64_t rows, std::int64_t columns, Strided<T> x) 
 
 /// False, having done nothing, for a product that is small, thin, or beyond what CBLAS can describe.
 template <simd::Real T>
-bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c, bool add) {
+bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, Strided<T> b, T* c,
+                         std::int64_t c_stride, Update update) {
   // CBLAS packs both operands on every call, which only many operations an element repay.
   // It chooses its instructions at run time, so it wins much sooner over a build for a baseline processor.
   constexpr std::int64_t least_extent = simd::has_fma ? 64 : 8;
   constexpr std::int64_t least_operations = std::int64_t{1} << (simd::has_fma ? 24 : 13);
-  if (smaller(m, smaller(n, k)) < least_extent || m > INT_MAX || n > INT_MAX || k > INT_MAX ||
+  if (smaller(m, smaller(n, k)) < least_extent || m > INT_MAX || c_stride > INT_MAX || k > INT_MAX ||
       m * n < least_operations / k)
     return false;
   const CblasLayout left = cblas_layout(m, k, a);
@@ -46,12 +47,31 @@ bool multiply_with_cblas(std::int64_t m, std::int64_t n, std::int64_t k, Strided
   if (left.leading == 0 || right.leading == 0) return false;
   const auto call = [&](auto gemm) {
     gemm(CblasRowMajor, left.transpose, right.transpose, static_cast<int>(m), static_cast<int>(n), static_cast<int>(k),
-         T{1}, a.data, left.leading, b.data, right.leading, add ? T{1} : T{0}, c, static_cast<int>(n));
+         update == Update::subtract ? T{-1} : T{1}, a.data, left.leading, b.data, right.leading,
+         update == Update::assign ? T{0} : T{1}, c, static_cast<int>(c_stride));
   };
   if constexpr (std::same_as<T, float>)
     call(cblas_sgemm);
   else
     call(cblas_dgemm);
+  return true;
+}
+
+/// Replaces b (n × columns) with a⁻¹ · b. False, having done nothing, for what CBLAS cannot describe.
+template <simd::Real T>
+bool substitute_with_cblas(std::int64_t n, std::int64_t columns, Strided<T> a, bool lower, bool unit_diagonal, T* b,
+                           std::int64_t stride) {
+  const CblasLayout layout = cblas_layout(n, n, a);
+  if (layout.leading == 0 || stride > INT_MAX) return false;
+  const auto call = [&](auto trsm) {
+    trsm(CblasRowMajor, CblasLeft, lower == (layout.transpose == CblasNoTrans) ? CblasLower : CblasUpper,
+         layout.transpose, unit_diagonal ? CblasUnit : CblasNonUnit, static_cast<int>(n), static_cast<int>(columns),
+         T{1}, a.data, layout.leading, b, static_cast<int>(stride));
+  };
+  if constexpr (std::same_as<T, float>)
+    call(cblas_strsm);
+  else
+    call(cblas_dtrsm);
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/runtime/math.hpp>
 #include <loopgrad/runtime/matrix/kernels.hpp>
+#include <loopgrad/runtime/matrix/lapack.hpp>
 #include <loopgrad/runtime/matrix/rows.hpp>
 #include <loopgrad/runtime/matrix/tile.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
@@ -21,6 +22,10 @@ inline constexpr std::int64_t factor_band = 16;
 template <simd::Real T>
 constexpr void subtract_product(std::int64_t m, std::int64_t n, std::int64_t k, Strided<T> a, const T* b, T* c,
                                 std::int64_t stride) {
+#ifdef LOOPGRAD_USE_CBLAS
+  if (!std::is_constant_evaluated() && multiply_with_cblas<T>(m, n, k, a, {b, stride, 1}, c, stride, Update::subtract))
+    return;
+#endif
   if (std::is_constant_evaluated())
     multiply_plainly<T>(m, n, k, a, {b, stride, 1}, c, stride, Update::subtract);
   else if (stride > 1)
@@ -40,6 +45,11 @@ struct Triangle {
 template <simd::Real T>
 constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Triangle triangle, T* b,
                           std::int64_t stride) {
+#ifdef LOOPGRAD_USE_CBLAS
+  if (lapack::takes(lapack::least_for_elimination, n, columns) &&
+      substitute_with_cblas(n, columns, a, triangle.lower, triangle.unit_diagonal, b, stride))
+    return;
+#endif
   for (std::int64_t done = 0; columns > 0 && done < n; done += factor_band) {
     const std::int64_t rows = smaller(factor_band, n - done);
     const std::int64_t top = triangle.lower ? done : n - done - rows;
@@ -90,11 +100,50 @@ template <simd::Real T>
   return false;
 }
 
+/// Exchanges row i of b (n × columns) with row pivots[i], for each i in turn, or undoes that.
+template <simd::Real T>
+constexpr void exchange_rows(std::int64_t n, std::int64_t columns, const std::int64_t* pivots, T* b, bool undoes) {
+  for (std::int64_t step = 0; step < n; ++step)
+    if (const std::int64_t i = undoes ? n - 1 - step : step; pivots[i] != i)
+      swap_rows(columns, b + i * columns, b + pivots[i] * columns);
+}
+
+/// LAPACK's releases differ in what they make of a NaN, so it is given none.
+template <simd::Real T>
+constexpr bool is_for_lapack(std::int64_t n, const T* a) {
+  return lapack::takes(lapack::least_for_elimination, n, n) && all_finite(n * n, a);
+}
+
+/// Factors the upper triangle, where every update runs along rows. Returns the first pivot that is not above 0, or n.
+template <simd::Real T>
+constexpr std::int64_t cholesky_of_upper(std::int64_t n, T* a) {
+  for (std::int64_t top = 0; top < n; top += factor_band) {
+    const std::int64_t bottom = smaller(top + factor_band, n);
+    if (top > 0) subtract_product<T>(bottom - top, n - top, top, {a + top, 1, n}, a + top, a + (top * n + top), n);
+    for (std::int64_t i = top; i < bottom; ++i) {
+      T* const row = a + (i * n + i);
+      for (std::int64_t j = top; j < i; ++j) add_multiple(n - i, -a[j * n + i], a + (j * n + i), row);
+      if (row[0] <= 0) [[unlikely]]
+        if (!spread_nan(n * n, a)) return i;
+      row[0] = math::sqrt(row[0]);
+      divide_row(n - i - 1, row[0], row + 1);
+    }
+  }
+  return n;
+}
+
 }  // namespace matrix
 
-/// The matrix `lu` becomes L (unit diagonal) and U. Step i exchanged row i with row pivots[i].
+/// The matrix `lu` becomes L (unit diagonal) and U. Step i exchanged row i with row pivots[i]. Returns the first column
+/// with no pivot, or n.
 template <simd::Real T>
-constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site) {
+constexpr std::int64_t try_lu_factor(std::int64_t n, T* lu, std::int64_t* pivots) {
+  if (matrix::is_for_lapack(n, lu)) {
+    matrix::transpose_square(n, lu);
+    const std::int64_t reached = lapack::factor_lu(n, lu, pivots);
+    matrix::transpose_square(n, lu);
+    return reached;
+  }
   const Strided<T> factors{lu, n, 1};
   for (std::int64_t left = 0; left < n; left += matrix::factor_band) {
     const std::int64_t right = matrix::smaller(left + matrix::factor_band, n);
@@ -105,8 +154,7 @@ constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site)
       const std::int64_t best = matrix::pivot_row(n, lu, j);
       const T pivot = lu[best * n + j];
       if (pivot == 0) [[unlikely]]
-        if (!matrix::spread_nan(n * n, lu))
-          raise<DomainError>(site, "the {} x {} matrix is singular: column {} has no pivot", n, n, j);
+        if (!matrix::spread_nan(n * n, lu)) return j;
       pivots[j] = best;
       if (best != j) matrix::swap_rows(n, lu + j * n, lu + best * n);
       for (std::int64_t i = j + 1; i < n; ++i) {
@@ -123,21 +171,24 @@ constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site)
                          upper, n);
     }
   }
+  return n;
+}
+
+template <simd::Real T>
+constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site) {
+  if (const std::int64_t column = try_lu_factor(n, lu, pivots); column < n) [[unlikely]]
+    raise<DomainError>(site, "the {} x {} matrix is singular: column {} has no pivot", n, n, column);
 }
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, for the A that `lu_factor` was given.
 template <simd::Real T>
 constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, const std::int64_t* pivots, T* b,
                         bool transposed) {
-  const auto exchange_row = [&](std::int64_t i) {
-    if (const std::int64_t other = pivots[i]; other != i)
-      matrix::swap_rows(columns, b + i * columns, b + other * columns);
-  };
-  for (std::int64_t i = 0; !transposed && i < n; ++i) exchange_row(i);
+  if (!transposed) matrix::exchange_rows(n, columns, pivots, b, false);
   const Strided<T> factors = transposed ? Strided<T>{lu, 1, n} : Strided<T>{lu, n, 1};
   matrix::substitute(n, columns, factors, {.lower = true, .unit_diagonal = !transposed}, b, columns);
   matrix::substitute(n, columns, factors, {.lower = false, .unit_diagonal = transposed}, b, columns);
-  for (std::int64_t i = n - 1; transposed && i >= 0; --i) exchange_row(i);
+  if (transposed) matrix::exchange_rows(n, columns, pivots, b, true);
 }
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, where A is the lower or the upper triangle of a.
@@ -151,28 +202,21 @@ constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a
   matrix::substitute(n, columns, triangle, {.lower = lower != transposed, .unit_diagonal = false}, b, columns);
 }
 
-/// Replaces a with the lower triangular L for which L · Lᵀ = (a + aᵀ) / 2.
+/// Replaces a with the lower triangular L for which L · Lᵀ = (a + aᵀ) / 2. Returns the first pivot that is not above 0,
+/// or n.
+template <simd::Real T>
+constexpr std::int64_t try_cholesky_factor(std::int64_t n, T* a) {
+  matrix::symmetrise(n, a);
+  const std::int64_t reached =
+      matrix::is_for_lapack(n, a) ? lapack::factor_cholesky(n, a) : matrix::cholesky_of_upper(n, a);
+  matrix::visit_mirrored(n, a, [](T& below, T& above) { below = std::exchange(above, T{0}); });
+  return reached;
+}
+
 template <simd::Real T>
 constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
-  // The work is done on Lᵀ, above the diagonal, where every update runs along rows.
-  for (std::int64_t i = 0; i < n; ++i)
-    for (std::int64_t j = i + 1; j < n; ++j) a[i * n + j] = a[i * n + j] / 2 + a[j * n + i] / 2;
-  for (std::int64_t top = 0; top < n; top += matrix::factor_band) {
-    const std::int64_t bottom = matrix::smaller(top + matrix::factor_band, n);
-    if (top > 0)
-      matrix::subtract_product<T>(bottom - top, n - top, top, {a + top, 1, n}, a + top, a + (top * n + top), n);
-    for (std::int64_t i = top; i < bottom; ++i) {
-      T* const row = a + (i * n + i);
-      for (std::int64_t j = top; j < i; ++j) matrix::add_multiple(n - i, -a[j * n + i], a + (j * n + i), row);
-      if (row[0] <= 0) [[unlikely]]
-        if (!matrix::spread_nan(n * n, a))
-          raise<DomainError>(site, "the {} x {} matrix is not positive definite: pivot {} is not above 0", n, n, i);
-      row[0] = math::sqrt(row[0]);
-      matrix::divide_row(n - i - 1, row[0], row + 1);
-    }
-  }
-  for (std::int64_t i = 0; i < n; ++i)
-    for (std::int64_t j = i + 1; j < n; ++j) a[j * n + i] = std::exchange(a[i * n + j], T{0});
+  if (const std::int64_t pivot = try_cholesky_factor(n, a); pivot < n) [[unlikely]]
+    raise<DomainError>(site, "the {} x {} matrix is not positive definite: pivot {} is not above 0", n, n, pivot);
 }
 
 }  // namespace loopgrad::detail

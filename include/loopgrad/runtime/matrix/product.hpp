@@ -122,7 +122,7 @@ LOOPGRAD_KERNEL_INLINE void multiply_reals(M m, N n, K k, Strided<T> a, Strided<
     multiply_row(m, k, b.transposed(), a.transposed(), c, update, scratch);
   } else {
 #ifdef LOOPGRAD_USE_CBLAS
-    if (multiply_with_cblas(m, n, k, a, b, c, update == Update::add)) return;
+    if (multiply_with_cblas(m, n, k, a, b, c, n, update)) return;
 #endif
     multiply_matrices(m, n, k, a, b, c, update, scratch);
   }
