@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Builds and runs examples/first.cpp outside the checkout, in each way that docs/installation.md describes.
 # The wrap, the fetched content and the archive are made from the last commit.
+# The way `python` builds and tests the modules for Python instead, in $PYTHON_ENVIRONMENT or in a new one.
 #
 # usage: check.sh [WAY...]    all of them when none is named
 #        check.sh --list
 set -euo pipefail
 
-ways=(pkg_config cmake subdirectory fetch_content wrap archive include_path)
+ways=(python pkg_config cmake subdirectory fetch_content wrap archive include_path)
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export CXX=${CXX:-g++}
 
@@ -90,6 +91,17 @@ by_include_path() {
   $CXX -std=c++20 -I"$root/include" first.cpp -o build/first
 }
 
+by_python() {
+  local environment=${PYTHON_ENVIRONMENT:-$PWD/environment}
+  "$root/tests/install/python/environment.sh" "$environment"
+  # A build type with no flags of its own compiles quickest.
+  cmake -S "$root/tests/install/python" -B build -G Ninja -DPython_EXECUTABLE="$environment/bin/python" \
+    -DCMAKE_BUILD_TYPE=None -DLOOPGRAD_XSIMD=OFF -DLOOPGRAD_BLAS=OFF
+  cmake --build build
+  PYTHONPATH=build "$environment/bin/python" -B "$root/examples/python/fit.py"
+  PYTHONPATH=build "$environment/bin/python" -B "$root/tests/install/python/bound_test.py"
+}
+
 if [[ ${1:-} == --list ]]; then
   printf '%s\n' "${ways[@]}"
   exit
@@ -103,6 +115,6 @@ for way in "$@"; do
   cd "$scratch/$way"
   cp "$root/examples/first.cpp" .
   "by_$way"
-  build/first | diff - <(echo "rows with a gradient: 4 999999")
+  [[ $way == python ]] || build/first | diff - <(echo "rows with a gradient: 4 999999")
   echo "installation by $way works"
 done
