@@ -10,6 +10,7 @@ tests = [
   'own_names',
   'print',
   'qr',
+  'overloads',
   'reduction_kinks',
   'reductions',
   'shape',
@@ -17,5 +18,6 @@ tests = [
   'sort',
   'spectrum',
   'tables',
+  'special',
   'typing',
 ]

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints the polynomials of include/loopgrad/runtime/math/coefficients.hpp. It needs mpmath.
+"""Prints the polynomials of include/loopgrad/runtime/math/*coefficients.hpp. It needs mpmath.
 
-With --check, it prints nothing, and fails unless the header has these numbers, to one unit in the last place of a
+With --check, it prints nothing, and fails unless the headers have these numbers, to one unit in the last place of a
 double.
 """
 
@@ -11,9 +11,9 @@ import struct
 import sys
 from pathlib import Path
 
-from mpmath import atanh, chebyfit, cos, erfinv, exp, mp, mpf, sin, sqrt
+from mpmath import atanh, chebyfit, cos, erf, erfc, erfinv, exp, findroot, log, loggamma, mp, mpf, pi, psi, sin, sqrt
 
-HEADER = Path(__file__).resolve().parents[2] / "include/loopgrad/runtime/math/coefficients.hpp"
+HEADERS = sorted((Path(__file__).resolve().parents[2] / "include/loopgrad/runtime/math").glob("*coefficients.hpp"))
 mp.dps = 80
 
 
@@ -31,6 +31,25 @@ def quantile_ratio(offset):
     return sqrt(2) * erfinv(centred) / centred
 
 
+def of_inverse_square(function):
+    return lambda square: function(1 / sqrt(square))
+
+
+def of_half_line(function):
+    # No node lies at q = 1, but chebyfit looks there for its error.
+    return lambda q: function(4 * (1 + q) / (1 - q)) if q < 1 else 0
+
+
+def erfcx(x):
+    return exp(x * x) * erfc(x)
+
+
+def stirling_rest(x):
+    return x * (loggamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2)
+
+
+DIGAMMA_ROOT = findroot(lambda x: psi(0, x), 1.46)
+
 # The function, its interval, and how many terms float and double have.
 POLYNOMIALS = {
     "exp": (exp_rest, (-mpf("0.347"), mpf("0.347")), 5, 11),
@@ -39,6 +58,15 @@ POLYNOMIALS = {
     "unreduced_sin": (of_square(lambda x: (sin(x) / x - 1) / x**2), (0, mpf("1.5") ** 2), 4, 8),
     "cos": (of_square(lambda x: (cos(x) - 1) / x**2), (0, 1), 4, 7),
     "normal_quantile": (quantile_ratio, (-3, 3), 11, 25),
+    "fine_log": (of_square(lambda x: (2 * atanh(x) / x - 2 - 2 * x**2 / 3) / x**4), (0, mpf("0.172") ** 2), 3, 8),
+    "erf": (of_square(lambda x: erf(x) / x - 1), (0, 1), 7, 12),
+    "erfcx": (of_half_line(lambda x: ((1 + 2 * x) * erfcx(x) - 1) * (x + 0.5) / x), (-1, 1), 12, 25),
+    "erfcx_rate": (of_half_line(lambda x: (2 * x + 1.75) * (1 / (sqrt(pi) * erfcx(x)) - x) - 1), (-1, 1), 15, 31),
+    "lgamma": (lambda t: loggamma(t + 1.625) / ((t + 0.625) * (t - 0.375)), (-0.875, 0.875), 14, 30),
+    "stirling": (of_inverse_square(stirling_rest), (0, 1 / 64), 3, 6),
+    "digamma": (lambda t: psi(0, t + 1.625) / (t + 1.625 - DIGAMMA_ROOT), (-0.875, 0.875), 15, 32),
+    "digamma_tail": (of_inverse_square(lambda x: x**2 * (log(x) - 0.5 / x - psi(0, x))), (0, mpf("0.16")), 4, 14),
+    "trigamma_tail": (of_inverse_square(lambda x: x**3 * psi(1, x) - x**2 - x / 2), (0, mpf("0.16")), 5, 16),
 }
 
 
@@ -55,7 +83,8 @@ def generate(function, interval, float_terms, double_terms):
 
 def read(name):
     pattern = rf"auto {name} =[^;]*?std::array{{(.*?)}},\s*std::array{{(.*?)}}"
-    floats, doubles = re.search(pattern, HEADER.read_text(encoding="utf-8"), re.DOTALL).groups()
+    text = "".join(header.read_text(encoding="utf-8") for header in HEADERS)
+    floats, doubles = re.search(pattern, text, re.DOTALL).groups()
     return [to_float(float(c.strip(" \nF"))) for c in floats.split(",")] + [float(c) for c in doubles.split(",")]
 
 

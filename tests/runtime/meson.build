@@ -1,6 +1,7 @@
 tests = [
   'build_info',
   'math',
+  'math_special',
   'random',
   'checkpoint_schedule',
   'factorisations',

@@ -1,6 +1,7 @@
 // Folds floating operations, once all derivatives have been taken. Only the sign of a zero may change.
 #pragma once
 
+#include <limits>
 #include <loopgrad/ir/fold_integers.hpp>
 #include <loopgrad/ir/index_map.hpp>
 
@@ -24,12 +25,35 @@ constexpr NodeId fold_real_constants(Builder& g, Opcode operation, Type type, do
   }
 }
 
+/// `base` to the power halves / 2. A chain of products or quotients serves while it rounds at most four times, and then
+/// a power and its slope share their nodes. Each link lies between 1 and the result, so none overflows early.
+constexpr NodeId half_power(Builder& g, Type type, NodeId base, int halves) {
+  if (halves == 0) return g.number(type, 1);
+  if (halves == 1) return elementwise(g, code<op::Sqrt>, type, base);
+  const bool is_whole = halves % 2 == 0;
+  const Opcode link = halves > 0 ? code<op::Mul> : code<op::Div>;
+  const int step = halves > 0 ? 1 : -1;
+  if (is_whole && (halves > 10 || halves < -8))
+    return elementwise(g, code<op::WholePow>, type, base, g.number(type, halves / 2.0));
+  if (!is_whole && (halves > 7 || halves < -5 || halves == -1))
+    return elementwise(g, link, type, half_power(g, type, base, halves - step), half_power(g, type, base, 1));
+  return elementwise(g, link, type, half_power(g, type, base, halves - 2 * step), base);
+}
+
+/// Writes out a constant exponent that is whole, or a whole and a half.
 constexpr NodeId fold_power(Builder& g, Type type, NodeId base, NodeId exponent) {
-  if (g.is_number(exponent, 0)) return g.number(type, 1);
-  if (g.is_number(exponent, 1)) return base;
-  if (!g.is_number(exponent, 2) && !g.is_number(exponent, 3)) return no_node;
-  const NodeId square = elementwise(g, code<op::Square>, type, base);
-  return g.is_number(exponent, 2) ? square : elementwise(g, code<op::Mul>, type, square, base);
+  constexpr double most = 64;
+  if (!g.is<op::Constant>(exponent)) return no_node;
+  const auto value = from_bits<double>(g[exponent].attribute);
+  if (!(value >= -most && value <= most) || 2 * value != static_cast<int>(2 * value)) return no_node;
+  const int halves = static_cast<int>(2 * value);
+  if (halves % 2 == 0) return half_power(g, type, base, halves);
+  // Unlike a square root, pow takes -0 and -infinity for positive.
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const NodeId is_lowest = elementwise(g, code<op::Equal>, Type::boolean, base, g.number(type, -infinity));
+  const NodeId with_positive_zero = elementwise(g, code<op::Sub>, type, base, g.number(type, -0.0));
+  const NodeId plain = elementwise(g, code<op::Where>, type, is_lowest, g.number(type, infinity), with_positive_zero);
+  return half_power(g, type, plain, halves);
 }
 
 constexpr NodeId scaled_power(Builder& g, Type type, NodeId factor, NodeId base, NodeId exponent) {

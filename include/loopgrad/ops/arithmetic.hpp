@@ -2,8 +2,8 @@
 #pragma once
 
 #include <concepts>
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
 #include <type_traits>
 
 namespace loopgrad {
@@ -17,10 +17,11 @@ LOOPGRAD_INLINE constexpr auto wrapping(T value) {
 
 }  // namespace detail
 
-template <Elementwise V>
-constexpr auto square(V x) {
-  return detail::map_elements<op::Square, detail::Domain::number>({"square", nullptr, 0}, x);
-}
+/// x * x.
+LOOPGRAD_UNARY(square, detail::map_numbers<op::Square>)
+
+/// `a % b`, as a floating number.
+LOOPGRAD_YIELDING_BINARY(fmod, detail::map_reals<op::Mod>)
 
 template <>
 struct Gradient<op::Add> {

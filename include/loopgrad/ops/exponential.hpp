@@ -5,62 +5,58 @@
 #include <limits>
 #include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/ops/cone_tip.hpp>
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/ops/saturating.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
+#include <numbers>
 
 namespace loopgrad {
 
-template <Elementwise V>
-constexpr auto sqrt(V x) {
-  return detail::map_real<op::Sqrt>(x);
-}
+/// The square root.
+LOOPGRAD_UNARY(sqrt, detail::map_reals<op::Sqrt>)
 
+/// `base` to the power `exponent`.
 template <Elementwise A, Elementwise B>
 constexpr auto pow(A base, B exponent, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Pow, detail::Domain::real>(caller.in("pow"), base, exponent);
 }
 
+/// sqrt(a^2 + b^2), without overflow.
 template <Elementwise A, Elementwise B>
 constexpr auto hypot(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Hypot, detail::Domain::real>(caller.in("hypot"), a, b);
 }
 
-template <Elementwise V>
-constexpr auto exp(V x) {
-  return detail::map_real<op::Exp>(x);
-}
+/// e to the power x.
+LOOPGRAD_UNARY(exp, detail::map_reals<op::Exp>)
 
-template <Elementwise V>
-constexpr auto expm1(V x) {
-  return detail::map_real<op::Expm1>(x);
-}
+/// exp(x) - 1, accurate near 0.
+LOOPGRAD_UNARY(expm1, detail::map_reals<op::Expm1>)
 
-template <Elementwise V>
-constexpr auto log(V x) {
-  return detail::map_real<op::Log>(x);
-}
+/// The natural logarithm.
+LOOPGRAD_UNARY(log, detail::map_reals<op::Log>)
 
-template <Elementwise V>
-constexpr auto log1p(V x) {
-  return detail::map_real<op::Log1p>(x);
-}
+/// log(1 + x), accurate near 0.
+LOOPGRAD_UNARY(log1p, detail::map_reals<op::Log1p>)
 
+/// log(exp(a) + exp(b)), without overflow.
 template <Elementwise A, Elementwise B>
 constexpr auto logaddexp(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::LogAddExp, detail::Domain::real>(caller.in("logaddexp"), a, b);
 }
 
-template <Elementwise V>
-constexpr auto sinh(V x) {
-  return detail::map_real<op::Sinh>(x);
-}
+/// The cube root, of a negative number too.
+LOOPGRAD_YIELDING_UNARY(cbrt, detail::map_reals<op::Cbrt>)
 
-template <Elementwise V>
-constexpr auto cosh(V x) {
-  return detail::map_real<op::Cosh>(x);
-}
+/// 2 to the power x.
+LOOPGRAD_YIELDING_UNARY(exp2, detail::map_reals<op::Exp2>)
+
+/// The logarithm in base 2.
+LOOPGRAD_YIELDING_UNARY(log2, detail::map_reals<op::Log2>)
+
+/// The logarithm in base 10.
+LOOPGRAD_YIELDING_UNARY(log10, detail::map_reals<op::Log10>)
 
 namespace detail {
 
@@ -99,6 +95,14 @@ struct Kernel<op::Pow> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V base, V exponent) {
     return detail::math::pow(base, exponent);
+  }
+};
+
+template <>
+struct Kernel<op::WholePow> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V base, V exponent) {
+    return detail::math::whole_power(base, exponent);
   }
 };
 
@@ -200,28 +204,54 @@ struct Kernel<op::LogAddExp> {
 };
 
 template <>
-struct Gradient<op::Sinh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * cosh(arg<0>));
+struct Gradient<op::Cbrt> {
+  static constexpr auto rule = hana::make_basic_tuple(dy / (3 * square(result)));
 };
 
 template <>
-struct Kernel<op::Sinh> {
+struct Kernel<op::Cbrt> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
-    return detail::math::sinh(x);
+    return detail::math::cbrt(x);
   }
 };
 
 template <>
-struct Gradient<op::Cosh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * sinh(arg<0>));
+struct Gradient<op::Exp2> {
+  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::ln2 * result));
 };
 
 template <>
-struct Kernel<op::Cosh> {
+struct Kernel<op::Exp2> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
-    return detail::math::cosh(x);
+    return detail::math::exp2(x);
+  }
+};
+
+template <>
+struct Gradient<op::Log2> {
+  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::log2e / detail::with_positive_zero(arg<0>)));
+};
+
+template <>
+struct Kernel<op::Log2> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::log2(x);
+  }
+};
+
+template <>
+struct Gradient<op::Log10> {
+  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::log10e / detail::with_positive_zero(arg<0>)));
+};
+
+template <>
+struct Kernel<op::Log10> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V x) {
+    return detail::math::log10(x);
   }
 };
 

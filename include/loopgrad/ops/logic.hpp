@@ -4,8 +4,8 @@
 #include <concepts>
 #include <limits>
 #include <loopgrad/derive/rule_table.hpp>
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 
@@ -30,15 +30,14 @@ constexpr auto cast(V x) {
     return detail::lift_as<T>(detail::lift(x));
 }
 
-template <Elementwise V>
-constexpr auto isfinite(V x) {
-  return detail::map_real<op::IsFinite>(x);
-}
+/// Whether x is neither infinite nor NaN.
+LOOPGRAD_UNARY(isfinite, detail::map_reals<op::IsFinite>)
 
-template <Elementwise V>
-constexpr auto isnan(V x) {
-  return detail::map_real<op::IsNan>(x);
-}
+/// Whether x is NaN.
+LOOPGRAD_UNARY(isnan, detail::map_reals<op::IsNan>)
+
+/// Whether x is infinite.
+LOOPGRAD_YIELDING_UNARY(isinf, detail::map_reals<op::IsInf>)
 
 template <>
 struct Gradient<op::Where> {
@@ -151,6 +150,14 @@ struct Kernel<op::IsNan> {
   template <class V>
   LOOPGRAD_INLINE static constexpr auto value(V x) {
     return detail::math::isnan(x);
+  }
+};
+
+template <>
+struct Kernel<op::IsInf> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr auto value(V x) {
+    return detail::math::abs(x) == V(detail::math::infinity<detail::math::Element<V>>);
   }
 };
 

@@ -211,15 +211,4 @@ struct Kernel<op::Random> {
   }
 };
 
-template <>
-struct Gradient<op::NormalQuantile> : NoGradient {};
-
-template <>
-struct Kernel<op::NormalQuantile> {
-  template <class V>
-  LOOPGRAD_INLINE static constexpr V value(V u) {
-    return detail::math::normal_quantile(u);
-  }
-};
-
 }  // namespace loopgrad

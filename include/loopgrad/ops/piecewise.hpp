@@ -2,12 +2,13 @@
 #pragma once
 
 #include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/ops/logic.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 
+/// The larger, or NaN if either is. At a tie each gets half of the derivative.
 template <Elementwise A, Elementwise B>
 constexpr auto max(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Max, detail::Domain::any>(caller.in("max"), a, b);
@@ -20,6 +21,7 @@ constexpr Expr<T, Extents...> max(const Expr<T, Extents...>& a, const Expr<T, Ex
   return detail::map_elements<op::Max, detail::Domain::any>(caller.in("max"), a, b);
 }
 
+/// The smaller, or NaN if either is. At a tie each gets half of the derivative.
 template <Elementwise A, Elementwise B>
 constexpr auto min(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Min, detail::Domain::any>(caller.in("min"), a, b);
@@ -31,6 +33,7 @@ constexpr Expr<T, Extents...> min(const Expr<T, Extents...>& a, const Expr<T, Ex
   return detail::map_elements<op::Min, detail::Domain::any>(caller.in("min"), a, b);
 }
 
+/// min(max(x, low), high).
 template <Elementwise V, Elementwise Low, Elementwise High>
 constexpr auto clamp(V x, Low low, High high, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Clamp, detail::Domain::number>(caller.in("clamp"), x, low, high);
@@ -42,25 +45,14 @@ constexpr auto clamp(const Expr<T, Extents...>& x, const Expr<T, Extents...>& lo
   return detail::map_elements<op::Clamp, detail::Domain::number>(caller.in("clamp"), x, low, high);
 }
 
-template <Elementwise V>
-constexpr auto abs(V x) {
-  return detail::map_elements<op::Abs, detail::Domain::number>({"abs", nullptr, 0}, x);
-}
+/// The magnitude, whose slope at 0 is 0.
+LOOPGRAD_UNARY(abs, detail::map_numbers<op::Abs>)
 
-template <Elementwise V>
-constexpr auto sign(V x) {
-  return detail::map_elements<op::Sign, detail::Domain::number>({"sign", nullptr, 0}, x);
-}
+/// -1, 0 or 1.
+LOOPGRAD_UNARY(sign, detail::map_numbers<op::Sign>)
 
-template <Elementwise V>
-constexpr auto floor(V x) {
-  return detail::map_elements<op::Floor, detail::Domain::number>({"floor", nullptr, 0}, x);
-}
-
-template <Elementwise V>
-constexpr auto relu(V x) {
-  return detail::map_elements<op::Relu, detail::Domain::number>({"relu", nullptr, 0}, x);
-}
+/// max(x, 0), whose slope at 0 is 0.
+LOOPGRAD_UNARY(relu, detail::map_numbers<op::Relu>)
 
 namespace detail {
 
@@ -69,7 +61,32 @@ constexpr auto share(A a, B b) {
   return detail::rule_node<op::Share>(a, b);
 }
 
+template <Elementwise V, Elementwise Other>
+constexpr auto unless_nan(const Site& site, const V& x, const Other& other) {
+  if constexpr (is_literal<V>)
+    return loopgrad::where(math::isnan(x), other, x, {site.file, site.line});
+  else
+    return loopgrad::where(detail::map_reals<op::IsNan>(site, x), other, x, {site.file, site.line});
+}
+
+template <class Op, Elementwise A, Elementwise B>
+constexpr auto map_without_nans(const Site& site, const A& a, const B& b) {
+  return detail::map_reals<Op>(site, detail::unless_nan(site, a, b), detail::unless_nan(site, b, a));
+}
+
 }  // namespace detail
+
+/// `abs`, as a floating number.
+LOOPGRAD_YIELDING_UNARY(fabs, detail::map_reals<op::Abs>)
+
+/// `max`, but where one operand is NaN it gives the other.
+LOOPGRAD_YIELDING_BINARY(fmax, detail::map_without_nans<op::Max>)
+
+/// `min`, but where one operand is NaN it gives the other.
+LOOPGRAD_YIELDING_BINARY(fmin, detail::map_without_nans<op::Min>)
+
+/// The magnitude of the first operand with the sign of the second.
+LOOPGRAD_YIELDING_BINARY(copysign, detail::map_reals<op::CopySign>)
 
 template <>
 struct Gradient<op::Share> : NoGradient {};
@@ -167,20 +184,6 @@ struct Kernel<op::Sign> {
 };
 
 template <>
-struct Gradient<op::Floor> : NoGradient {};
-
-template <>
-struct Kernel<op::Floor> {
-  template <class V>
-  LOOPGRAD_INLINE static constexpr V value(V x) {
-    if constexpr (std::integral<V>)
-      return x;
-    else
-      return detail::math::floor(x);
-  }
-};
-
-template <>
 struct Gradient<op::Relu> {
   static constexpr auto rule =
       hana::make_basic_tuple(where(!(arg<0> <= 0), dy* detail::rule_node<op::OneOrNan>(arg<0>), 0));
@@ -191,6 +194,20 @@ struct Kernel<op::Relu> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V x) {
     return detail::simd::select(x <= V(0), V(0), x);
+  }
+};
+
+template <>
+struct Gradient<op::CopySign> {
+  static constexpr auto rule =
+      hana::make_basic_tuple(dy * detail::rule_node<op::CopySign>(1, arg<1>) * sign(arg<0>), 0.0);
+};
+
+template <>
+struct Kernel<op::CopySign> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V magnitude, V sign) {
+    return detail::math::copysign(magnitude, sign);
   }
 };
 

@@ -2,25 +2,19 @@
 #pragma once
 
 #include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 
-template <Elementwise V>
-constexpr auto tanh(V x) {
-  return detail::map_real<op::Tanh>(x);
-}
+/// The hyperbolic tangent.
+LOOPGRAD_UNARY(tanh, detail::map_reals<op::Tanh>)
 
-template <Elementwise V>
-constexpr auto sigmoid(V x) {
-  return detail::map_real<op::Sigmoid>(x);
-}
+/// 1 / (1 + exp(-x)), without overflow.
+LOOPGRAD_UNARY(sigmoid, detail::map_reals<op::Sigmoid>)
 
-template <Elementwise V>
-constexpr auto softplus(V x) {
-  return detail::map_real<op::Softplus>(x);
-}
+/// log(1 + exp(x)), without overflow.
+LOOPGRAD_UNARY(softplus, detail::map_reals<op::Softplus>)
 
 template <>
 struct Gradient<op::Tanh> {

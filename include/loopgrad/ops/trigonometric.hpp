@@ -1,42 +1,31 @@
 // Trigonometric functions and their inverses.
 #pragma once
 
+#include <loopgrad/ops/declaration.hpp>
 #include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/runtime/math.hpp>
-#include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad {
 
-template <Elementwise V>
-constexpr auto sin(V x) {
-  return detail::map_real<op::Sin>(x);
-}
+/// The sine of an angle in radians.
+LOOPGRAD_UNARY(sin, detail::map_reals<op::Sin>)
 
-template <Elementwise V>
-constexpr auto cos(V x) {
-  return detail::map_real<op::Cos>(x);
-}
+/// The cosine of an angle in radians.
+LOOPGRAD_UNARY(cos, detail::map_reals<op::Cos>)
 
-template <Elementwise V>
-constexpr auto tan(V x) {
-  return detail::map_real<op::Tan>(x);
-}
+/// The tangent of an angle in radians.
+LOOPGRAD_UNARY(tan, detail::map_reals<op::Tan>)
 
-template <Elementwise V>
-constexpr auto asin(V x) {
-  return detail::map_real<op::Asin>(x);
-}
+/// The inverse of `sin`, in [-pi / 2, pi / 2].
+LOOPGRAD_UNARY(asin, detail::map_reals<op::Asin>)
 
-template <Elementwise V>
-constexpr auto acos(V x) {
-  return detail::map_real<op::Acos>(x);
-}
+/// The inverse of `cos`, in [0, pi].
+LOOPGRAD_UNARY(acos, detail::map_reals<op::Acos>)
 
-template <Elementwise V>
-constexpr auto atan(V x) {
-  return detail::map_real<op::Atan>(x);
-}
+/// The inverse of `tan`, in [-pi / 2, pi / 2].
+LOOPGRAD_UNARY(atan, detail::map_reals<op::Atan>)
 
+/// The angle of the point (x, y), in [-pi, pi].
 template <Elementwise A, Elementwise B>
 constexpr auto atan2(A y, B x, detail::Caller caller = detail::Caller::here()) {
   return detail::map_elements<op::Atan2, detail::Domain::real>(caller.in("atan2"), y, x);

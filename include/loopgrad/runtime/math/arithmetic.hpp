@@ -46,6 +46,15 @@ template <Value V>
     return magnitude | (sign & V(Element<V>{-0.0}));
 }
 
+/// -x, even for a zero: xsimd 8.1's operator subtracts from 0 on some architectures.
+template <Value V>
+[[gnu::always_inline]] constexpr V negated(V x) {
+  if constexpr (Real<V>)
+    return -x;
+  else
+    return x ^ V(Element<V>{-0.0});
+}
+
 template <Number V>
 [[gnu::always_inline]] constexpr auto isnan(V x) {
   return simd::not_equal(x, x);
@@ -186,6 +195,24 @@ LOOPGRAD_MATH_INLINE constexpr V floor(V x) {
   const V small = simd::select(has_fraction, x, V(0));
   const V nearest = math::copysign((math::abs(small) + V(integers)) - V(integers), small);
   return simd::select(has_fraction, simd::select(nearest > small, nearest - V(1), nearest), x);
+}
+
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V ceil(V x) {
+  return math::negated(math::floor(math::negated(x)));
+}
+
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V trunc(V x) {
+  return math::with_sign(math::floor(math::abs(x)), x);
+}
+
+/// Halves go away from 0.
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V round(V x) {
+  const V below = math::floor(math::abs(x));
+  const V step = simd::select(math::subtract(math::abs(x), below) >= V(0.5F), V(1), V(0));
+  return math::with_sign(math::add(below, step), x);
 }
 
 }  // namespace loopgrad::detail::math

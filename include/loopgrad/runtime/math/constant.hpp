@@ -5,7 +5,6 @@
 #include <loopgrad/runtime/math/arithmetic.hpp>
 #include <loopgrad/runtime/math/value.hpp>
 #include <loopgrad/runtime/math/wide.hpp>
-#include <loopgrad/runtime/math/wide_special.hpp>
 
 namespace loopgrad::detail::math::constant {
 
@@ -33,11 +32,38 @@ constexpr T expm1(T x) {
 }
 
 template <Real T>
-constexpr T log(T x) {
-  return x > 0 && x < infinity<T> ? static_cast<T>(wide::log(Wide{x}))
+constexpr T exp2(T x) {
+  return __builtin_isnan(x) ? x : narrow<T>(wide::exp(x * wide::ln_two));
+}
+
+/// In the base whose natural logarithm is `unit`.
+template <Real T>
+constexpr T log(T x, Wide unit) {
+  return x > 0 && x < infinity<T> ? static_cast<T>(wide::log(Wide{x}) / unit)
          : x < 0                  ? not_a_number<T>
          : x == 0                 ? -infinity<T>
                                   : x;
+}
+
+template <Real T>
+constexpr T log(T x) {
+  return constant::log(x, 1);
+}
+
+template <Real T>
+constexpr T log2(T x) {
+  return constant::log(x, wide::ln_two);
+}
+
+template <Real T>
+constexpr T log10(T x) {
+  return constant::log(x, wide::ln_ten);
+}
+
+template <Real T>
+constexpr T cbrt(T x) {
+  if (x == 0 || !math::isfinite(x)) return x;
+  return math::copysign(static_cast<T>(wide::exp(wide::log(Wide{math::abs(x)}) / 3)), x);
 }
 
 template <Real T>
@@ -172,6 +198,29 @@ constexpr T tanh(T x) {
 }
 
 template <Real T>
+constexpr T asinh(T x) {
+  if (!math::isfinite(x)) return x;
+  const Wide size = math::abs(x);
+  if (size > 0x1p40) return math::copysign(static_cast<T>(wide::log(size) + wide::ln_two), x);
+  return math::copysign(static_cast<T>(wide::log1p(size + size * size / (1 + wide::sqrt(1 + size * size)))), x);
+}
+
+template <Real T>
+constexpr T acosh(T x) {
+  if (!(x > 1)) return x == 1 ? 0 : not_a_number<T>;
+  if (x > 0x1p40) return constant::asinh(x);
+  const Wide excess = Wide{x} - 1;
+  return static_cast<T>(wide::log1p(excess + wide::sqrt(excess * (excess + 2))));
+}
+
+template <Real T>
+constexpr T atanh(T x) {
+  const Wide size = math::abs(x);
+  if (!(size < 1)) return size == 1 ? math::copysign(infinity<T>, x) : not_a_number<T>;
+  return math::copysign(static_cast<T>(wide::log1p(2 * size / (1 - size)) / 2), x);
+}
+
+template <Real T>
 constexpr T tanh_slope(T x) {
   if (!math::isfinite(x)) return __builtin_isnan(x) ? x : 0;
   const Wide decay = wide::exp(-2 * Wide{math::abs(x)});
@@ -197,53 +246,6 @@ constexpr T logaddexp(T x, T y) {
   const T larger = math::max(x, y);
   if (!math::isfinite(x) || !math::isfinite(y)) return math::add(larger, T{0});
   return static_cast<T>(larger + wide::log1p(wide::exp(Wide{math::min(x, y)} - larger)));
-}
-
-template <Real T>
-constexpr T erf(T x) {
-  if (__builtin_isnan(x)) return x;
-  const Wide magnitude = math::abs(x);
-  return math::copysign(static_cast<T>(magnitude < 2 ? wide::erf_near_zero(magnitude) : 1 - wide::erfc_tail(magnitude)),
-                        x);
-}
-
-template <Real T>
-constexpr T erfc(T x) {
-  if (__builtin_isnan(x)) return x;
-  return static_cast<T>(x > 1.5F ? wide::erfc_tail(Wide{x})
-                        : x < -2 ? 2 - wide::erfc_tail(Wide{-x})
-                                 : 1 - wide::erf_near_zero(Wide{x}));
-}
-
-template <Real T>
-constexpr T lgamma(T x) {
-  if (!math::isfinite(x) || (x <= 0 && math::floor(x) == x)) return __builtin_isnan(x) ? x : infinity<T>;
-  if (x > -0.5F) return narrow<T>(wide::lgamma(Wide{x}));
-  // Euler's reflection formula.
-  const std::int64_t quarter_turns = wide::nearest(2 * Wide{x});
-  const Wide sine = wide::sine(quarter_turns, (x - quarter_turns / Wide{2}) * wide::pi);
-  return static_cast<T>(wide::log(wide::pi / wide::abs(sine * x)) - wide::lgamma(Wide{-x}));
-}
-
-template <Real T>
-constexpr T polygamma(int order, T x) {
-  // The factorial of a larger order overflows a double.
-  if (order < 0 || order > 170 || __builtin_isnan(x) || x == -infinity<T>) return not_a_number<T>;
-  if (x == infinity<T>) return order == 0 ? x : 0;
-  const int power = order + 1;
-  const int parity = power % 2 == 0 ? 1 : -1;
-  const Wide above_pole = x > 0 ? Wide{x} : Wide{x} - math::floor(x);
-  if (above_pole == 0) return parity == 1 ? infinity<T> : x == 0 ? math::copysign(infinity<T>, -x) : not_a_number<T>;
-  const Wide below_pole = x > 0 ? 1 : (Wide{math::floor(x)} + 1) - x;
-  const Wide distance = above_pole < below_pole ? above_pole : below_pole;
-  if ((wide::exponent(static_cast<double>(distance)) + 1) * power <= -1024)
-    return parity == 1 || below_pole < above_pole ? infinity<T> : -infinity<T>;
-  Wide sum = wide::hurwitz_zeta(power, above_pole);
-  if (x < 0) {
-    // The terms with x + k < 0 are the difference of two sums over positive numbers.
-    sum = (sum + parity * wide::hurwitz_zeta(power, below_pole)) - parity * wide::hurwitz_zeta(power, 1 - Wide{x});
-  }
-  return narrow<T>(parity * wide::factorial(order) * sum);
 }
 
 }  // namespace loopgrad::detail::math::constant

@@ -1,30 +1,19 @@
-// The less common functions. A batch is computed one lane after another, mostly by the standard library.
+// Functions of <cmath> that others compute for us: a scalar by the standard library, and a batch by xsimd, wherever
+// that is within 4 ulp. The arguments where xsimd 8.1 is not go to the standard library, one lane after another.
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <loopgrad/runtime/math/constant.hpp>
+#include <loopgrad/runtime/math/logarithm.hpp>
+#include <loopgrad/runtime/math/precision.hpp>
 #include <loopgrad/runtime/math/value.hpp>
 
 namespace loopgrad::detail::math {
 
 template <Real T>
-constexpr T tan(T x) {
-  return __builtin_is_constant_evaluated() ? constant::tan(x) : std::tan(x);
-}
-
-template <RealBatch V>
-V tan(V x) {
-  return math::by_lane(math::tan<Element<V>>, x);
-}
-
-template <Real T>
 constexpr T asin(T x) {
   return __builtin_is_constant_evaluated() ? constant::asin(x) : std::asin(x);
-}
-
-template <RealBatch V>
-V asin(V x) {
-  return math::by_lane(math::asin<Element<V>>, x);
 }
 
 template <Real T>
@@ -32,19 +21,9 @@ constexpr T acos(T x) {
   return __builtin_is_constant_evaluated() ? constant::acos(x) : std::acos(x);
 }
 
-template <RealBatch V>
-V acos(V x) {
-  return math::by_lane(math::acos<Element<V>>, x);
-}
-
 template <Real T>
 constexpr T atan(T x) {
   return __builtin_is_constant_evaluated() ? constant::atan(x) : std::atan(x);
-}
-
-template <RealBatch V>
-V atan(V x) {
-  return math::by_lane(math::atan<Element<V>>, x);
 }
 
 template <Real T>
@@ -52,59 +31,39 @@ constexpr T sinh(T x) {
   return __builtin_is_constant_evaluated() ? constant::sinh(x) : std::sinh(x);
 }
 
-template <RealBatch V>
-V sinh(V x) {
-  return math::by_lane(math::sinh<Element<V>>, x);
-}
-
 template <Real T>
 constexpr T cosh(T x) {
   return __builtin_is_constant_evaluated() ? constant::cosh(x) : std::cosh(x);
 }
 
-template <RealBatch V>
-V cosh(V x) {
-  return math::by_lane(math::cosh<Element<V>>, x);
+template <Real T>
+constexpr T asinh(T x) {
+  return __builtin_is_constant_evaluated() ? constant::asinh(x) : std::asinh(x);
 }
 
 template <Real T>
-constexpr T erf(T x) {
-  return __builtin_is_constant_evaluated() ? constant::erf(x) : std::erf(x);
-}
-
-template <RealBatch V>
-V erf(V x) {
-  return math::by_lane(math::erf<Element<V>>, x);
+constexpr T acosh(T x) {
+  return __builtin_is_constant_evaluated() ? constant::acosh(x) : std::acosh(x);
 }
 
 template <Real T>
-constexpr T erfc(T x) {
-  return __builtin_is_constant_evaluated() ? constant::erfc(x) : std::erfc(x);
-}
-
-template <RealBatch V>
-V erfc(V x) {
-  return math::by_lane(math::erfc<Element<V>>, x);
+constexpr T atanh(T x) {
+  return __builtin_is_constant_evaluated() ? constant::atanh(x) : std::atanh(x);
 }
 
 template <Real T>
-constexpr T pow(T x, T y) {
-  return __builtin_is_constant_evaluated() ? constant::pow(x, y) : std::pow(x, y);
-}
-
-template <RealBatch V>
-V pow(V x, V y) {
-  return math::by_lane(math::pow<Element<V>>, x, y);
+constexpr T exp2(T x) {
+  return __builtin_is_constant_evaluated() ? constant::exp2(x) : std::exp2(x);
 }
 
 template <Real T>
-constexpr T fmod(T x, T y) {
-  return __builtin_is_constant_evaluated() ? constant::fmod(x, y) : std::fmod(x, y);
+constexpr T log2(T x) {
+  return __builtin_is_constant_evaluated() ? constant::log2(x) : std::log2(x);
 }
 
-template <RealBatch V>
-V fmod(V x, V y) {
-  return math::by_lane(math::fmod<Element<V>>, x, y);
+template <Real T>
+constexpr T log10(T x) {
+  return __builtin_is_constant_evaluated() ? constant::log10(x) : std::log10(x);
 }
 
 template <Real T>
@@ -112,47 +71,116 @@ constexpr T atan2(T y, T x) {
   return __builtin_is_constant_evaluated() ? constant::atan2(y, x) : std::atan2(y, x);
 }
 
-template <RealBatch V>
-V atan2(V y, V x) {
-  return math::by_lane(math::atan2<Element<V>>, y, x);
-}
-
 template <Real T>
 constexpr T hypot(T x, T y) {
   return __builtin_is_constant_evaluated() ? constant::hypot(x, y) : std::hypot(x, y);
 }
 
+/// glibc's cube root of a double can be 3 ulp off, so it gets one step of Newton's method.
+template <Real T>
+constexpr T cbrt(T x) {
+  if (__builtin_is_constant_evaluated() || x == 0 || !math::isfinite(x)) return constant::cbrt(x);
+  const wide::Wide root = std::cbrt(x);
+  return static_cast<T>(root + (x / (root * root) - root) / 3);
+}
+
+#if LOOPGRAD_HAS_XSIMD
+
+/// One of xsimd's functions. On NEON its division of floats is approximate, so there they are computed as doubles.
+template <RealBatch V, std::invocable<V> Function>
+LOOPGRAD_MATH_INLINE inline V by_xsimd(Function function, V x) {
+#ifdef __aarch64__
+  return math::in_doubles(function, x);
+#else
+  return function(x);
+#endif
+}
+
+template <RealBatch V>
+V asin(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::asin(v); }, x);
+}
+
+template <RealBatch V>
+V acos(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::acos(v); }, x);
+}
+
+template <RealBatch V>
+V atan(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::atan(v); }, x);
+}
+
+template <RealBatch V>
+V sinh(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::sinh(v); }, x);
+}
+
+template <RealBatch V>
+V cosh(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::cosh(v); }, x);
+}
+
+template <RealBatch V>
+V asinh(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::asinh(v); }, x);
+}
+
+template <RealBatch V>
+V atanh(V x) {
+  return math::by_xsimd([](auto v) { return xsimd::atanh(v); }, x);
+}
+
+template <RealBatch V>
+V acosh(V x) {
+  return simd::select(x >= V(1), math::by_xsimd([](auto v) { return xsimd::acosh(v); }, x),
+                      V(not_a_number<Element<V>>));
+}
+
+template <RealBatch V>
+V exp2(V x) {
+  const auto is_normal = math::abs(x) < V(fast::exponent_bias<V> - 2);
+  return math::or_else<math::exp2<Element<V>>>(is_normal, math::by_xsimd([](auto v) { return xsimd::exp2(v); }, x), x);
+}
+
+template <RealBatch V>
+V log2(V x) {
+  return math::or_else<math::log2<Element<V>>>(fast::is_positive_normal(x),
+                                               math::by_xsimd([](auto v) { return xsimd::log2(v); }, x), x);
+}
+
+template <RealBatch V>
+V log10(V x) {
+  return math::or_else<math::log10<Element<V>>>(fast::is_positive_normal(x),
+                                                math::by_xsimd([](auto v) { return xsimd::log10(v); }, x), x);
+}
+
+template <RealBatch V>
+V cbrt(V x) {
+  const auto is_served = simd::either(fast::is_positive_normal(math::abs(x)), x == V(0));
+  return math::or_else<math::cbrt<Element<V>>>(is_served, math::by_xsimd([](auto v) { return xsimd::cbrt(v); }, x), x);
+}
+
+/// xsimd's own is wrong where both arguments are infinite.
+template <RealBatch V>
+V atan2(V y, V x) {
+  const V slope = math::divide(y, x);
+  const V half_turn = math::with_sign(V(static_cast<Element<V>>(wide::pi)), y);
+  const V angle = math::atan(slope);
+  const V result = simd::select(math::with_sign(V(1), x) < V(0), angle + half_turn, angle);
+  return math::or_else<math::atan2<Element<V>>>(slope == slope, result, y, x);
+}
+
+/// xsimd's own lets the squares overflow and underflow.
 template <RealBatch V>
 V hypot(V x, V y) {
-  return math::by_lane(math::hypot<Element<V>>, x, y);
+  using Limits = std::numeric_limits<Element<V>>;
+  const V squares = simd::fma(x, x, y * y);
+  const auto is_normal = simd::both(squares > V(Limits::min() / Limits::epsilon()), squares <= V(Limits::max()));
+  const auto is_served = simd::either(is_normal, (x | y) == V(0));
+  return math::or_else<math::hypot<Element<V>>>(is_served, fast::sqrt(squares), x, y);
 }
 
-/// std::lgamma writes the global `signgam`, which would be a data race between threads.
-template <Real T>
-constexpr T lgamma(T x) {
-#ifdef __GLIBC__
-  if (!__builtin_is_constant_evaluated()) {
-    int sign_of_gamma = 0;
-    return static_cast<T>(::lgamma_r(x, &sign_of_gamma));
-  }
 #endif
-  return constant::lgamma(x);
-}
-
-template <RealBatch V>
-V lgamma(V x) {
-  return math::by_lane(math::lgamma<Element<V>>, x);
-}
-
-/// The derivative of lgamma of order `order` + 1, for orders 0 to 170.
-template <Real T>
-constexpr T polygamma(int order, T x) {
-  return constant::polygamma(order, x);
-}
-
-template <RealBatch V>
-V polygamma(int order, V x) {
-  return math::by_lane([order](Element<V> lane) { return constant::polygamma(order, lane); }, x);
-}
 
 }  // namespace loopgrad::detail::math

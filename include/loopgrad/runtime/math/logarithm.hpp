@@ -11,9 +11,16 @@
 namespace loopgrad::detail::math {
 namespace fast {
 
-/// log(x / 2^prescaled) + correction, for a positive normal x and a correction below one ulp of 1.
+/// significand * 2^doublings.
 template <Value V>
-LOOPGRAD_MATH_INLINE inline V log_of_normal(V x, V correction, Element<V> prescaled = 0) {
+struct Binary {
+  V significand;
+  V doublings;
+};
+
+/// Splits x / 2^prescaled, for a positive normal x.
+template <Value V>
+LOOPGRAD_MATH_INLINE inline Binary<V> split_log(V x, Element<V> prescaled = 0) {
   using T = Element<V>;
   constexpr T integers = 1 / std::numeric_limits<T>::epsilon();
   constexpr auto one = __builtin_bit_cast(Word<V>, T{1});
@@ -24,6 +31,14 @@ LOOPGRAD_MATH_INLINE inline V log_of_normal(V x, V correction, Element<V> presca
   const V significand = from_bits<V>((offset & fraction_mask) + root_half);
   const V doublings =
       from_bits<V>(offset >> fraction_bits<V> | fast::to_bits(integers)) - V(integers + exponent_bias<V> + prescaled);
+  return {significand, doublings};
+}
+
+/// log(x / 2^prescaled) + correction, for a positive normal x and a correction below one ulp of 1.
+template <Value V>
+LOOPGRAD_MATH_INLINE inline V log_of_normal(V x, V correction, Element<V> prescaled = 0) {
+  using T = Element<V>;
+  const auto [significand, doublings] = fast::split_log(x, prescaled);
   // log(significand) = 2 atanh(ratio), and 2 ratio = excess - excess * ratio keeps the leading term exact.
   const V excess = significand - V(1);
   const V ratio = math::divide(excess, significand + V(1));
@@ -110,6 +125,23 @@ constexpr V softplus(V x) {
   if constexpr (Real<V>)
     if (__builtin_is_constant_evaluated()) return constant::logaddexp(x, V{0});
   return fast::at_least(x, V(0)) + fast::log1p_of_ordinary(fast::decay(x));
+}
+
+/// log(1 - exp(x)).
+template <Value V>
+constexpr V log1mexp(V x) {
+  const auto is_near_zero = x > V(-0.6875F);
+  V result = x;
+  if (simd::any(is_near_zero)) result = math::log(-math::expm1(x));
+  if (simd::all(is_near_zero)) return result;
+  const V decay = math::exp(simd::select(is_near_zero, V(-1), x));
+  return simd::select(is_near_zero, result, math::log1p(math::negated(decay)));
+}
+
+/// x log(y), and 0 where x is 0 and y is a number.
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V xlogy(V x, V y) {
+  return math::multiply(x, math::log(simd::select(simd::both(x == V(0), y == y), V(1), y)));
 }
 
 }  // namespace loopgrad::detail::math

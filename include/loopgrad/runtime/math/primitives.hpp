@@ -129,6 +129,13 @@ LOOPGRAD_MATH_INLINE inline V polynomial(V x, const std::array<Element<V>, Terms
   return fast::estrin<Terms>(x, coefficients.data());
 }
 
+/// The same, with the first two terms put in last by Horner's rule, which rounds the large partial sums fewer times.
+template <Value V, std::size_t Terms>
+LOOPGRAD_MATH_INLINE inline V fine_polynomial(V x, const std::array<Element<V>, Terms>& coefficients) {
+  const V higher = simd::fma(fast::estrin<Terms - 2>(x, coefficients.data() + 2), x, V(coefficients[1]));
+  return simd::fma(higher, x, V(coefficients[0]));
+}
+
 }  // namespace loopgrad::detail::math::fast
 
 #undef LOOPGRAD_X86_FLOAT

@@ -1,4 +1,4 @@
-// The inverse of the standard normal distribution function, which turns uniform draws into normal ones.
+// The inverses of erf and of the standard normal distribution function, which turns uniform draws into normal ones.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,7 @@
 #include <loopgrad/runtime/math/coefficients.hpp>
 #include <loopgrad/runtime/math/logarithm.hpp>
 #include <loopgrad/runtime/math/primitives.hpp>
+#include <loopgrad/runtime/math/special_coefficients.hpp>
 #include <loopgrad/runtime/math/wide_special.hpp>
 
 namespace loopgrad::detail::math {
@@ -20,48 +21,54 @@ constexpr Wide quantile_coefficient(int k) {
   return coefficients::normal_quantile<double>[static_cast<std::size_t>(k)];
 }
 
+/// The quantile at (1 + centred) / 2, where `tails` is 1 - |centred|. Each keeps digits that the other loses.
+template <wide::Extended W>
+constexpr W centred_quantile(W centred, W tails) {
+  const W spread = tails * (2 - tails);
+  if (spread >= quantile_centre<double>) {
+    constexpr int terms = coefficients::normal_quantile<double>.size();
+    return centred * wide::series<quantile_coefficient, terms>(-3 - wide::log(spread));
+  }
+  // Newton's method on log erfc(z) = log_tails, from the leading terms of the asymptotic series.
+  const W log_tails = wide::log(tails);
+  W z = wide::sqrt(-log_tails - wide::log(-wide::pi * log_tails) / 2);
+  for (int step = 0; step < 3; ++step) {
+    const W scaled = wide::scaled_erfc(z);
+    z += (wide::log(scaled) - z * z - log_tails) * scaled * (wide::root_pi / 2);
+  }
+  return (centred > 0 ? z : -z) * wide::root_two;
+}
+
 template <Real T>
 constexpr T normal_quantile(T u) {
   if (__builtin_isnan(u) || u <= 0 || u >= 1) return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
-  const Wide spread = 4 * Wide{u} * (1 - Wide{u});
-  if (spread >= quantile_centre<T>) {
-    constexpr int terms = coefficients::normal_quantile<double>.size();
-    return static_cast<T>((2 * Wide{u} - 1) * wide::series<quantile_coefficient, terms>(-3 - wide::log(spread)));
-  }
-  // Newton's method on log erfc(z) = log_tails, from the leading terms of the asymptotic series.
-  const Wide log_tails = wide::log(2 * Wide{u > 0.5F ? 1 - u : u});
-  Wide z = wide::sqrt(-log_tails - wide::log(-wide::pi * log_tails) / 2);
-  for (int step = 0; step < 3; ++step) {
-    const Wide scaled = wide::scaled_erfc(z);
-    z += (wide::log(scaled) - z * z - log_tails) * scaled * (wide::root_pi / 2);
-  }
-  return static_cast<T>((u > 0.5F ? z : -z) * 1.41421356237309504880168872420969808L);
+  return static_cast<T>(constant::centred_quantile(2 * Wide{u} - 1, 2 * Wide{u > 0.5F ? 1 - u : u}));
+}
+
+template <Real T>
+constexpr T erfinv(T y) {
+  if (!(math::abs(y) < 1)) return math::abs(y) == 1 ? math::copysign(infinity<T>, y) : not_a_number<T>;
+  return static_cast<T>(constant::centred_quantile(Wide{y}, 1 - Wide{math::abs(y)}) / wide::root_two);
 }
 
 }  // namespace constant
 
 namespace fast {
 
-/// Fills in the lanes of `result` that the polynomial does not serve.
 template <Value V>
-[[gnu::cold, gnu::noinline]] V quantile_of_tail(V u, V result) {
-  if constexpr (Real<V>)
-    return 4 * u * (1 - u) >= quantile_centre<V> ? result : constant::normal_quantile(u);
-  else
-    return math::by_lane(quantile_of_tail<Element<V>>, u, result);
+V normal_quantile(V u) {
+  const V spread = V(4) * u * (V(1) - u);
+  const V offset = V(-3) - fast::log_of_normal(spread, V(0));
+  const V result = (u + u - V(1)) * fast::fine_polynomial(offset, coefficients::normal_quantile<Element<V>>);
+  return math::or_else<constant::normal_quantile<Element<V>>>(spread >= V(quantile_centre<V>), result, u);
 }
 
 template <Value V>
-V normal_quantile(V u) {
-  constexpr const auto& terms = coefficients::normal_quantile<Element<V>>;
-  const V spread = V(4) * u * (V(1) - u);
+V erfinv(V y) {
+  const V spread = (V(1) - y) * (V(1) + y);
   const V offset = V(-3) - fast::log_of_normal(spread, V(0));
-  // The first two terms go in last, by Horner's rule, which rounds the large partial sums fewer times.
-  const V higher = simd::fma(fast::estrin<terms.size() - 2>(offset, terms.data() + 2), offset, V(terms[1]));
-  const V result = (u + u - V(1)) * simd::fma(higher, offset, V(terms[0]));
-  if (!simd::all(spread >= V(quantile_centre<V>))) [[unlikely]]
-    return fast::quantile_of_tail(u, result);
-  return result;
+  const V result = y * fast::fine_polynomial(offset, coefficients::erfinv<Element<V>>);
+  return math::or_else<constant::erfinv<Element<V>>>(spread >= V(quantile_centre<V>), result, y);
 }
 
 }  // namespace fast
@@ -71,6 +78,13 @@ LOOPGRAD_MATH_INLINE constexpr V normal_quantile(V u) {
   if constexpr (Real<V>)
     if (__builtin_is_constant_evaluated()) return constant::normal_quantile(u);
   return fast::normal_quantile(u);
+}
+
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V erfinv(V y) {
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return constant::erfinv(y);
+  return fast::erfinv(y);
 }
 
 }  // namespace loopgrad::detail::math

@@ -1,4 +1,5 @@
-// sin and cos. They share their reduction and polynomials, so a kernel that needs both pays for little more than one.
+// sin, cos and tan. They share their reduction and polynomials, so a kernel that needs both pays for little more than
+// one.
 #pragma once
 
 #include <cmath>
@@ -6,6 +7,7 @@
 #include <loopgrad/runtime/math/coefficients.hpp>
 #include <loopgrad/runtime/math/constant.hpp>
 #include <loopgrad/runtime/math/primitives.hpp>
+#include <loopgrad/runtime/math/twofold.hpp>
 
 namespace loopgrad::detail::math {
 namespace fast {
@@ -93,7 +95,43 @@ LOOPGRAD_MATH_INLINE inline T wave(T x) {
   return fast::wave_of_moderate<Which>(x);
 }
 
+/// For |x| up to `tan_limit`. The slope squares it, which doubles its error, so every step keeps a second part.
+template <RealBatch V>
+LOOPGRAD_MATH_INLINE inline V tan_of_moderate(V x) {
+  using T = Element<V>;
+  constexpr auto parts = coefficients::half_pi_unfused<T>;
+  const V rounded = simd::fma(math::abs(x), V(static_cast<T>(2 / wide::pi)), V(rounder<V>));
+  const V turns = rounded - V(rounder<V>);
+  const Twofold<V> first = fast::exact_sum(math::abs(x) - turns * V(parts[0]), turns * V(-parts[1]));
+  const Twofold<V> second = fast::exact_sum(first.high, turns * V(-parts[2]));
+  const auto [rest, lost] = fast::ordered_sum(second.high, simd::fma(turns, V(-parts[3]), first.low + second.low));
+  const V square = rest * rest;
+  const Twofold<V> sine =
+      fast::ordered_sum(rest, simd::fma(rest * square, fast::polynomial(square, coefficients::sin<T>), lost));
+  const Twofold<V> cosine =
+      fast::ordered_sum(V(1), simd::fma(square, fast::polynomial(square, coefficients::cos<T>), -rest * lost));
+  // An odd count of quarter turns gives the negated cotangent.
+  const V odd_sign = from_bits<V>(fast::to_bits(rounded) << (8 * sizeof(T) - 1));
+  const auto is_odd = math::with_sign(V(1), odd_sign) < V(0);
+  const V ratio = fast::quotient(fast::select(is_odd, cosine, sine), fast::select(is_odd, sine, cosine));
+  return ratio ^ odd_sign ^ (x & V(T{-0.0}));
+}
+
+template <Value V>
+inline constexpr Element<V> tan_limit = is_single<V> ? 0x1p12 : 0x1p20;
+
 }  // namespace fast
+
+template <Real T>
+constexpr T tan(T x) {
+  return __builtin_is_constant_evaluated() ? constant::tan(x) : std::tan(x);
+}
+
+/// xsimd 8.1's is thousands of ulp off next to multiples of pi / 2.
+template <RealBatch V>
+V tan(V x) {
+  return math::or_else<math::tan<Element<V>>>(math::abs(x) <= V(fast::tan_limit<V>), fast::tan_of_moderate(x), x);
+}
 
 template <Value V>
 LOOPGRAD_MATH_INLINE constexpr V sin(V x) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <limits>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <type_traits>
@@ -52,6 +53,27 @@ template <RealBatch V, std::invocable<Element<V>, Element<V>> Function>
   Element<V> seconds[V::size];
   y.store_unaligned(seconds);
   return math::by_lane([&, lane = 0](Element<V> first) mutable { return function(first, seconds[lane++]); }, x);
+}
+
+/// `result`, but for the lanes that are not `served`, which go one by one through `Function`.
+template <auto Function, Value V, class Mask, std::same_as<V>... Operands>
+[[gnu::cold, gnu::noinline]] V patch_lanes(Mask served, V result, Operands... operands) {
+  if constexpr (Real<V>) {
+    return Function(operands...);
+  } else {
+    const V is_served = simd::select(served, V(1), V(0));
+    for (std::size_t lane = 0; lane < V::size; ++lane)
+      if (is_served.data[lane] == 0) result.data[lane] = Function(operands.data[lane]...);
+    return result;
+  }
+}
+
+/// For a kernel that serves only ordinary arguments: `Function` computes the others.
+template <auto Function, Value V, class Mask, std::same_as<V>... Operands>
+LOOPGRAD_MATH_INLINE inline V or_else(Mask served, V result, Operands... operands) {
+  if (!simd::all(served)) [[unlikely]]
+    return math::patch_lanes<Function>(served, result, operands...);
+  return result;
 }
 
 }  // namespace loopgrad::detail::math

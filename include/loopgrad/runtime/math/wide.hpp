@@ -18,6 +18,7 @@ concept Extended = std::same_as<W, Wide>;
 
 inline constexpr Wide pi = 3.14159265358979323846264338327950288L;
 inline constexpr Wide ln_two = 0.693147180559945309417232121458176568L;
+inline constexpr Wide ln_ten = 2.30258509299404568401799145468436421L;
 
 /// exp of anything larger overflows a double many times over, or else overflows Wide itself.
 inline constexpr Wide largest_exp_argument = std::numeric_limits<Wide>::max_exponent > 2048 ? 1400 : 709.78;

@@ -6,6 +6,8 @@
 namespace loopgrad::detail::math::wide {
 
 inline constexpr Wide root_pi = 1.77245385090551602729816748334114518L;
+inline constexpr Wide root_two = 1.41421356237309504880168872420969808L;
+inline constexpr Wide half_ln_two_pi = 0.918938533204672741780329736405617640L;
 
 constexpr Wide erf_coefficient(int k) { return k == 0 ? 2 / root_pi : erf_coefficient(k - 1) * 2 / (2 * k + 1); }
 
@@ -15,13 +17,20 @@ constexpr W erf_near_zero(W x) {
   return x * wide::exp(-x * x) * series<erf_coefficient, 34>(x * x);
 }
 
-/// erfc(x) * exp(x^2) for x >= 1.5, by the even part of Laplace's continued fraction.
+/// x * erfcx_rate(x) for x >= 1.5, by the even part of Laplace's continued fraction.
 template <Extended W>
-constexpr W scaled_erfc(W x) {
+constexpr W erfc_fraction(W x) {
   const W square = x * x;
   W tail = 0;
   for (int k = 6 + static_cast<int>(130 / square); k > 0; --k) tail = k * (k - 0.5L) / (square + 2 * k + 0.5L - tail);
-  return x / (root_pi * (square + 0.5L - tail));
+  return 0.5L - tail;
+}
+
+/// erfc(x) * exp(x^2), for x >= -30.
+template <Extended W>
+constexpr W scaled_erfc(W x) {
+  if (x >= 1.5L) return x / (root_pi * (x * x + erfc_fraction(x)));
+  return x > -1.5L ? wide::exp(x * x) * (1 - erf_near_zero(x)) : 2 * wide::exp(x * x) - scaled_erfc(-x);
 }
 
 /// For x >= 1.5, infinity included.
@@ -70,7 +79,6 @@ constexpr W lgamma_near_two(W x) {
 /// For x > -0.5 other than 0.
 template <Extended W>
 constexpr W lgamma(W x) {
-  constexpr W half_ln_two_pi = 0.918938533204672741780329736405617640L;
   if (x < 1.5L)
     return x < 0.5L ? lgamma_near_two(x) - wide::log(abs(x)) - wide::log1p(x) : lgamma_near_two(x - 1) - wide::log(x);
   if (x >= asymptotic_from)

@@ -1,0 +1,103 @@
+// Declares elementwise functions. Each takes several overloads, so that it records its caller's line and yet competes
+// with a user's function of the same name only as intended.
+#pragma once
+
+#include <cstddef>
+#include <loopgrad/trace/expr.hpp>
+
+namespace loopgrad::detail {
+
+template <class V>
+concept Untraced = Elementwise<V> && !is_expr<V>;
+
+/// Trees and constant tensors, perhaps with numbers among them.
+template <std::size_t Count, class... Vs>
+concept UntracedOperands = sizeof...(Vs) == Count && (Untraced<Vs> && ...) && !(is_literal<Vs> && ...);
+
+template <class E>
+constexpr const E& as_expr(const Operators<E>& base) {
+  return static_cast<const E&>(base);
+}
+
+template <class Op, Elementwise... Vs>
+constexpr auto map_reals(const Site& site, const Vs&... operands) {
+  return detail::map_elements<Op, Domain::real>(site, operands...);
+}
+
+/// Integers stay integers.
+template <class Op, Elementwise... Vs>
+constexpr auto map_numbers(const Site& site, const Vs&... operands) {
+  return detail::map_elements<Op, Domain::number>(site, operands...);
+}
+
+}  // namespace loopgrad::detail
+
+// In each macro, `record` is called with the site and the operands.
+
+/// A function that wins against a user's `name(auto)`, and loses to one on an `Expr`. With a defaulted parameter,
+/// constraints no longer break that tie, so the second overload is more specialised by its form.
+#define LOOPGRAD_UNARY(name, record)                                                           \
+  template <Elementwise V>                                                                     \
+  constexpr auto name(V x) {                                                                   \
+    return record({#name, nullptr, 0}, x);                                                     \
+  }                                                                                            \
+  template <template <class, std::size_t...> class Kind, class T, std::size_t... Extents>      \
+    requires Traceable<Kind<T, Extents...>>                                                    \
+  constexpr auto name(Kind<T, Extents...> x, detail::Caller caller = detail::Caller::here()) { \
+    return record(caller.in(#name), x);                                                        \
+  }
+
+// The rest yield to any function of the user's or of <cmath> that fits: an `Expr` is taken as its base class, plain
+// numbers through a conversion, and all else as a pack.
+
+#define LOOPGRAD_YIELDING_UNTRACED(name, record, count) \
+  template <class... Vs>                                \
+    requires detail::UntracedOperands<count, Vs...>     \
+  constexpr auto name(Vs... operands) {                 \
+    return record({#name, nullptr, 0}, operands...);    \
+  }
+
+#define LOOPGRAD_YIELDING_UNARY(name, record)                                                          \
+  LOOPGRAD_YIELDING_UNTRACED(name, record, 1)                                                          \
+  template <class E>                                                                                   \
+  constexpr auto name(const detail::Operators<E>& x, detail::Caller caller = detail::Caller::here()) { \
+    return record(caller.in(#name), detail::as_expr(x));                                               \
+  }                                                                                                    \
+  template <std::floating_point T = double>                                                            \
+  constexpr auto name(Literal x) {                                                                     \
+    return record({#name, nullptr, 0}, static_cast<T>(x.value));                                       \
+  }
+
+#define LOOPGRAD_YIELDING_BINARY(name, record)                                                              \
+  LOOPGRAD_YIELDING_UNTRACED(name, record, 2)                                                               \
+  template <class E, Traceable B>                                                                           \
+  constexpr auto name(const detail::Operators<E>& a, B b, detail::Caller caller = detail::Caller::here()) { \
+    return record(caller.in(#name), detail::as_expr(a), b);                                                 \
+  }                                                                                                         \
+  template <detail::Untraced A, class E>                                                                    \
+  constexpr auto name(A a, const detail::Operators<E>& b, detail::Caller caller = detail::Caller::here()) { \
+    return record(caller.in(#name), a, detail::as_expr(b));                                                 \
+  }                                                                                                         \
+  template <std::floating_point T = double>                                                                 \
+  constexpr auto name(Literal a, Literal b) {                                                               \
+    return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value));                   \
+  }
+
+#define LOOPGRAD_YIELDING_TERNARY(name, record)                                                                    \
+  LOOPGRAD_YIELDING_UNTRACED(name, record, 3)                                                                      \
+  template <class E, Traceable B, Traceable C>                                                                     \
+  constexpr auto name(const detail::Operators<E>& a, B b, C c, detail::Caller caller = detail::Caller::here()) {   \
+    return record(caller.in(#name), detail::as_expr(a), b, c);                                                     \
+  }                                                                                                                \
+  template <detail::Untraced A, class E, Traceable C>                                                              \
+  constexpr auto name(A a, const detail::Operators<E>& b, C c, detail::Caller caller = detail::Caller::here()) {   \
+    return record(caller.in(#name), a, detail::as_expr(b), c);                                                     \
+  }                                                                                                                \
+  template <detail::Untraced A, detail::Untraced B, class E>                                                       \
+  constexpr auto name(A a, B b, const detail::Operators<E>& c, detail::Caller caller = detail::Caller::here()) {   \
+    return record(caller.in(#name), a, b, detail::as_expr(c));                                                     \
+  }                                                                                                                \
+  template <std::floating_point T = double>                                                                        \
+  constexpr auto name(Literal a, Literal b, Literal c) {                                                           \
+    return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value), static_cast<T>(c.value)); \
+  }
