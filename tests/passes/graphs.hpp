@@ -73,4 +73,11 @@ constexpr NodeId widest(const Graph& g) {
   return found;
 }
 
+/// What `question` says of the graph of `Fn` after `Pass`.
+template <template <class> class Pass, class Fn, class... Args>
+consteval auto ask(auto question) {
+  using Call = pass::Record<typename Unwrapped<std::remove_const_t<Fn>>::type, TracedArgument<Args>...>;
+  return question(pass::result_of<Pass<Call>>().view());
+}
+
 }  // namespace graphs

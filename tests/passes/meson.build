@@ -2,6 +2,7 @@ tests = [
   'cores',
   'each_pass',
   'masks',
+  'rows',
   'strips',
 ]
 

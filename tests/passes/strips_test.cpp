@@ -6,15 +6,6 @@ namespace {
 
 using graphs::Graph;
 
-/// What `question` says of the graph of `Fn` after Vectorise.
-template <class Fn, class... Args>
-consteval auto ask(auto question) {
-  namespace pass = lg::detail::pass;
-  using Call =
-      pass::Record<typename lg::detail::Unwrapped<std::remove_const_t<Fn>>::type, lg::detail::TracedArgument<Args>...>;
-  return question(pass::result_of<pass::Vectorise<Call>>().view());
-}
-
 /// In a strip, an exponential has one axis more than it was written with.
 constexpr auto rank_of_exp = [](const Graph& g) { return g.rank_of(graphs::widest<lg::op::Exp>(g)); };
 
@@ -57,7 +48,7 @@ struct Polynomial {
 };
 
 TEST_CASE("scalars with an inner loop") {
-  static_assert(ask<WithGradients<Polynomial>, Vector, Vector>(rank_of_exp) == 1);
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, WithGradients<Polynomial>, Vector, Vector>(rank_of_exp) == 1);
   for (const int count : {0, 1, 8, 9, 130, 20'000})
     check_against_plain_loop<Polynomial>(wave(Vector(5), 1), wave(Vector(count), 2));
 }
@@ -82,7 +73,7 @@ TEST_CASE("a tensor that each trip changes in place is not copied for the sake o
 }
 
 TEST_CASE("products with a vector become products with a matrix") {
-  static_assert(ask<WithGradients<Layer>, Matrix, Matrix>([](const Graph& g) {
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, WithGradients<Layer>, Matrix, Matrix>([](const Graph& g) {
     bool has_matrices_only = graphs::count_of<lg::op::MatMul>(g) > 0;
     for (const auto products = graphs::all_of<lg::op::MatMul>(g); const auto product : products)
       has_matrices_only = has_matrices_only && g.rank_of(product) == 2;
@@ -92,9 +83,12 @@ TEST_CASE("products with a vector become products with a matrix") {
     check_against_plain_loop<Layer>(wave(Matrix(19, 13), 1), wave(Matrix(count, 13), 2));
 }
 
-TEST_CASE("small tensors take the lanes as their last axis") {
-  static_assert(ask<WithGradients<Layer>, lg::Tensor<double, 2, 3>, lg::Tensor<double, lg::dyn, 3>>([](const Graph& g) {
-    const auto shape = g.shape_of(graphs::widest<lg::op::Exp>(g));
+TEST_CASE("small tensors become registers, or else take the lanes as their last axis") {
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, WithGradients<Layer>, lg::Tensor<double, 2, 3>,
+                            lg::Tensor<double, lg::dyn, 3>>([](const Graph& g) {
+    const auto exponential = graphs::widest<lg::op::Exp>(g);
+    const auto shape = g.shape_of(exponential);
+    if (lg::detail::simd::has_lanes) return is_lanes(g[exponential].type) && graphs::count_of<lg::op::Exp>(g) >= 2;
     return shape.rank == 2 && g.is_number(shape[0], 2);
   }));
   check_against_plain_loop<Layer>(wave(lg::Tensor<double, 2, 3>(), 1), wave(lg::Tensor<double, lg::dyn, 3>(5003), 2));
@@ -125,7 +119,9 @@ struct Lookups {
 };
 
 TEST_CASE("rows that are looked up") {
-  static_assert(ask<WithGradients<Lookups>, lg::Tensor<double, lg::dyn, 3>, Vector, Ids>(rank_of_exp) == 2);
+  static_assert(
+      graphs::ask<lg::detail::pass::Vectorise, WithGradients<Lookups>, lg::Tensor<double, lg::dyn, 3>, Vector, Ids>(
+          rank_of_exp) == 2);
   Ids ids;
   for (std::int64_t k = 0; k < 9000; ++k) ids.push_back(k * k % 101);
   const auto table = wave(lg::Tensor<double, lg::dyn, 3>(101), 1);
@@ -155,7 +151,7 @@ struct Driven {
 };
 
 TEST_CASE("what needs no state is computed a strip ahead") {
-  static_assert(ask<WithGradients<Driven>, Matrix, Matrix>(rank_of_exp) == 2);
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, WithGradients<Driven>, Matrix, Matrix>(rank_of_exp) == 2);
   for (const int count : {0, 1, 129, 300})
     check_against_plain_loop<Driven>(wave(Matrix(5, 3), 1), wave(Matrix(count, 3), 2));
   CHECK(lg::check_gradient<0, 1>(Driven<true>{}, wave(Matrix(5, 3), 1), wave(Matrix(140, 3), 2)));
@@ -163,7 +159,8 @@ TEST_CASE("what needs no state is computed a strip ahead") {
 
 TEST_CASE("rows are collected in order") {
   constexpr auto f = lg::vmap([](auto x) { return exp(x) * x[0]; });
-  static_assert(ask<decltype(f), lg::Tensor<double, lg::dyn, 2>>(rank_of_exp) == 2);
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, decltype(f), lg::Tensor<double, lg::dyn, 2>>(rank_of_exp) ==
+                2);
   const auto xs = wave(lg::Tensor<double, lg::dyn, 2>(10'001), 1);
   auto run = lg::prepare(f, xs);
   run.set_threads(2);
@@ -175,7 +172,7 @@ TEST_CASE("rows are collected in order") {
 
 TEST_CASE("a strip names the first index that is outside") {
   constexpr auto f = [](auto x, auto count) { return sum_over<true>(count, [&](auto i) { return exp(x[i]); }); };
-  static_assert(ask<decltype(lg::compile(f)), Vector, int>(rank_of_exp) == 1);
+  static_assert(graphs::ask<lg::detail::pass::Vectorise, decltype(lg::compile(f)), Vector, int>(rank_of_exp) == 1);
   CHECK_THROWS_WITH_AS(lg::compile(f)(Vector(20), 50), doctest::Contains("index 20 is outside [0, 20)"),
                        lg::IndexError);
   static_assert(lg::grad(f)(lg::Tensor<double, 9>(), 9)(8) == 1);

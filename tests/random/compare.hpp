@@ -186,3 +186,29 @@ void compare_jvp_and_vjp(F f, Blanks blanks, std::span<const Expected> cases) {
     compare("<vjp(u), v> against <u, jvp(v)>", expected, Wave(of_v).digest(result_of(run, a, u)), expected.tangents);
   }
 }
+
+/// The loss times 0, 1, 2..., with the parameters moved along `v` by the sum of `steps`.
+template <class F>
+constexpr auto moved_losses = [](auto steps, auto parameters, auto constants, auto ids, auto n, auto m, auto v) {
+  const auto moved = [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+    return std::tuple{(std::get<Is>(parameters) + sum(steps) * std::get<Is>(v))...};
+  }(std::make_index_sequence<std::tuple_size_v<decltype(v)>>{});
+  return loss_of<F>(moved, constants, ids, n, m) * lg::cast<double>(lg::iota<13>());
+};
+
+/// So many directions that they run in a loop. The mode depends on how many parameters there are.
+template <class F, class Blanks>
+void compare_jacobians(F /*f*/, Blanks blanks, std::span<const Expected> cases) {
+  for (const Expected& expected : cases) {
+    const Arguments a(blanks, expected);
+    const auto at_zero = [&](auto jacobian) {
+      return jacobian(lg::Tensor<double, 13>{}, a.parameters, a.constants, a.ids, a.n, a.m, along(of_v, a.parameters));
+    };
+    lg::Tensor<double, 13, 13> found;
+    if constexpr (std::tuple_size_v<decltype(a.parameters)> % 2 == 0)
+      found = at_zero(lg::forward_jacobian(moved_losses<F>));
+    else
+      found = at_zero(lg::reverse_jacobian(moved_losses<F>));
+    for (int k = 0; k < 13; ++k) compare("the Jacobian", expected, found(k, (5 * k) % 13), k * expected.slope);
+  }
+}

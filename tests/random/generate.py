@@ -14,6 +14,7 @@ from collections import namedtuple
 import arrays
 import constructs
 import dual
+import lanes
 import operations
 import singular
 import tables
@@ -23,7 +24,7 @@ from scope import Scope, lengths, shaped
 Sizes = namedtuple("Sizes", "n m k")
 
 # Seeds take these in turn. Each costs about a second to compile, so more programs find more than more checks of one.
-CHECKS = ["gradient", "hvp", "gradient", "jvp_and_vjp", "gradient", "values"]
+CHECKS = ["gradient", "hvp", "gradient", "jvp_and_vjp", "gradient", "values", "jacobians"]
 COST_CHECKS = ["cost_of_gradient", "cost_of_jvp", "cost_of_gradient", "cost_of_values", "cost_of_gradient"]
 
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
@@ -57,13 +58,18 @@ def threaded_sizes(source):
     return [Sizes(50, 3, 4), Sizes(source.choice([1, 2, 5]), 2, 1), Sizes(threaded.TRIPS + source.randrange(50), 3, 4)]
 
 
+def lane_sizes(source):
+    return [Sizes(source.choice([9, 11]), 3, 5), Sizes(source.choice([0, 1, 2]), 2, source.choice([0, 1, 9]))]
+
+
 # What is rare among all programs has a family of its own. Seeds take these in turn, out of step with CHECKS.
 Family = namedtuple("Family", "result sizes palettes")
 ANY = Family(any_result, any_sizes, PALETTES)
 TABLES = Family(tables.result, table_sizes, [["m", "k"]])
 SINGULAR = Family(singular.result, any_sizes, PALETTES[:6])
 THREADED = Family(threaded.result, threaded_sizes, [[2, 3], [3], [2, "m"]])
-FAMILIES = [ANY, TABLES, ANY, SINGULAR, THREADED]
+LANES = Family(lanes.result, lane_sizes, [[2, 3], [3]])
+FAMILIES = [ANY, TABLES, LANES, ANY, SINGULAR, THREADED]
 
 
 def wave(position, phase):

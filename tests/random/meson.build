@@ -5,6 +5,7 @@ generator_files = files(
   'arrays.py',
   'constructs.py',
   'dual.py',
+  'lanes.py',
   'operations.py',
   'scope.py',
   'singular.py',

@@ -38,7 +38,7 @@ class Sweep:
         else:
             plain.append("--param=ggc-min-heapsize=2097152")  # g++ is faster when it seldom collects its garbage
         self.compiler = plain + (COUNTING if option else [])
-        sources = [TESTS / "main.cpp", *([TESTS / "plan" / "cost.cpp"] if option else [])]
+        sources = [TESTS / "main.cpp", *([TESTS / "random" / "cost.cpp"] if option else [])]
         objects = [scratch / f"{source.stem}.o" for source in sources]
         for source, output in zip(sources, objects):
             subprocess.run([*plain, "-O0", "-c", source, "-o", output], check=True)

@@ -31,7 +31,7 @@ constexpr NodeId expand_gradients(Replay& replay, const Entry& entry) {
   conform_seeds(replay.g, seeds, outputs);
   ByNode<NodeId> repeats;
   --replay.g.derivation.pending;
-  const Nodes gradients = pull_back(replay.g, outputs, seeds, inputs, ConstantZeros::kept, &repeats);
+  const Nodes gradients = pull_back(replay.g, outputs, seeds, inputs, SeedZeros::numbers, &repeats);
   ++replay.g.derivation.pending;
   return give_checked(replay, entry, outputs, gradients, repeats);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/derive/activity.hpp>
+#include <loopgrad/derive/structural_zeros.hpp>
 #include <loopgrad/ir/cloner.hpp>
 
 namespace loopgrad::detail {
@@ -38,6 +39,16 @@ class Forward {
   /// A sum in which either side may be missing.
   constexpr NodeId plus(NodeId a, NodeId b) { return a == no_node ? b : b == no_node ? a : compute<op::Add>(g, a, b); }
 
+  /// Says that the zeros of the tangents that have been set are structural.
+  constexpr void mask_seeds(const Nodes& inputs) {
+    if (!needs_seed_masks(g, active_)) return;
+    while (masks_.size < tangents_.size) masks_.push(no_node);
+    for (const NodeId input : inputs)
+      for (int direction = 0; direction < directions; ++direction)
+        if (const NodeId seed = tangent(input, direction); g[seed].shape != no_axes)
+          mask(input, direction) = seed_mask(g, seed);
+  }
+
   // The rest is for constructs, which visit their own regions.
 
   constexpr Cloner& cloner() { return cloner_; }
@@ -63,6 +74,7 @@ class Forward {
     }
     cloner_.copy(node);
     for (int direction = 0; direction < directions && active_.items[node] && v.type != Type::none; ++direction) {
+      if (masks_.size > 0) pass_masks(node, v, direction);
       const NodeId value = rule.form == Rule::Form::elementwise    ? propagate(node, v, direction)
                            : rule.form == Rule::Form::seen_through ? tangent(v.in[AnyWrapper::value], direction)
                                                                    : rule.forward(*this, node, direction);
@@ -74,19 +86,45 @@ class Forward {
   }
 
  private:
+  /// Where a tangent is not structurally zero; none if that is not known.
+  constexpr NodeId& mask(NodeId node, int direction) { return masks_[(direction * active_.size) + node]; }
+
+  constexpr void pass_masks(NodeId node, const Vertex& v, int direction) {
+    const NodeId first = mask(v.in[0], direction);
+    if (v.op == code<op::View> && first != no_node && g[first].shape != no_axes)
+      mask(node, direction) = view(g, first, primal_map(node), primal_shape(node));
+    if ((v.traits & (trait::elementwise | trait::transparent)) == 0U) return;
+    NodeId any = no_node;
+    for (const NodeId operand : v.in) {
+      if (tangent(operand, direction) == no_node) continue;
+      const NodeId own = mask(operand, direction);
+      if (own == no_node) return;
+      any = any == no_node ? own : compute<op::Or>(g, any, own);
+    }
+    mask(node, direction) = any;
+  }
+
+  constexpr NodeId masked(NodeId term, const Vertex& v, NodeId operand, int direction) {
+    return may_have_infinite_slope(g, v) || v.op == code<op::Mul> ? materialise(g, {term, mask(operand, direction)})
+                                                                  : term;
+  }
+
   constexpr NodeId propagate(NodeId node, const Vertex& v, int direction) {
     RuleInputs in{
         {cloner_(v.in[0]), cloner_(v.in[1]), cloner_(v.in[2])}, cloner_(node), no_node, v.attribute, v.type, true};
     NodeId sum = no_node;
     for (int position = 0; position < 3; ++position)
-      if ((in.cotangent = tangent(v.in[position], direction)) != no_node)
-        sum = plus(sum, materialise(g, g.derivation.rules[v.op].partials[position](g, in)));
+      if ((in.cotangent = tangent(v.in[position], direction)) != no_node) {
+        const NodeId term = materialise(g, g.derivation.rules[v.op].partials[position](g, in));
+        sum = plus(sum, masks_.size > 0 ? masked(term, v, v.in[position], direction) : term);
+      }
     return sum;
   }
 
   Cloner cloner_;
   ByNode<bool> active_;
   Nodes tangents_;
+  Nodes masks_;  // empty unless the seeds have masks
 };
 
 }  // namespace loopgrad::detail

@@ -5,11 +5,9 @@
 #include <loopgrad/derive/activity.hpp>
 #include <loopgrad/derive/gates.hpp>
 #include <loopgrad/derive/residuals.hpp>
+#include <loopgrad/derive/structural_zeros.hpp>
 
 namespace loopgrad::detail {
-
-/// What a constant seed or contribution of 0 counts as. As nothing, it could change whether a gradient is sparse.
-enum class ConstantZeros : unsigned char { kept, dropped };
 
 /// Adds a contribution that is 0 outside its mask. `Kind` is its kind if it has no mask.
 template <class Kind, Contribution C>
@@ -24,7 +22,7 @@ class Reverse {
   Builder& g;
 
   /// `inputs` are identity nodes, at which it stops.
-  constexpr Reverse(Builder& graph, const Nodes& outputs, const Nodes& inputs, ConstantZeros zeros)
+  constexpr Reverse(Builder& graph, const Nodes& outputs, const Nodes& inputs, SeedZeros zeros)
       : g(graph),
         cloner_(graph, outputs),
         residuals_(cloner_),
@@ -33,7 +31,7 @@ class Reverse {
         is_input_(active_.size),
         adjoints_(active_.size),
         carried_to_(graph.regions.size == 1 ? 0 : active_.size),
-        drops_zeros_(zeros == ConstantZeros::dropped) {
+        drops_zeros_(zeros == SeedZeros::structural) {
     for (const NodeId input : inputs) is_input_[input] = true;
     cloner_.is_recomputing = true;
   }
@@ -66,6 +64,13 @@ class Reverse {
                                 ? accumulate<Dense>(g, adjoints_.items[node], WholeContribution{value, no_node, false})
                                 : accumulate<Masked>(g, adjoints_.items[node],
                                                      WholeContribution{value, mask != no_node ? mask : gate_, true});
+  }
+
+  /// Starts from an output's seed.
+  constexpr void seed(NodeId output, NodeId value) {
+    const bool is_masked =
+        drops_zeros_ && g[value].shape != no_axes && takes_mask(output) && needs_seed_masks(g, active_);
+    add(output, value, is_masked ? relabel(g, seed_mask(g, value), primal_shape(output)) : no_node);
   }
 
   /// Adds a value that is already 0 outside `mask`, or else outside the gate: a gradient that has only been moved.
@@ -285,14 +290,14 @@ class Reverse {
 /// Outputs beyond the seeds are computed in any case, and are not differentiated. `repeats` receives, for each node in
 /// a loop or branch, the one that stands for it in the backward code.
 constexpr Nodes pull_back(Builder& g, const Nodes& outputs, const Nodes& seeds, const Nodes& inputs,
-                          ConstantZeros zeros = ConstantZeros::kept, ByNode<NodeId>* repeats = nullptr) {
+                          SeedZeros zeros = SeedZeros::numbers, ByNode<NodeId>* repeats = nullptr) {
   const int site = g.site;
   Nodes seeded;
   seeded.append(outputs.items, seeds.size);
   Reverse reverse(g, seeded, inputs, zeros);
   if (outputs.size > seeds.size && g.regions.size > 1) reverse.residuals().note_stacks(live_nodes(g, outputs));
   for (int k = 0; k < seeds.size; ++k)
-    if (seeds[k] != no_node) reverse.add(outputs[k], seeds[k]);
+    if (seeds[k] != no_node) reverse.seed(outputs[k], seeds[k]);
   for (RegionId region = g.current;; region = g.regions[region].parent) {
     reverse.visit_region(region);
     if (region == root_region) break;

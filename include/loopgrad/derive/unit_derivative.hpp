@@ -123,7 +123,7 @@ class UnitDerivative {
       seeded[seeded.size - 1] = select(g_, mask, results[k], g_.constant(g_[results[k]].type, 0));
       ++next;
     }
-    Reverse reverse(g_, seeded, inputs, ConstantZeros::kept);
+    Reverse reverse(g_, seeded, inputs, SeedZeros::numbers);
     for (int k = 0; k < seeds.size; ++k) reverse.add(seeded[k], seeds[k]);
     reverse.visit_region(root_region);
 

@@ -12,7 +12,7 @@ constexpr void open_stack(Writer& w, NodeId stack) {
   const bool is_local = storage_for(w, stack) == Storage::local;
   const bool grows = !is_local && (v.attribute == ragged_stack || !is_counted(g, loop));
   const int index = w.state.stacks.push({stack, grows ? named(w, Type::int64, scalar(w, g.zero)) : no_piece});
-  if (!grows && kind_of_loop(g, loop) == RegionKind::internal_loop) return settle(w, stack, fresh(w, stack, v.shape));
+  if (!grows && is_internal(g, loop)) return settle(w, stack, fresh(w, stack, v.shape));
   settle(w, stack, free_slot(w, storage_for(w, stack), v.type, v.shape));
   if (grows || is_local) return;
   const Shape shape = g.shape_of(stack);

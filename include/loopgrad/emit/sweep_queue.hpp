@@ -70,7 +70,9 @@ constexpr void append(Writer& w, Opcode operation, std::initializer_list<PieceId
 
 /// A new scalar that holds `tree`, which must read no tensor that is held back.
 constexpr PieceId named(Writer& w, Type type, PieceId tree) {
-  const PieceId children[] = {new_ref(w, Storage::scalar, type), tree};
+  const PieceId children[] = {
+      type > Type::float64 ? new_ref(w, Storage::lanes, element_of_lanes(type)) : new_ref(w, Storage::scalar, type),
+      tree};
   if (w.queue.sums_a_scalar) flush(w);
   w.state.statements.push(w.pieces.node(code<op::Assign>, children, 2));
   return children[0];
@@ -126,7 +128,25 @@ constexpr bool joins(const Writer& w, const SweepLine& line, const Vector<Place>
   return true;
 }
 
+/// The statement for a line that is one scalar or one register, which costs far less to compile than a sweep; or none.
+constexpr PieceId single_store(Writer& w, const SweepLine& line) {
+  const NodeId value = w.g.resolved(line.value);
+  const bool is_register = w.g.is<op::FromLanes>(value) && (line.computes || w.use(value).is_lazy);
+  if (!is_register && (w.g[value].shape != no_axes || line.slot == no_slot)) return no_piece;
+  const PieceId combine = w.pieces.leaf(PieceKind::tag, line.combine);
+  if (!is_register)
+    return w.pieces.node(code<op::Store>, {combine, line.base, scalar(w, line.target.offset), scalar(w, value)});
+  const PieceId target =
+      line.slot == no_slot ? line.base : cursor(w, line.base, line.target.offset, line.target.strides, 1);
+  return w.pieces.node(code<op::FromLanes>, {combine, target, extent(w, w.g.extent(value, 0)),
+                                             scalar(w, w.g[value].in[op::FromLanes::lanes])});
+}
+
 constexpr void add_sweep(Writer& w, const SweepLine& line) {
+  if (const PieceId statement = single_store(w, line)) {
+    append(w, statement);
+    return finish_sum(w, line);
+  }
   SweepPlan plan(w, line.value);
   plan.add(line);
   if (!plan.may_be_joint()) {

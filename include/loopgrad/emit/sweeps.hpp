@@ -2,6 +2,7 @@
 // axes.
 #pragma once
 
+#include <loopgrad/emit/loop_order.hpp>
 #include <loopgrad/emit/trees.hpp>
 #include <loopgrad/runtime/simd/joint_sweep.hpp>
 
@@ -38,7 +39,7 @@ class SweepPlan {
   /// Whether all of it runs on SIMD batches along the last axis, as the lines of a joint sweep must.
   [[nodiscard]] constexpr bool may_be_joint() const {
     constexpr Int shortest_line = 8;
-    if (!is_real(type_) || !is_all_batches_ || space_.rank == 0) return false;
+    if (!is_real(type_) || !arithmetic_.is_all_batches || space_.rank == 0) return false;
     const int last = space_.rank - 1;
     const auto suits = [&](const Place& place) {
       return place.strides[last] == g_.one || place.strides[last] == g_.zero;
@@ -104,7 +105,9 @@ class SweepPlan {
     if (v.op == code<op::After>) return fuse(v.in[op::After::value], map);
     if (v.op == code<op::Zeros>) return scalar(w_, g_.constant(v.type, 0));
     if ((v.traits & trait::elementwise) == 0U) refuse_unknown(v.op);
-    is_all_batches_ = is_all_batches_ && runs_on_batches(v);
+    const bool is_costly = (v.traits & (trait::costly | trait::lane_wise)) == trait::costly;
+    arithmetic_ = {arithmetic_.cost + (is_costly ? cost_of_costly_function : 1),
+                   arithmetic_.has_costly_function || is_costly, arithmetic_.is_all_batches && runs_on_batches(v)};
     const PieceId a = fuse(v.in[0], map);
     const PieceId b = v.in[1] == no_node ? no_piece : fuse(v.in[1], map);
     return operation_tree(w_, v, a, b, v.in[2] == no_node ? no_piece : fuse(v.in[2], map));
@@ -158,15 +161,11 @@ class SweepPlan {
     return w_.pieces.node(code<op::Spilling>, {first, target});
   }
 
-  /// How well an axis suits the innermost loop.
-  [[nodiscard]] constexpr int locality(const Axis& axis) const {
-    const auto of = [&](const Place& place) {
-      const NodeId stride = place.strides[axis.strides];
-      return stride == g_.one ? 1 : stride == g_.zero ? 0 : -1;
-    };
-    int sum = 2 * of(lines_[0].target);
-    for (const Place& source : sources_) sum += of(source);
-    return sum;
+  [[nodiscard]] constexpr double cost_as_innermost(const Axis& axis) const {
+    InnerLoopCost cost(g_, axis.extent, arithmetic_);
+    cost.add_target(lines_[0].target.strides[axis.strides]);
+    for (const Place& source : sources_) cost.add_source(source.strides[axis.strides]);
+    return cost.total();
   }
 
   /// Makes `axis` part of the one before it, if every place steps on from one to the other.
@@ -194,9 +193,20 @@ class SweepPlan {
     for (int axis = 0; axis < space_.rank; ++axis)
       if (space_[axis] != g_.one && !merge_axis(axis)) axes_.push({space_[axis], axis});
     if (axes_.size == 0) axes_.push({g_.one, -1});
-    Axis& innermost = axes_[axes_.size - 1];
-    for (int k = axes_.size - 2; k >= 0 && lines_.size == 1; --k)
-      if (locality(axes_[k]) > locality(innermost)) std::swap(axes_[k], innermost);
+    if (axes_.size > 1 && lines_.size == 1) choose_innermost();
+  }
+
+  /// The others keep their order, which is that of memory.
+  constexpr void choose_innermost() {
+    constexpr double clear_gain = 0.8;
+    int best = axes_.size - 1;
+    double least = clear_gain * cost_as_innermost(axes_[best]);
+    for (int k = axes_.size - 2; k >= 0; --k)
+      if (const double cost = cost_as_innermost(axes_[k]); cost < least) {
+        best = k;
+        least = cost;
+      }
+    for (; best < axes_.size - 1; ++best) std::swap(axes_[best], axes_[best + 1]);
   }
 
   Writer& w_;
@@ -207,7 +217,7 @@ class SweepPlan {
   Vector<Place> sources_;
   PieceList trees_;
   Vector<Axis> axes_;
-  bool is_all_batches_ = true;
+  Arithmetic arithmetic_;
 };
 
 }  // namespace loopgrad::detail::writer

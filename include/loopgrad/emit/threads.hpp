@@ -52,7 +52,9 @@ constexpr NodeId work_per_trip(Writer& w, NodeId loop) {
 
 constexpr bool suits_threads(Writer& w, NodeId loop) {
   const Graph& g = w.g;
-  if (!has_threads || !Independence(g, w.schedule.live.items).holds(loop)) return false;
+  if (!has_threads || g[loop].in[op::While::settings] == overlapping_strips ||
+      !Independence(g, w.schedule.live.items).holds(loop))
+    return false;
   for (NodeId result = w.links(loop).results; result != no_node; result = w.links(result).next)
     if (g.is<op::Stack>(result) && (storage_for(w, result) == Storage::local || g[result].attribute == ragged_stack))
       return false;

@@ -22,6 +22,7 @@ constexpr PieceId site_of(Writer& w, const Vertex& v) {
 
 /// What the kernel of an elementwise node takes before its operands.
 constexpr PieceId leading_argument(Writer& w, const Vertex& v) {
+  if (is_lanes(v.type)) return w.pieces.leaf(PieceKind::tag, v.op);
   if (v.op == code<op::Apply>) return w.pieces.leaf(PieceKind::function, v.attribute, v.type);
   if ((v.traits & trait::typed) != 0U) return w.pieces.leaf(PieceKind::constant, 0, v.type);
   return site_of(w, v);
@@ -29,9 +30,10 @@ constexpr PieceId leading_argument(Writer& w, const Vertex& v) {
 
 /// An elementwise node on the trees of its operands.
 constexpr PieceId operation_tree(Writer& w, const Vertex& v, PieceId a, PieceId b, PieceId c) {
-  const bool has_lead = (v.traits & (trait::throws | trait::typed)) != 0U || v.op == code<op::Apply>;
+  const bool has_lead =
+      (v.traits & (trait::throws | trait::typed)) != 0U || v.op == code<op::Apply> || v.type > Type::float64;
   const PieceId children[] = {has_lead ? leading_argument(w, v) : no_piece, a, b, c};
-  return w.pieces.node(v.op, has_lead ? children : children + 1,
+  return w.pieces.node(v.type > Type::float64 ? code<op::InLanes> : v.op, has_lead ? children : children + 1,
                        (has_lead ? 2 : 1) + (b != no_piece ? 1 : 0) + (c != no_piece ? 1 : 0));
 }
 

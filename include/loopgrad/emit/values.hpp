@@ -1,6 +1,7 @@
 // Writes the statements that compute values.
 #pragma once
 
+#include <loopgrad/emit/lanes.hpp>
 #include <loopgrad/emit/products.hpp>
 #include <loopgrad/ir/callee.hpp>
 
@@ -20,24 +21,6 @@ constexpr void store(Writer& w, NodeId node) {
   settle(w, node, line.slot);
   line.base = ref_of(w, node);
   add_sweep(w, line);
-}
-
-/// What an update does with each element.
-constexpr Opcode combination(const Vertex& v) {
-  if (is_fresh(v)) return code<op::Write>;
-  switch (v.op) {
-    case code<op::Write>:
-      return code<op::Write>;
-    case code<op::AddInto>:
-      return v.type == Type::boolean ? code<op::Max> : code<op::Add>;
-    case code<op::MaxInto>:
-      return code<op::Max>;
-    case code<op::MinInto>:
-      return code<op::Min>;
-    default:
-      refuse_unknown(v.op);
-      return v.op;
-  }
 }
 
 constexpr void write_update(Writer& w, NodeId node) {
@@ -156,6 +139,10 @@ constexpr void write_value(Writer& w, NodeId node) {
       return write_product(w, node);
     case code<op::Pack>:
       return write_pack(w, node);
+    case code<op::ToLanes>:
+      return write_to_lanes(w, node);
+    case code<op::FromLanes>:
+      return write_from_lanes(w, node);
     case code<op::Counter>:
     case code<op::State>:
       return;

@@ -75,6 +75,10 @@ constexpr void write_steps(Writer& w) {
     if (step.kind != StepKind::value || v.shape != no_axes || (v.traits & trait::elementwise) == 0U) {
       write_step(w, step);
       budget -= cost_of_tensor;
+    } else if (v.type > Type::float64) {
+      if (!w.uses.of.items[step.node].is_lazy) name_lanes(w, step.node, scalar_operation(w, step.node));
+      release_after(w, state.step);
+      --budget;
     } else if (!w.uses.of.items[step.node].is_lazy) {
       const Type type = v.type;
       const PieceId name = named(w, type, scalar_operation(w, step.node));

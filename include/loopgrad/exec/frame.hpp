@@ -5,6 +5,7 @@
 #include <loopgrad/data/buffer.hpp>
 #include <loopgrad/ir/vertex.hpp>
 #include <loopgrad/runtime/matrix/deferred_product.hpp>
+#include <loopgrad/runtime/simd/lanes.hpp>
 #include <loopgrad/runtime/sparse/row_accumulator.hpp>
 #include <loopgrad/runtime/sparse/sparse_totals.hpp>
 #include <loopgrad/runtime/stacks.hpp>
@@ -96,6 +97,9 @@ struct StackAccounts {
   Grants<Plan> granted{};
 };
 
+template <class Plan>
+struct Scalars : Banks<Plan, Storage::scalar, Itself>, BanksOf<Plan, Storage::lanes, simd::Lanes, float, double> {};
+
 /// The scalars are an object apart from all whose address a kernel may take, so that they can become registers.
 template <class Plan>
 struct Frame {
@@ -106,7 +110,7 @@ struct Frame {
   Workspace<Plan>& shared;  // the same, except in a thread
   Locals<Plan>& locals;
   StackAccounts<Plan>& accounts;
-  Banks<Plan, Storage::scalar, Itself> scalars{};
+  Scalars<Plan> scalars{};
 };
 
 }  // namespace loopgrad::detail

@@ -92,6 +92,30 @@ struct Kernel<op::Load> {
 };
 
 template <>
+struct Kernel<op::Store> {
+  template <class Combine, class T>
+  LOOPGRAD_INLINE static constexpr void combine(T& target, T x) {
+    if constexpr (std::same_as<Combine, op::Write>)
+      target = x;
+    else
+      target = Kernel<Combine>::value(target, x);
+  }
+
+  template <class Combine, class Place, class T>
+  LOOPGRAD_INLINE static constexpr void value(Combine /*tag*/, Place&& place, detail::Int offset, T x) {
+    combine<Combine>(detail::elements(place)[offset], x);
+  }
+};
+
+template <>
+struct Kernel<op::Repeat> {
+  template <class T>
+  LOOPGRAD_INLINE static constexpr detail::Uniform<T> value(T x) {
+    return {x};
+  }
+};
+
+template <>
 struct Kernel<op::Prefetch> {
   template <class Place>
   LOOPGRAD_INLINE static constexpr void value(Place&& place, detail::Int offset, detail::Int count) {

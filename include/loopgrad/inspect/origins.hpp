@@ -116,7 +116,7 @@ class OriginFinder {
     const Vertex& v = g_[node];
     const auto operand = [&](std::size_t k) { return bits_text<Text>(operand_type(node, k), operands[k].bits); };
     if (v.op == code<op::MatMul>) return operand(0) + " + " + operand(1) + " * " + operand(2);
-    const Opcode operation = g_.has(node, trait::update) ? writer::combination(v) : v.op;
+    const Opcode operation = g_.has(node, trait::update) ? combination(v) : v.op;
     if (const Text symbol = infix_symbol<Text>(operation); !symbol.empty()) return operand(0) + symbol + operand(1);
     Text text = operation_name<Text>(operation);
     for (std::size_t k = 0; k < operands.size(); ++k) text += (k == 0 ? "(" : ", ") + operand(k);

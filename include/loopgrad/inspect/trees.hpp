@@ -106,7 +106,8 @@ class Trees {
   }
 
   static const char* type_name(Type type) {
-    constexpr const char* names[] = {"call", "bool", "int32", "int64", "float", "double"};
+    constexpr const char* names[] = {"call",  "bool",   "int32",       "int64",
+                                     "float", "double", "float lanes", "double lanes"};
     return names[static_cast<int>(type)];
   }
 

@@ -14,7 +14,7 @@ class Cloner {
   Builder& g;
   const Graph& from;
   const ByNode<bool> live;
-  ByNode<NodeId> copies;  // none where a node stands for itself
+  ByNode<NodeId> copies;        // none where a node stands for itself
   bool is_recomputing = false;  // the copies run as well as the originals, and so print nothing
 
   /// Within one graph.
@@ -82,10 +82,46 @@ class Cloner {
   constexpr NodeId end_loop(NodeId node) {
     for (const Nodes all = states(node); const NodeId state : all)
       set_next(g, copies[state], (*this)(next_of(from, state)));
+    return close_copy(node);
+  }
+
+  /// Ends the copy of a loop whose states have their next values.
+  constexpr NodeId close_copy(NodeId node) {
     const NodeId test = (*this)(from[node].in[op::While::test]);
     g.edit(copies[node]).in[op::While::test] = test;
     close_loop(g, copies[node]);
     return copies[node];
+  }
+
+  /// Copies a construct, and leaves each of its regions to `copy_inner(region)`.
+  template <class CopyInner>
+  constexpr NodeId copy_construct(NodeId node, const CopyInner& copy_inner) {
+    Cloner& to = *this;
+    const Vertex v = from[node];
+    g.site = v.site;
+    switch (v.op) {
+      case code<op::While>:
+        begin_loop(node);
+        copy_inner(from.region_of(node));
+        return end_loop(node);
+      case code<op::Cond>: {
+        const NodeId cond = open_cond(g, to(v.in[op::Cond::test]));
+        copy_inner(from.region_of(node));
+        open_else(g, cond);
+        copy_inner(from.else_of(node));
+        close_cond(g, cond);
+        return copies[node] = cond;
+      }
+      case code<op::Custom>: {
+        const RegionId rule = open_rule(g);
+        copy_inner(from.region_of(node));
+        return copies[node] = close_rule(g, rule, to(v.in[op::Custom::arguments]), to(v.in[op::Custom::outputs]),
+                                         to(v.in[op::Custom::gradients]));
+      }
+      default:
+        refuse_unknown(v.op);
+        return no_node;
+    }
   }
 
   /// The map of a view or an update, with the copies of its starts.
@@ -122,33 +158,6 @@ class Cloner {
   [[nodiscard]] constexpr bool is_in_rule(RegionId region) const {
     while (region != root_region && from.regions[region].kind != RegionKind::rule) region = from.regions[region].parent;
     return region != root_region;
-  }
-
-  constexpr NodeId copy_construct(NodeId node, const Vertex& v) {
-    Cloner& to = *this;
-    switch (v.op) {
-      case code<op::While>:
-        begin_loop(node);
-        copy_region(from.region_of(node));
-        return end_loop(node);
-      case code<op::Cond>: {
-        const NodeId cond = open_cond(g, to(v.in[op::Cond::test]));
-        copy_region(from.region_of(node));
-        open_else(g, cond);
-        copy_region(from.else_of(node));
-        close_cond(g, cond);
-        return cond;
-      }
-      case code<op::Custom>: {
-        const RegionId rule = open_rule(g);
-        copy_region(from.region_of(node));
-        return close_rule(g, rule, to(v.in[op::Custom::arguments]), to(v.in[op::Custom::outputs]),
-                          to(v.in[op::Custom::gradients]));
-      }
-      default:
-        refuse_unknown(v.op);
-        return no_node;
-    }
   }
 
   constexpr NodeId copy_structure(NodeId node, const Vertex& v) {
@@ -191,7 +200,8 @@ class Cloner {
 
   constexpr NodeId copy_by_form(NodeId node, const Vertex& v) {
     Cloner& to = *this;
-    if ((v.traits & trait::construct) != 0U) return copy_construct(node, v);
+    if ((v.traits & trait::construct) != 0U)
+      return copy_construct(node, [this](RegionId inner) { copy_region(inner); });
     if ((v.traits & trait::call) != 0U)
       return follow_call(node, make_call(g, v.op, to(v.in[0]), to(v.in[1]), to(v.in[2])));
     const NodeId made = g.make(v.op, v.type, to(v.shape), to(v.in[0]), to(v.in[1]), to(v.in[2]), v.attribute);

@@ -8,8 +8,14 @@
 
 namespace loopgrad::detail {
 
-enum class Type : unsigned char { none, boolean, int32, int64, float32, float64 };
+/// Only Vectorise makes the last two, which are a float or a double in each lane of a register.
+enum class Type : unsigned char { none, boolean, int32, int64, float32, float64, lanes32, lanes64 };
 
+constexpr bool is_lanes(Type type) { return type > Type::float64; }
+constexpr Type lanes_of(Type real) { return real == Type::float32 ? Type::lanes32 : Type::lanes64; }
+constexpr Type element_of_lanes(Type lanes) { return lanes == Type::lanes32 ? Type::float32 : Type::float64; }
+
+/// Of elements, with none.
 inline constexpr int type_count = static_cast<int>(Type::float64) + 1;
 
 template <class T>

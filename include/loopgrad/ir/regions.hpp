@@ -11,6 +11,11 @@ enum StateRole : Int { ordinary_state, offset_state, checkpoint_state, test_stat
 /// A stack's attribute. In a strip of trips, one axis of each row may run over the lanes.
 enum StackLayout : Int { stack_of_rows, ragged_stack, stack_with_lanes_first, stack_with_lanes_last };
 
+// The settings of a loop once Simplify has dropped those of its derivative.
+inline constexpr NodeId held_in_registers = Graph::one;  // Scalarise has made it ready for that
+inline constexpr NodeId overlapping_strips =
+    Graph::zero;  // its trips may write the same rows, so threads must not share it
+
 constexpr RegionId open_region(Builder& g, RegionKind kind, NodeId owner) {
   const RegionId parent = g[owner].region;
   return g.regions.push({kind, true, owner, parent, g.regions[parent].depth + 1, no_node, no_node});
@@ -27,6 +32,10 @@ constexpr NodeId open_loop(Builder& g, NodeId count, RegionKind kind = RegionKin
 }
 
 constexpr RegionKind kind_of_loop(const Graph& g, NodeId loop) { return g.regions[g.region_of(loop)].kind; }
+
+constexpr bool is_internal(const Graph& g, NodeId loop) {
+  return kind_of_loop(g, loop) == RegionKind::internal_loop || kind_of_loop(g, loop) == RegionKind::directions;
+}
 
 /// Whether a loop runs for its count, with no test.
 constexpr bool is_counted(const Graph& g, NodeId loop) { return g[loop].in[op::While::test] == no_node; }

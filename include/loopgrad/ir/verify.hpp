@@ -179,7 +179,13 @@ class Verifier {
     return true;
   }
 
+  constexpr void check_in_lanes(NodeId node, const Vertex& v) {
+    for (int k = 0; k < 3 && v.in[k] != no_node; ++k)
+      expect(is_scalar(v.in[k], v.type) || is_scalar(v.in[k], element_of_lanes(v.type)), Invariant::types_agree, node);
+  }
+
   constexpr void check_elementwise(NodeId node, const Vertex& v) {
+    if (is_lanes(v.type)) return check_in_lanes(node, v);
     const bool changes_type = g_.has(node, trait::predicate | trait::typed | trait::throws);
     for (int k = 0; k < 3 && v.in[k] != no_node; ++k) {
       const Vertex& operand = g_[v.in[k]];
@@ -236,6 +242,11 @@ class Verifier {
         return check_alike(node, v.in[op::CustomResult::output]);
       case code<op::Stack>:
         return expect(g_[v.in[op::Stack::value]].type == v.type, Invariant::types_agree, node);
+      case code<op::ToLanes>:
+        return expect(is_lanes(v.type) && g_.rank_of(v.in[op::ToLanes::line]) == 1, Invariant::types_agree, node);
+      case code<op::FromLanes>:
+        return expect(is_lanes(g_[v.in[op::FromLanes::lanes]].type) && g_.rank_of(node) == 1, Invariant::types_agree,
+                      node);
       case code<op::Counter>:
       case code<op::Trips>:
         return expect(is_scalar(node, Type::int64), Invariant::types_agree, node);

@@ -79,6 +79,7 @@ enum class RegionKind : unsigned char {
   root,
   loop,
   internal_loop,  // a part of one operation, so what it collects is a temporary and is not limited
+  directions,     // such a loop over the rows or columns of a Jacobian
   fixed_point,
   branch,
   rule,

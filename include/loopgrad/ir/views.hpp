@@ -104,6 +104,24 @@ constexpr NodeId update(Builder& g, Opcode operation, NodeId base, const IndexMa
       base, g.make(operation, g[base].type, g[base].shape, base, map_operands(g, map), value, PackedMap::pack(map)));
 }
 
+/// What an update does with each element.
+constexpr Opcode combination(const Vertex& v) {
+  if (is_fresh(v)) return code<op::Write>;
+  switch (v.op) {
+    case code<op::Write>:
+      return code<op::Write>;
+    case code<op::AddInto>:
+      return v.type == Type::boolean ? code<op::Max> : code<op::Add>;
+    case code<op::MaxInto>:
+      return code<op::Max>;
+    case code<op::MinInto>:
+      return code<op::Min>;
+    default:
+      refuse_unknown(v.op);
+      return v.op;
+  }
+}
+
 /// The same elements under extents that are equal at run time, or that `guard` checks to be.
 constexpr NodeId relabel(Builder& g, NodeId value, NodeId shape, NodeId guard = no_node) {
   if (g[value].shape == shape && guard == no_node) return value;

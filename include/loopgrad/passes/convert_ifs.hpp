@@ -125,7 +125,7 @@ class IfConverter {
 
 constexpr bool is_vectorised_whole(const Graph& g, NodeId loop, const Nodes& values) {
   const ByNode<bool> needed = live_nodes(g, values);
-  const LaneAnalysis lanes(g, needed, loop);
+  const LaneAnalysis lanes(g, needed, loop, Holding::in_strips);
   return lanes.gains() && !lanes.is_split();
 }
 

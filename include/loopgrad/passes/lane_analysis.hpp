@@ -4,6 +4,7 @@
 
 #include <loopgrad/ir/products.hpp>
 #include <loopgrad/passes/independence.hpp>
+#include <loopgrad/runtime/simd/lanes.hpp>
 
 namespace loopgrad::detail {
 
@@ -15,22 +16,45 @@ enum class Spread : unsigned char {
   any,
 };
 
+/// Where the scalars of a strip are: in memory, as lines of up to 128, or each in one SIMD register.
+enum class Holding : unsigned char { in_strips, in_registers };
+
+constexpr Holding holding_of(const Graph& g, NodeId loop) {
+  return g[loop].in[op::While::settings] == held_in_registers ? Holding::in_registers : Holding::in_strips;
+}
+
 class LaneAnalysis {
  public:
   /// With fewer trips than this, the plain loop is faster.
   static constexpr Int fewest_trips = 8;
 
-  constexpr LaneAnalysis(const Graph& graph, const ByNode<bool>& live, NodeId loop)
-      : g_(graph), loop_(loop), independence_(graph, live.items), live_(live), spreads_(graph.nodes.size) {
+  static constexpr Int fewest_trips_in_registers = 3;
+
+  /// Each stored value of a strip is a kernel of its own, which takes long to compile.
+  static constexpr int most_nodes_in_strips = 500;
+
+  constexpr LaneAnalysis(const Graph& graph, const ByNode<bool>& live, NodeId loop, Holding holding)
+      : g_(graph),
+        loop_(loop),
+        independence_(graph, live.items),
+        live_(live),
+        spreads_(graph.nodes.size),
+        is_in_registers_(holding == Holding::in_registers) {
     const NodeId count = g_[loop].in[op::While::count];
-    if (!is_counted(g_, loop) || (g_.is<op::Constant>(count) && g_[count].attribute < fewest_trips)) return;
+    const Int fewest = is_in_registers_ ? fewest_trips_in_registers : fewest_trips;
+    if (!is_counted(g_, loop) || (g_.is<op::Constant>(count) && g_[count].attribute < fewest)) return;
     for (const Nodes all = results(); const NodeId result : all)
       if (is_ragged_stack(g_[result])) return;
-    gains_ = independence_.holds(loop) ? gains_as_a_whole() : gains_ahead();
+    gains_ = independence_.holds(loop) ? gains_as_a_whole() : !is_in_registers_ && gains_ahead();
   }
 
   [[nodiscard]] constexpr NodeId loop() const { return loop_; }
   [[nodiscard]] constexpr bool gains() const { return gains_; }
+
+  [[nodiscard]] constexpr bool is_in_registers() const { return is_in_registers_; }
+
+  /// What the registers hold.
+  [[nodiscard]] constexpr Type real_type() const { return real_type_; }
 
   /// The nodes that run on whole strips.
   [[nodiscard]] constexpr const Nodes& contents() const { return contents_; }
@@ -89,9 +113,6 @@ class LaneAnalysis {
   }
 
  private:
-  // Each stored value of a strip is a kernel of its own, which takes long to compile.
-  static constexpr int most_nodes = 500;
-
   static constexpr bool is_ragged_stack(const Vertex& v) {
     return v.op == code<op::Stack> && v.attribute == ragged_stack;
   }
@@ -99,24 +120,48 @@ class LaneAnalysis {
   constexpr bool gains_as_a_whole() {
     constexpr int least_benefit = 4;
     const Nodes all = independence_.contents(loop_);
-    if (all.size > most_nodes) return false;
+    if (all.size > most_nodes_in_strips && !is_in_registers_) return false;
     contents_.append(all.items, all.size);
     bool has_stack = false;
     for (const Nodes outputs = results(); const NodeId result : outputs)
       has_stack = has_stack || g_.is<op::Stack>(result);
     const NodeId counter = g_.counter_of(loop_);
     spreads_[counter] = counts_down(all) && !has_stack ? Spread::falling : Spread::rising;
-    for (bool has_changed = true; has_changed;) {
-      has_changed = false;
-      for (const NodeId node : contents_)
-        if (const Spread found = spread_of(node); node != counter && found != spread(node)) {
-          spreads_[node] = found;
+    // What a later trip of an inner loop gets may change what its states are.
+    const bool has_states = has_inner_loop();
+    while (update_spreads() && has_states) continue;
+    for (int k = 0; k < contents_.size; ++k)
+      if (const Vertex& v = g_.nodes.items[contents_.items[k]];
+          v.shape == no_axes && (v.traits & trait::elementwise) != 0U)
+        note_type(contents_.items[k], v.type);
+      else if (!is_supported(contents_[k]))
+        return false;
+    return is_in_registers_ ? fits_registers() : benefit() >= least_benefit;
+  }
+
+  /// Returns whether any changed.
+  constexpr bool update_spreads() {
+    const NodeId counter = g_.counter_of(loop_);
+    bool has_changed = false;
+    for (int k = 0; k < contents_.size; ++k)
+      if (const NodeId node = contents_.items[k]; node != counter)
+        if (const Spread found = spread_of(node); found != spreads_.items[node]) {
+          spreads_.items[node] = found;
           has_changed = true;
         }
-    }
-    for (const NodeId node : contents_)
-      if (!is_supported(node)) return false;
-    return benefit() >= least_benefit;
+    return has_changed;
+  }
+
+  constexpr void note_type(NodeId node, Type type) {
+    if (type > real_type_ && spreads_.items[node] != Spread::same) real_type_ = type;
+  }
+
+  [[nodiscard]] constexpr bool fits_registers() const {
+    for (int k = 0; k < contents_.size; ++k)
+      if (const NodeId node = contents_.items[k];
+          g_.nodes.items[node].shape != no_axes && varies(node) && !is_small(node))
+        return false;
+    return true;
   }
 
   constexpr bool gains_ahead() {
@@ -150,7 +195,7 @@ class LaneAnalysis {
       else
         contents_.push(node);
     }
-    return contents_.size <= most_nodes && benefit() >= least_benefit;
+    return contents_.size <= most_nodes_in_strips && benefit() >= least_benefit;
   }
 
   static constexpr bool is_costly_function(const Vertex& v) {
@@ -175,7 +220,7 @@ class LaneAnalysis {
   }
 
   [[nodiscard]] constexpr bool is_small(NodeId node) const {
-    constexpr Int most_elements = 16;
+    const Int most_elements = is_in_registers_ ? 512 : 16;
     // The stack of an inner loop is only ever read by rows.
     const Int size = g_.static_size(g_[g_.is<op::Stack>(node) ? g_[node].in[op::Stack::value] : node].shape);
     return size >= 0 && size <= most_elements;
@@ -184,8 +229,8 @@ class LaneAnalysis {
   [[nodiscard]] constexpr bool list_varies(NodeId list) const { return g_.lists_marked(list, spreads_.items); }
 
   [[nodiscard]] constexpr Spread spread_of(NodeId node) const {
-    const Vertex& v = g_[node];
-    if (is_sum(node) || (v.traits & trait::construct) != 0U) return Spread::same;
+    const Vertex& v = g_.nodes.items[node];
+    if (independence_.is_sum(node) || (v.traits & trait::construct) != 0U) return Spread::same;
     if (v.op == code<op::Identity>) return spread(v.in[op::Identity::value]);
     if (v.shape == no_axes && v.type == Type::int64) {
       const Spread left = spread(v.in[op::Add::left]);
@@ -235,6 +280,8 @@ class LaneAnalysis {
   const ByNode<bool>& live_;
   ByNode<Spread> spreads_;
   Nodes contents_;
+  bool is_in_registers_;
+  Type real_type_ = Type::float32;
   bool is_split_ = false;
   bool has_lanes_last_ = true;
   bool gains_ = false;

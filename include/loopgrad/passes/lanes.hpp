@@ -2,7 +2,7 @@
 #pragma once
 
 #include <loopgrad/ir/cloner.hpp>
-#include <loopgrad/passes/lane_analysis.hpp>
+#include <loopgrad/passes/registers.hpp>
 
 namespace loopgrad::detail {
 
@@ -10,15 +10,26 @@ namespace loopgrad::detail {
 class LaneCopier {
  public:
   constexpr LaneCopier(Cloner& cloner, const LaneAnalysis& analysis, NodeId lane_count)
-      : to_(cloner), g_(cloner.g), from_(cloner.from), analysis_(analysis), lanes_(lane_count) {}
+      : to_(cloner),
+        g_(cloner.g),
+        from_(cloner.from),
+        analysis_(analysis),
+        lanes_(lane_count),
+        registers_(cloner, analysis, lane_count) {}
 
   constexpr void copy_body(NodeId loop) {
     const Nodes nodes = to_.members(from_.region_of(loop));
     for (int k = nodes.size - 1; k >= 0; --k)
-      if (!from_.is<op::Counter>(nodes[k])) copy(nodes[k]);
+      if (const Vertex& v = from_.nodes.items[nodes.items[k]]; is_for_registers(nodes.items[k], v))
+        copy_to_registers(nodes.items[k], v);
+      else if (v.op != code<op::Counter>)
+        copy(nodes.items[k]);
     for (const Nodes states = to_.states(loop); const NodeId state : states) {
       const NodeId next = next_of(from_, state);
-      set_next(g_, to_(state), analysis_.varies(state) ? spread(next) : to_(next));
+      set_next(g_, to_(state),
+               is_lanes(g_[to_(state)].type) ? in_registers(next)
+               : analysis_.varies(state)     ? spread(next)
+                                             : to_(next));
     }
   }
 
@@ -103,7 +114,8 @@ class LaneCopier {
   /// A node in every lane.
   constexpr NodeId spread(NodeId node) {
     if (analysis_.is_stepping(node)) return stepped(node, iota(g_, lanes_));
-    if (analysis_.varies(node)) return to_(node);
+    if (analysis_.varies(node))
+      return is_lanes(g_[to_(node)].type) ? registers_.stored(to_(node), from_[node].type) : to_(node);
     const int rank = from_.rank_of(node);
     return view(g_, to_(node), lifted(same_axes(rank), rank, false), shape_with_lanes(node));
   }
@@ -115,10 +127,47 @@ class LaneCopier {
     return view(g_, spread(value), IndexMap{}.add(lane_axis_of(node), g_.zero), shape_with_lanes(node));
   }
 
+  [[nodiscard]] constexpr bool is_for_registers(NodeId node, const Vertex& v) const {
+    return v.shape == no_axes && analysis_.is_in_registers() && analysis_.spread(node) == Spread::any &&
+           registers_.takes(v);
+  }
+
+  /// A scalar in every lane of a register.
+  constexpr NodeId in_registers(NodeId node) {
+    return analysis_.varies(node) ? registers_.held(node) : registers_.loaded(spread(node));
+  }
+
+  constexpr void copy_to_registers(NodeId node, const Vertex& v) {
+    g_.site = v.site;
+    const bool is_inner_sum = inner_sums_.size > 0 && inner_sums_[node];
+    const NodeId value = v.op == code<op::State> ? inner_state(node, !is_inner_sum)
+                         : is_inner_sum          ? added_to_inner_sum(v)
+                                                 : registers_.copy(v);
+    to_.copies.items[node] = value;
+  }
+
+  /// A sum of floats over an inner loop stays in memory, where it can spill if it is long.
+  constexpr void note_inner_sums(NodeId loop) {
+    Independence independence(from_, to_.live.items);
+    if (!analysis_.is_in_registers() || analysis_.real_type() != Type::float32 || !independence.holds(loop)) return;
+    while (inner_sums_.size < from_.nodes.size) inner_sums_.push(false);
+    for (const Nodes all = independence.contents(loop); const NodeId node : all)
+      inner_sums_[node] = inner_sums_[node] || (independence.is_sum(node) && from_[node].type == Type::float32);
+  }
+
+  constexpr NodeId added_to_inner_sum(const Vertex& v) {
+    const bool is_left = inner_sums_[v.in[op::Add::left]];
+    const NodeId term = in_registers(v.in[is_left ? op::Add::right : op::Add::left]);
+    const NodeId sum = spread(v.in[is_left ? op::Add::left : op::Add::right]);
+    return update(g_, code<op::AddInto>, sum, same_axes(1),
+                  registers_.stored(v.op == code<op::Sub> ? registers_.operation(code<op::Neg>, term) : term, v.type));
+  }
+
   constexpr void copy(NodeId node) {
     const Vertex& v = from_[node];
     g_.site = v.site;
     if (v.op == code<op::While>) {
+      note_inner_sums(node);
       const NodeId loop = to_.begin_loop(node);
       to_.copies[from_.counter_of(node)] = g_.counter_of(loop);
       copy_body(node);
@@ -182,7 +231,7 @@ class LaneCopier {
       case code<op::Reshape>:
         return reshape(g_, spread(v.in[op::Reshape::base]), shape_with_lanes(node));
       case code<op::State>:
-        return inner_state(node);
+        return inner_state(node, false);
       case code<op::Stack>:
         return inner_stack(v);
       case code<op::MatMul>:
@@ -193,11 +242,11 @@ class LaneCopier {
     }
   }
 
-  constexpr NodeId inner_state(NodeId state) {
+  constexpr NodeId inner_state(NodeId state, bool is_in_registers) {
     const NodeId loop = g_.regions[g_.current].owner;
     const RegionId body = g_.enter(g_[loop].region);
-    const NodeId initial = spread(initial_of(from_, state));
-    const NodeId shape = shape_with_lanes(state);
+    const NodeId initial = is_in_registers ? in_registers(initial_of(from_, state)) : spread(initial_of(from_, state));
+    const NodeId shape = is_in_registers ? no_axes : shape_with_lanes(state);
     g_.current = body;
     return add_state(g_, loop, initial, shape);
   }
@@ -279,11 +328,15 @@ class LaneCopier {
 
   constexpr void copy_lane_by_lane(NodeId node) {
     const Nodes operands = changing_operands(from_[node]);
-    const NodeId loop = open_loop(g_, lanes_, RegionKind::internal_loop);
     Nodes before;
-    NodeId sum = no_node;
     for (const NodeId value : operands) {
       before.push(to_(value));
+      const NodeId line = is_lanes(g_[to_(value)].type) ? spread(value) : to_(value);
+      to_.copies[value] = line;
+    }
+    const NodeId loop = open_loop(g_, lanes_, RegionKind::internal_loop);
+    NodeId sum = no_node;
+    for (const NodeId value : operands) {
       if (analysis_.is_sum(value)) sum = add_state(g_, loop, to_(value));
       const NodeId own = analysis_.is_sum(value) ? sum : in_lane(value, g_.counter_of(loop));
       to_.copies[value] = own;
@@ -310,6 +363,8 @@ class LaneCopier {
   const Graph& from_;
   const LaneAnalysis& analysis_;
   NodeId lanes_;
+  Registers registers_;
+  ByNode<bool> inner_sums_;  // empty if there are none
 };
 
 }  // namespace loopgrad::detail

@@ -82,7 +82,11 @@ class LongSumFinder {
         return v.in[op::MatMul::addend];
       }
       case code<op::AddInto>:
-        if (!meets_new_elements(node)) count(covers_all(node) ? state : node, additions_of(node), repeats);
+        if (meets_new_elements(node)) return v.in[op::AddInto::base];
+        if (runs_down_the_table(node))
+          count(sum_, additions_of(node), times(1, g_[g_.parent_of(sum_)].in[op::While::count]));
+        else
+          count(covers_all(node) ? state : node, additions_of(node), repeats);
         return v.in[op::AddInto::base];
       case code<op::View>:
         return v.in[op::View::base];
@@ -122,6 +126,19 @@ class LongSumFinder {
         if (map.driver[before] == map.driver[a]) return false;
     }
     return true;
+  }
+
+  /// Whether one inner loop takes `update` to each row once, which covers about all of the sum in each outer trip.
+  [[nodiscard]] constexpr bool runs_down_the_table(NodeId update) const {
+    constexpr Int widest_row = 4;
+    const Region& inner = g_.regions[g_[update].region];
+    if (inner.counter == no_node || inner.parent != g_[sum_].region || g_[update].shape == no_axes) return false;
+    const IndexMap map = map_of(g_, update);
+    const Int row_size = g_.static_size(g_.tail(g_[update].shape));
+    const bool has_as_many_rows = g_[inner.owner].in[op::While::count] == g_.extent(update, 0) ||
+                                  (inner.kind == RegionKind::internal_loop && g_.is<op::CheckSame>(map.guard));
+    return map.start[0] == inner.counter && map.driver[0] == IndexMap::fixed && row_size > 0 &&
+           row_size <= widest_row && has_as_many_rows && !is_gather(g_[update]);
   }
 
   /// Whether the place of `update` moves on with each loop around it, as in the gradient of the rows that vmap maps.

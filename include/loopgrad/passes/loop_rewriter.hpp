@@ -16,10 +16,13 @@ class LoopRewriter {
   constexpr void copy_region(RegionId region, const Replace& replace) {
     const Nodes nodes = cloner.members(region);
     for (int k = nodes.size - 1; k >= 0; --k)
-      if ((cloner.from.nodes.items[nodes.items[k]].traits & trait::construct) != 0U)
-        copy_construct(nodes.items[k], replace);
-      else if (!is_given_.items[nodes.items[k]])
-        cloner.copy(nodes.items[k]);
+      if (const NodeId node = nodes.items[k]; (cloner.from.nodes.items[node].traits & trait::construct) == 0U) {
+        if (!is_given_.items[node]) cloner.copy(node);
+      } else {
+        cloner.g.site = cloner.from[node].site;
+        if (!cloner.from.is<op::While>(node) || !replace(node))
+          cloner.copy_construct(node, [&](RegionId inner) { copy_region(inner, replace); });
+      }
   }
 
   /// The same for the whole program.
@@ -32,10 +35,7 @@ class LoopRewriter {
   /// Copies a loop as it is, but for the loops inside it.
   template <class Replace>
   constexpr void copy_loop(NodeId loop, const Replace& replace) {
-    cloner.g.site = cloner.from[loop].site;
-    cloner.begin_loop(loop);
-    copy_region(cloner.from.region_of(loop), replace);
-    cloner.end_loop(loop);
+    cloner.copy_construct(loop, [&](RegionId body) { copy_region(body, replace); });
   }
 
   /// The live results of a loop, last first.
@@ -59,24 +59,6 @@ class LoopRewriter {
   }
 
  private:
-  template <class Replace>
-  constexpr void copy_construct(NodeId node, const Replace& replace) {
-    const Graph& from = cloner.from;
-    Builder& g = cloner.g;
-    g.site = from[node].site;
-    if (from.is<op::While>(node)) {
-      if (!replace(node)) copy_loop(node, replace);
-      return;
-    }
-    if (!from.is<op::Cond>(node)) refuse_unknown(from[node].op);
-    const NodeId cond = open_cond(g, cloner(from[node].in[op::Cond::test]));
-    copy_region(from.region_of(node), replace);
-    open_else(g, cond);
-    copy_region(from.else_of(node), replace);
-    close_cond(g, cond);
-    cloner.copies[node] = cond;
-  }
-
   ByNode<bool> is_given_;
 };
 

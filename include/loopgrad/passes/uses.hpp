@@ -107,7 +107,19 @@ class UseFinder {
     Use& use = uses_[node];
     use.is_lazy = use.reads == 1 && use.demand == Demand::any && use.depth < max_tree_depth;
     for (int k = 0; k < 3 && v.in[k] != no_node; ++k)
-      read_at(v.in[k], step_, Demand::any, use.is_lazy ? use.depth + 1 : 1);
+      read_at(v.in[k], use.is_lazy ? use.last_step : step_, Demand::any, use.is_lazy ? use.depth + 1 : 1);
+  }
+
+  /// A register goes straight to its place if that is all that becomes of it.
+  constexpr void visit_from_lanes(NodeId node) {
+    Use& use = uses_[node];
+    const Step& reader = steps_[use.last_step];
+    const bool is_update = reader.kind == StepKind::value && g_.has(reader.node, trait::update);
+    const NodeId value = is_update                       ? g_[reader.node].in[AnyUpdate::value]
+                         : reader.kind == StepKind::push ? g_[reader.node].in[op::Stack::value]
+                                                         : no_node;
+    use.is_lazy = use.reads == 1 && use.demand == Demand::any && g_.resolved(value) == node;
+    read_at(g_[node].in[op::FromLanes::lanes], use.is_lazy ? use.last_step : step_, Demand::any, 1);
   }
 
   /// How many readers may each compute an elementwise node again.
@@ -179,6 +191,10 @@ class UseFinder {
         return overwrite(v.in[op::MatMul::addend]);
       case code<op::Pack>:
         return read(v.in[op::Pack::matrix], Demand::strided);
+      case code<op::ToLanes>:
+        return read(v.in[op::ToLanes::line], Demand::computed);
+      case code<op::FromLanes>:
+        return visit_from_lanes(node);
       case code<op::Input>:
       case code<op::Table>:
       case code<op::Counter>:

@@ -20,14 +20,19 @@ class StripMiner {
   /// Returns what stands for each of the loop's `results`.
   constexpr Nodes copy(NodeId count, const Nodes& results) {
     g_.site = from_[loop_].site;
-    const NodeId length = strip_length();
+    const NodeId length = analysis_.is_in_registers() ? register_width() : strip_length();
     const NodeId strip_count = compute<op::Add>(g_, compute<op::Div>(g_, count, length),
                                                 compute<op::Min>(g_, compute<op::Mod>(g_, count, length), g_.one));
     const NodeId strips = open_loop(g_, strip_count, kind_of_loop(from_, loop_));
-    const NodeId first = compute<op::Mul>(g_, g_.counter_of(strips), length);
     const bool divides = g_.is<op::Constant>(strip_count) && g_[count].attribute % g_[length].attribute == 0;
+    const bool overlaps = !divides && strip_count != g_.one && may_overlap(count);
+    NodeId first = compute<op::Mul>(g_, g_.counter_of(strips), length);
+    if (overlaps) {
+      first = compute<op::Min>(g_, first, compute<op::Sub>(g_, count, length));
+      g_.edit(strips).in[op::While::settings] = overlapping_strips;
+    }
     const NodeId lanes = strip_count == g_.one ? count
-                         : divides             ? length
+                         : divides || overlaps ? length
                                                : compute<op::Min>(g_, length, compute<op::Sub>(g_, count, first));
     to_.copies[counter_] = analysis_.spread(counter_) == Spread::rising
                                ? first
@@ -49,6 +54,17 @@ class StripMiner {
   }
 
  private:
+  constexpr NodeId register_width() {
+    return g_.integer(analysis_.real_type() == Type::float32 ? simd::width<float> : simd::width<double>);
+  }
+
+  /// The last strip of a short loop with no sums repeats some trips, which leaves every shape static.
+  [[nodiscard]] constexpr bool may_overlap(NodeId count) const {
+    constexpr Int most_trips = 64;
+    return analysis_.is_in_registers() && g_.is<op::Constant>(count) && g_[count].attribute <= most_trips &&
+           to_.states(loop_).size == 0;
+  }
+
   /// As many lanes as keep the largest value of a strip in cache, and fill whole SIMD batches if they can.
   constexpr NodeId strip_length() {
     constexpr Int most_lanes = 128;
@@ -153,12 +169,13 @@ constexpr bool is_in_a_loop(const Graph& g, NodeId node) {
 constexpr bool try_strips(LoopRewriter& rewriter, NodeId loop) {
   Cloner& cloner = rewriter.cloner;
   Builder& g = cloner.g;
-  const LaneAnalysis analysis(cloner.from, cloner.live, loop);
+  const LaneAnalysis analysis(cloner.from, cloner.live, loop, holding_of(cloner.from, loop));
   if (!analysis.gains()) return false;
   const Nodes results = analysis.results();
   const NodeId count = cloner(cloner.from[loop].in[op::While::count]);
   // A few lanes are slower than a plain loop, which shows only if that happens again and again.
-  const bool keeps_plain = !g.is<op::Constant>(count) && (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
+  const bool keeps_plain = !g.is<op::Constant>(count) && !analysis.is_in_registers() &&
+                           (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
   const NodeId cond =
       keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : no_node;
   Nodes values = StripMiner(cloner, analysis).copy(count, results);
@@ -168,7 +185,9 @@ constexpr bool try_strips(LoopRewriter& rewriter, NodeId loop) {
 }
 
 constexpr bool has_loops_to_vectorise(const Graph& g) {
-  return any_loop(g, [&](NodeId loop, const ByNode<bool>& live) { return LaneAnalysis(g, live, loop).gains(); });
+  return any_loop(g, [&](NodeId loop, const ByNode<bool>& live) {
+    return holding_of(g, loop) == Holding::in_registers || LaneAnalysis(g, live, loop, Holding::in_strips).gains();
+  });
 }
 
 constexpr Builder vectorised(const Graph& from) {

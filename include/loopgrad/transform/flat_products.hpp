@@ -43,7 +43,8 @@ constexpr NodeId expand_flat_product(Replay& replay, const Entry& entry) {
   Nodes product;
   if constexpr (From == Side::right) {
     const Nodes seeds = parts_like(g, seed, call.inputs);
-    const Nodes results = push_forward(g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
+    const Nodes results =
+        push_forward(g, call, 1, SeedZeros::numbers, [&](int k, int /*direction*/) { return seeds[k]; });
     values.append(results.items, call.outputs.size);
     product.push(end_to_end(g, results.items + values.size, values.size, type));
   } else {

@@ -9,13 +9,14 @@ namespace detail {
 /// Copies a replayed function with tangents. Returns its outputs, and then their tangents in each direction;
 /// `seed(k, direction)` is the tangent of input `k`, or none.
 template <class Seed>
-constexpr Nodes push_forward(Builder& g, const Replayed& call, int directions, Seed seed) {
+constexpr Nodes push_forward(Builder& g, const Replayed& call, int directions, SeedZeros zeros, Seed seed) {
   const int site = g.site;
   Nodes seeds;
   for (int k = 0; k < directions * call.inputs.size; ++k) seeds.push(seed(k % call.inputs.size, k / call.inputs.size));
   Forward forward(g, call.outputs, call.inputs, directions);
   for (int k = 0; k < seeds.size; ++k)
     forward.set_tangent(call.inputs[k % call.inputs.size], k / call.inputs.size, seeds[k]);
+  if (zeros == SeedZeros::structural) forward.mask_seeds(call.inputs);
   forward.visit_region(call.region, call.first_node);
   g.site = site;
   Nodes results;
@@ -29,7 +30,8 @@ constexpr NodeId expand_jvp(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
   Nodes seeds = replay.operands(entry, call.next_operand);
   conform_seeds(replay.g, seeds, call.inputs);
-  const Nodes results = push_forward(replay.g, call, 1, [&](int k, int /*direction*/) { return seeds[k]; });
+  const Nodes results =
+      push_forward(replay.g, call, 1, SeedZeros::numbers, [&](int k, int /*direction*/) { return seeds[k]; });
   Nodes values;
   values.append(results.items, call.outputs.size);
   return give_checked(replay, entry, values, results);

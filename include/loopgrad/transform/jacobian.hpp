@@ -6,6 +6,8 @@
 namespace loopgrad {
 namespace detail {
 
+enum class JacobianMode : unsigned char { cheaper, forward, reverse };
+
 /// Builds one submatrix for each output and input, with the output's axes first. The function itself runs once,
 /// unless it has asked for checkpoints.
 class JacobianBuilder {
@@ -20,16 +22,19 @@ class JacobianBuilder {
   }
 
   /// The submatrices of the first output, then those of the second, and so on.
-  constexpr Nodes build() {
+  constexpr Nodes build(JacobianMode mode) {
     const NodeId columns = count_of(call_.inputs);
     const NodeId rows = count_of(call_.outputs);
     const Int known_columns = g_.is<op::Constant>(columns) ? g_[columns].attribute : INT64_MAX;
     const Int known_rows = g_.is<op::Constant>(rows) ? g_[rows].attribute : INT64_MAX;
+    if (mode == JacobianMode::forward && !is_few(known_columns)) return repeated_forward();
     // Forward mode keeps nothing, so it wins a tie, and is tried before a row count that is not known.
-    if (known_columns <= known_rows && known_rows > 1 && is_few(known_columns))
+    const bool has_fewer_columns = mode == JacobianMode::cheaper && known_columns <= known_rows && known_rows > 1;
+    if (mode == JacobianMode::forward || (has_fewer_columns && is_few(known_columns)))
       return unrolled_forward(static_cast<int>(known_columns));
     // Each unrolled row would have checkpoints of its own.
     if (known_rows <= 1 || (is_few(known_rows) && !checkpointed_)) return unrolled_reverse();
+    if (mode == JacobianMode::reverse) return looped_reverse();
     if (rows == columns) return looped(checkpointed_);
     const NodeId fewer_columns = compute<op::Less>(g_, columns, rows);
     if (g_.is<op::Constant>(fewer_columns)) return looped(g_[fewer_columns].attribute != 0);
@@ -95,7 +100,7 @@ class JacobianBuilder {
     Nodes seeds;
     outputs.push(output);
     seeds.push(unit(output, position));
-    return pull_back(g_, outputs, seeds, call_.inputs, ConstantZeros::dropped);
+    return pull_back(g_, outputs, seeds, call_.inputs, SeedZeros::structural);
   }
 
   constexpr Nodes unrolled_forward(int directions) {
@@ -103,7 +108,7 @@ class JacobianBuilder {
     firsts.push(0);
     for (const NodeId input : call_.inputs)
       firsts.push(firsts[firsts.size - 1] + static_cast<int>(g_[size_of(input)].attribute));
-    const Nodes results = push_forward(g_, call_, directions, [&](int k, int direction) {
+    const Nodes results = push_forward(g_, call_, directions, SeedZeros::structural, [&](int k, int direction) {
       return direction >= firsts[k] && direction < firsts[k + 1]
                  ? unit(call_.inputs[k], g_.integer(direction - firsts[k]))
                  : no_node;
@@ -148,7 +153,7 @@ class JacobianBuilder {
         for (const NodeId input : call_.inputs) submatrices.push(zero_submatrix(output, input));
         continue;
       }
-      const NodeId loop = open_loop(g_, size_of(output), RegionKind::internal_loop);
+      const NodeId loop = open_loop(g_, size_of(output), RegionKind::directions);
       const Nodes rows = rows_at(output, g_.counter_of(loop));
       close_loop(g_, loop);
       for (int k = 0; k < rows.size; ++k)
@@ -168,7 +173,7 @@ class JacobianBuilder {
           submatrices[(o * call_.inputs.size) + k] = zero_submatrix(values[o], input);
         continue;
       }
-      const NodeId loop = open_loop(g_, size_of(input), RegionKind::internal_loop);
+      const NodeId loop = open_loop(g_, size_of(input), RegionKind::directions);
       const Nodes columns = tangents(k, unit(input, g_.counter_of(loop)));
       close_loop(g_, loop);
       for (int o = 0; o < values.size; ++o)
@@ -195,15 +200,15 @@ class JacobianBuilder {
       Nodes direction;
       gradient.push(gradients[k]);
       direction.push(tangent);
-      return pull_back(g_, gradient, direction, seeds);
+      return pull_back(g_, gradient, direction, seeds, SeedZeros::structural);
     });
   }
 
   /// Runs the function again for each column, and so keeps nothing.
   constexpr Nodes repeated_forward() {
     return by_columns([&](int k, NodeId tangent) {
-      const Nodes results =
-          push_forward(g_, call_, 1, [&](int input, int /*direction*/) { return input == k ? tangent : no_node; });
+      const Nodes results = push_forward(g_, call_, 1, SeedZeros::structural,
+                                         [&](int input, int /*direction*/) { return input == k ? tangent : no_node; });
       Nodes columns;
       for (int o = 0; o < values.size; ++o) columns.push(relabel(g_, results[values.size + o], g_[values[o]].shape));
       return columns;
@@ -216,10 +221,11 @@ class JacobianBuilder {
 };
 
 /// After the count of inputs, the numbers count those of each chosen argument.
+template <JacobianMode Mode>
 constexpr NodeId expand_jacobian(Replay& replay, const Entry& entry) {
   const Replayed call(replay, entry);
   JacobianBuilder builder(replay.g, call);
-  const Nodes submatrices = builder.build();
+  const Nodes submatrices = builder.build(Mode);
   Nodes values;
   values.append(builder.values.items, builder.values.size);
   for (int argument = 1, first = 0; argument < entry.number_count; first += replay.small_number(entry, argument++))
@@ -240,7 +246,7 @@ struct JacobianBy {
   using Of = typename Structure<Argument>::template Map<Row<Out>::template Submatrix>;
 };
 
-template <class F, class Chosen, bool WithValue>
+template <class F, class Chosen, bool WithValue, JacobianMode Mode = JacobianMode::cheaper>
 struct Jacobian : Stored<F> {
   using Stored<F>::Stored;
 
@@ -263,7 +269,7 @@ struct Jacobian : Stored<F> {
   template <class Output, class Chose, class... Inputs>
   static constexpr auto record(const Chose& call, const std::tuple<Inputs...>* /*types*/) {
     using All = std::tuple<Output, typename Structure<Output>::template Map<JacobianBy<Inputs>::template Of>...>;
-    return call.template record<All>(expand_jacobian, "jacobian",
+    return call.template record<All>(expand_jacobian<Mode>, "jacobian",
                                      [](Construct& construct) { (construct.numbers.push(leaves_in<Inputs>), ...); });
   }
 };
@@ -274,6 +280,18 @@ struct Jacobian : Stored<F> {
 template <std::size_t... Is, Transformable F>
 constexpr auto jacobian(F f) {
   return detail::Function(detail::Jacobian<F, detail::Positions<Is...>, false>(f));
+}
+
+/// `jacobian`, a column at a time. Loops then keep nothing.
+template <std::size_t... Is, Transformable F>
+constexpr auto forward_jacobian(F f) {
+  return detail::Function(detail::Jacobian<F, detail::Positions<Is...>, false, detail::JacobianMode::forward>(f));
+}
+
+/// `jacobian`, a row at a time.
+template <std::size_t... Is, Transformable F>
+constexpr auto reverse_jacobian(F f) {
+  return detail::Function(detail::Jacobian<F, detail::Positions<Is...>, false, detail::JacobianMode::reverse>(f));
 }
 
 /// `std::tuple{value, Jacobians...}`.

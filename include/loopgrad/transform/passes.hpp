@@ -5,6 +5,8 @@
 #include <loopgrad/emit/write.hpp>
 #include <loopgrad/passes/convert_ifs.hpp>
 #include <loopgrad/passes/fuse.hpp>
+#include <loopgrad/passes/fuse_rows.hpp>
+#include <loopgrad/passes/scalarise.hpp>
 #include <loopgrad/passes/simplify.hpp>
 #include <loopgrad/passes/vectorise.hpp>
 #include <loopgrad/transform/outcome.hpp>
@@ -43,15 +45,30 @@ struct ConvertIfs {
 };
 
 template <class Call>
+struct FuseRows {
+  static consteval FrozenGraph run() {
+    return rewritten_if(result_of<ConvertIfs<Call>>(), has_rows_to_fuse, with_rows_fused);
+  }
+};
+
+template <class Call>
+struct Scalarise {
+  static consteval FrozenGraph run() {
+    return rewritten_if(result_of<FuseRows<Call>>(), has_loops_for_registers, scalarised);
+  }
+};
+
+template <class Call>
 struct Vectorise {
   static consteval FrozenGraph run() {
-    return rewritten_if(result_of<ConvertIfs<Call>>(), has_loops_to_vectorise, vectorised);
+    return rewritten_if(result_of<Scalarise<Call>>(), has_loops_to_vectorise, vectorised);
   }
 };
 
 /// The passes that give a graph, in order, and the last of them.
 template <class Call>
-using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, Vectorise<Call>>;
+using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, FuseRows<Call>, Scalarise<Call>,
+                         Vectorise<Call>>;
 template <class Call>
 using Optimised = Vectorise<Call>;
 

@@ -11,6 +11,7 @@
 #include <loopgrad/derive/unit_rules.hpp>
 #include <loopgrad/exec/callee_kernel.hpp>
 #include <loopgrad/exec/control_kernels.hpp>
+#include <loopgrad/exec/lane_kernels.hpp>
 #include <loopgrad/exec/product_kernels.hpp>
 #include <loopgrad/exec/tensor_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>

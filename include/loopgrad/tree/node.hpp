@@ -47,6 +47,7 @@ LOOPGRAD_INLINE constexpr T& item(Item<Position, T>& items) {
 /// Where a planned value lives.
 enum class Storage : unsigned char {
   scalar,         // in a register, if the compiler can
+  lanes,          // the same for several trips of a loop, in a SIMD register
   local,          // a small static tensor on the call stack
   heap,           // a buffer that the executor keeps between calls
   shared,         // such a buffer, seen from a thread

@@ -157,7 +157,7 @@ class KernelChoice {
     } else if constexpr (v.op == code<op::MatMul> || v.op == code<op::AddInto>) {
       return {add_element < T, v.op == code < op::MatMul >>, nullptr};
     } else {
-      return {compute_element<OperationAt<writer::combination(v)>, nullptr, T, T, T>, nullptr};
+      return {compute_element<OperationAt<combination(v)>, nullptr, T, T, T>, nullptr};
     }
   }
 };
@@ -165,7 +165,7 @@ class KernelChoice {
 /// Whether `KernelChoice` has anything for the node.
 constexpr bool has_kernel(const Vertex& v) {
   return (v.traits & (trait::elementwise | trait::call)) != 0U || v.op == code<op::MatMul> ||
-         ((v.traits & trait::update) != 0U && writer::combination(v) != code<op::Write>);
+         ((v.traits & trait::update) != 0U && combination(v) != code<op::Write>);
 }
 
 /// Whether two nodes that have kernels have the same.

@@ -258,7 +258,13 @@ template <Real T>
 
 template <Real T>
 [[gnu::always_inline]] inline T sum_lanes(Batch<T> x) {
-#if XSIMD_VERSION_MAJOR >= 9
+#if defined(__AVX512F__)
+  // xsimd uses horizontal additions, which are slow.
+  if constexpr (std::same_as<T, float>)
+    return _mm512_reduce_add_ps(x);
+  else
+    return _mm512_reduce_add_pd(x);
+#elif XSIMD_VERSION_MAJOR >= 9
   return xsimd::reduce_add(x);
 #else
   return xsimd::hadd(x);

@@ -6,6 +6,7 @@
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/formula.hpp>
 #include <loopgrad/runtime/simd/totals.hpp>
+#include <loopgrad/runtime/simd/transpose.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <type_traits>
 
@@ -47,6 +48,22 @@ LOOPGRAD_INLINE inline void combine_batch(T* target, simd::Batch<T> value, [[may
     simd::store(target, value);
 }
 
+template <class Length, class T>
+inline constexpr bool may_fill_a_batch = simd::width<T> > 2 &&
+                                         (fixed_value<Length> < 0 || fixed_value<Length> >= simd::width<T>);
+
+/// Does a plain copy that transposes a matrix, and returns true; or returns false.
+template <class Rows, class Columns, simd::Real T, class ToStride, class From, class FromStride>
+  requires(may_fill_a_batch<Rows, T> && may_fill_a_batch<Columns, T> && std::is_pointer_v<From>)
+LOOPGRAD_INLINE constexpr bool try_transposing(Axes<Rows, Columns> extents, Walk<T*, Axes<ToStride, Fixed<1>>> to,
+                                               Walk<From, Axes<Fixed<1>, FromStride>> from) {
+  if (__builtin_is_constant_evaluated() || extents.first < simd::width<T> || extents.rest.first < simd::width<T>)
+    return false;
+  simd::transpose<T>(extents.first, extents.rest.first, from.base + from.offset, from.strides.rest.first,
+                     to.base + to.offset, to.strides.first);
+  return true;
+}
+
 template <class Combine, class Tree>
 struct Sweep {
   static constexpr bool stores = std::same_as<Combine, op::Write>;
@@ -54,6 +71,10 @@ struct Sweep {
 
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
+    if constexpr (Extents::rank == 2 && stores && std::same_as<Tree, Operand<0>>) {
+      if constexpr (requires { detail::try_transposing(extents, target, sources...); })
+        if (detail::try_transposing(extents, target, sources...)) return;
+    }
     if constexpr (Extents::rank > 1 && spills_rows<Target>)
       detail::sweep_spilling_rows<Sweep>(extents, target, sources...);
     else if constexpr (Extents::rank > 1)
@@ -74,10 +95,11 @@ struct Sweep {
     using T = std::remove_pointer_t<decltype(Target::base)>;
     if constexpr (simd::Real<T> && LOOPGRAD_HAS_XSIMD != 0) {
       constexpr Int length = fixed_value<Length>;
+      // Shorter lines are often written one element at a time, after which a batch is slow to load.
+      constexpr Int shortest = (simd::width<T> < unrolled_length ? 2 : 1) * simd::width<T>;
       return (Target::is_consecutive || Target::is_uniform) &&
-             (is_costly
-                  ? length < 0 || length > 2
-                  : (length < 0 || length >= 2 * simd::width<T>) && Formula<Tree>::template is_all_batches<T, In>());
+             (is_costly ? length < 0 || length > 2
+                        : (length < 0 || length >= shortest) && Formula<Tree>::template is_all_batches<T, In>());
     } else {
       return false;
     }

@@ -25,6 +25,10 @@ LOOPGRAD_TAG(MinInto, update, base, starts, value)
 LOOPGRAD_TAG(MatMul, none, left, right, addend)
 LOOPGRAD_TAG(Pack, planned, matrix)
 
+// Between a line with one element for each trip of a strip, and a SIMD register.
+LOOPGRAD_TAG(ToLanes, planned, line)
+LOOPGRAD_TAG(FromLanes, planned, lanes)
+
 // Calls that the passes or the loops make.
 LOOPGRAD_TAG(Result, projection, call)  // attribute: which one
 LOOPGRAD_TAG(Advance, call | costly, schedule, capacity, step, end)
