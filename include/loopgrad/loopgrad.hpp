@@ -22,8 +22,9 @@
 #include <loopgrad/transform/jacobian.hpp>
 #include <loopgrad/transform/program.hpp>
 #include <loopgrad/transform/reverse_mode.hpp>
-#include <loopgrad/transform/unit.hpp>
 #include <loopgrad/transform/sparse_jacobian.hpp>
+#include <loopgrad/transform/trees.hpp>
+#include <loopgrad/transform/unit.hpp>
 #include <loopgrad/transform/vmap.hpp>
 
 // Last.

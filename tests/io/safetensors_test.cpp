@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <boost/hana/tuple.hpp>
 #include <cstdint>
 #include <loopgrad/io/safetensors.hpp>
 #include <loopgrad/optim/optim.hpp>
@@ -211,6 +212,22 @@ TEST_CASE_FIXTURE(Scratch, "names stay text in files and messages, but for bytes
   check(std::string(119, 'a') + "重み", "a重...'");
   CHECK_THROWS_WITH_AS(save_safetensors(file, value, {.names = {"caf\xE9"}}), Contains(R"('caf\xE9' is not)"),
                        lg::FileError);
+}
+
+TEST_CASE_FIXTURE(Scratch, "plain structs, arrays and Hana tuples name their leaves") {
+  struct Model {
+    std::array<Layer, 2> layers;
+    boost::hana::tuple<float, int> extra;
+  };
+  save_safetensors(file, Model{{Layer{}, Layer{matrix, {7}}}, {2.0F, 3}});
+  Floats bias;
+  int count = 0;
+  load_safetensors(file, std::tie(bias, count), {.names = {"layers.1.bias", "extra.1"}, .allow_unused = true});
+  CHECK(bias == Floats{7});
+  CHECK(count == 3);
+  Model loaded;
+  load_safetensors(file, loaded);
+  CHECK(loaded.layers[1].weight == matrix);
 }
 
 TEST_CASE_FIXTURE(Scratch, "a file of another format is named") {

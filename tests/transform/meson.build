@@ -3,5 +3,6 @@ tests = [
   'program_types',
   'programs',
   'threads',
+  'trees',
   'unit',
 ]

@@ -56,8 +56,10 @@ constexpr void for_each_leaf(V&& value, F&& f) {
 
 /// Calls `f` with each member, after a null pointer to the type that is in its place in a group that is `Alike`.
 template <class... Ts, class G, class F>
-constexpr void for_each_member_as(Types<Ts...> /*types*/, const G& group, F f) {
-  if constexpr (is_std_array<G>)
+constexpr void for_each_member_as(Types<Ts...> /*types*/, [[maybe_unused]] const G& group, [[maybe_unused]] F f) {
+  if constexpr (member_count<G> == 0)
+    return;
+  else if constexpr (is_std_array<G>)
     for (const auto& member : group) f(static_cast<const Ts*>(nullptr)..., member);
   else
     detail::unpack_group(group, [&](const auto&... member) { (f(static_cast<const Ts*>(nullptr), member), ...); });

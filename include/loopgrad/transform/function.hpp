@@ -4,6 +4,7 @@
 #include <bit>
 #include <loopgrad/trace/stored.hpp>
 #include <loopgrad/transform/executor.hpp>
+#include <loopgrad/transform/literals.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -23,16 +24,18 @@ constexpr bool check_captures_nothing() {
 
 /// `Body` takes traced values.
 template <class Body>
-class Function : Stored<Body> {
+class Function : public Stored<Body> {
  public:
   constexpr Function() = default;
   constexpr explicit Function(const Body& body) : Stored<Body>(body) {}
 
   template <class... Args>
   constexpr auto operator()(const Args&... args) const {
-    // With no traced argument, a function can be inside a trace only through what it captures.
-    if constexpr ((has_traced<Args> || ...) ||
-                  (!std::is_empty_v<Body> && (TraceableGroup<Args> && ...) && !HoldsOnlyNumbers<Body>)) {
+    if constexpr (HoldsLiterals<Body> && !(has_traced<Args> || ...)) {
+      return Function<Closed<Body>>()(args..., detail::literals_of(this->stored()));
+    } else if constexpr ((has_traced<Args> || ...) ||
+                         (!std::is_empty_v<Body> && (TraceableGroup<Args> && ...) && !HoldsOnlyNumbers<Body>)) {
+      // With no traced argument, a function can be inside a trace only through what it captures.
       return trace(args...);
     } else if constexpr (!check_captures_nothing<Body>() || !check_data<Args...>()) {
       return Failed{};
@@ -83,7 +86,7 @@ struct Compiled : Stored<F> {
 
 }  // namespace detail
 
-/// What a transformation takes: a lambda, another function object, or what a transformation returned.
+/// What a transformation takes: a lambda, a tree, another function object, or what a transformation returned.
 template <class F>
 concept Transformable = std::is_copy_constructible_v<F>;
 
@@ -105,6 +108,15 @@ constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
     return [](const auto&... /*arguments*/) { return detail::Failed{}; };
   else
     return Executor<Body, detail::TracedArgument<Args>...>();
+}
+
+/// The executor keeps the literals of a tree.
+template <Transformable F, class... Args>
+  requires detail::HoldsLiterals<F>
+constexpr auto prepare(const F& fn, const Args&... args) {
+  const auto literals = detail::literals_of(fn);
+  using Closed = detail::Closed<typename detail::Unwrapped<F>::type>;
+  return detail::WithLiterals(loopgrad::prepare(Closed(), args..., literals), literals);
 }
 
 }  // namespace LOOPGRAD_BUILD

@@ -62,12 +62,22 @@ enum class Storage : unsigned char {
   listed_number,  // a constant in that list
 };
 
+/// Calls a tree as a function; see transform/trees.hpp.
+template <class Tree, class... Args>
+struct TreeCall;
+
 }  // namespace detail
 
-/// An operation and its operands. Only a rule's tree is ever an object, which holds its literals.
+/// An operation and its operands. A program's trees are only types. One that is written with `arg<k>` is an object,
+/// which holds its literals, and a function.
 template <class Op, class... Children>
 struct Node {
   detail::Items<Children...> children;
+
+  template <class... Args>
+  constexpr auto operator()(const Args&... args) const {
+    return detail::TreeCall<Node, Args...>::run(*this, args...);
+  }
 };
 
 /// A value that has a name, so that trees can share it.

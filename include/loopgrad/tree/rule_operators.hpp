@@ -1,4 +1,4 @@
-// C++ operators on the trees of a rule. They call nothing, because every file that includes loopgrad builds every rule.
+// C++ operators on trees. They call nothing, because every file that includes loopgrad builds every rule.
 #pragma once
 
 #include <loopgrad/tree/rule.hpp>
