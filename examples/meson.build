@@ -17,6 +17,7 @@ examples = {
   'greeks': {'test_args': ['200000', '2']},
   'cart_pole': {},
   'bessel': {},
+  'censored_regression': {},
 }
 
 foreach name, settings : examples

@@ -1,4 +1,5 @@
 tests = [
+  'complex',
   'elementwise',
   'errors',
   'external',

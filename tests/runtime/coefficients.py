@@ -60,6 +60,7 @@ POLYNOMIALS = {
     "normal_quantile": (quantile_ratio, (-3, 3), 11, 25),
     "fine_log": (of_square(lambda x: (2 * atanh(x) / x - 2 - 2 * x**2 / 3) / x**4), (0, mpf("0.172") ** 2), 3, 8),
     "erf": (of_square(lambda x: erf(x) / x - 1), (0, 1), 7, 12),
+    "erfc_root": (lambda t: erfc(1 + t) ** 0.125, (0, 5), 13, 25),
     "erfcx": (of_half_line(lambda x: ((1 + 2 * x) * erfcx(x) - 1) * (x + 0.5) / x), (-1, 1), 12, 25),
     "erfcx_rate": (of_half_line(lambda x: (2 * x + 1.75) * (1 / (sqrt(pi) * erfcx(x)) - x) - 1), (-1, 1), 15, 31),
     "lgamma": (lambda t: loggamma(t + 1.625) / ((t + 0.625) * (t - 0.375)), (-0.875, 0.875), 14, 30),

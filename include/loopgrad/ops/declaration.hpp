@@ -2,7 +2,9 @@
 // with a user's function of the same name only as intended.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/trace/expr.hpp>
 
 namespace loopgrad::detail {
@@ -13,6 +15,14 @@ concept Untraced = Elementwise<V> && !is_expr<V>;
 /// Trees and constant tensors, perhaps with numbers among them.
 template <std::size_t Count, class... Vs>
 concept UntracedOperands = sizeof...(Vs) == Count && (Untraced<Vs> && ...) && !(is_literal<Vs> && ...);
+
+/// A number, which is a worse match as this than as any built-in type.
+struct PlainNumber {
+  double value;
+
+  template <simd::Arithmetic Number>
+  constexpr PlainNumber(Number number) : value(static_cast<double>(number)) {}
+};
 
 template <class E>
 constexpr const E& as_expr(const Operators<E>& base) {
@@ -64,7 +74,7 @@ constexpr auto map_numbers(const Site& site, const Vs&... operands) {
     return record(caller.in(#name), detail::as_expr(x));                                               \
   }                                                                                                    \
   template <std::floating_point T = double>                                                            \
-  constexpr auto name(Literal x) {                                                                     \
+  constexpr auto name(detail::PlainNumber x) {                                                         \
     return record({#name, nullptr, 0}, static_cast<T>(x.value));                                       \
   }
 
@@ -79,7 +89,7 @@ constexpr auto map_numbers(const Site& site, const Vs&... operands) {
     return record(caller.in(#name), a, detail::as_expr(b));                                                 \
   }                                                                                                         \
   template <std::floating_point T = double>                                                                 \
-  constexpr auto name(Literal a, Literal b) {                                                               \
+  constexpr auto name(detail::PlainNumber a, detail::PlainNumber b) {                                       \
     return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value));                   \
   }
 
@@ -98,6 +108,6 @@ constexpr auto map_numbers(const Site& site, const Vs&... operands) {
     return record(caller.in(#name), a, b, detail::as_expr(c));                                                     \
   }                                                                                                                \
   template <std::floating_point T = double>                                                                        \
-  constexpr auto name(Literal a, Literal b, Literal c) {                                                           \
+  constexpr auto name(detail::PlainNumber a, detail::PlainNumber b, detail::PlainNumber c) {                       \
     return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value), static_cast<T>(c.value)); \
   }

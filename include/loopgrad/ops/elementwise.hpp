@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/ops/arithmetic.hpp>
+#include <loopgrad/ops/complex.hpp>
 #include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/ops/hyperbolic.hpp>
 #include <loopgrad/ops/incomplete.hpp>

@@ -1,10 +1,9 @@
-// erf and its kin, all from one approximation of erfcx(x) = exp(x^2) erfc(x). xsimd 8.1 has only erf and erfc, and of
-// those only erf of floats is within 4 ulp: the others lose up to half of their digits in the tail.
+// erf and its kin, most of them from one approximation of erfcx(x) = exp(x^2) erfc(x). xsimd 8.1 has only erf and erfc.
+// Its erf of floats takes twice the time of this one, and the others lose up to half of their digits in the tail.
 #pragma once
 
 #include <cmath>
 #include <loopgrad/runtime/math/constant_special.hpp>
-#include <loopgrad/runtime/math/library.hpp>
 #include <loopgrad/runtime/math/logarithm.hpp>
 #include <loopgrad/runtime/math/special_coefficients.hpp>
 #include <loopgrad/runtime/math/twofold.hpp>
@@ -57,15 +56,6 @@ LOOPGRAD_MATH_INLINE inline V upper_tail(V x) {
   const V excess = simd::fma(parts.excess + V(1), exponent.low, parts.excess);
   const V scaled = fast::erfcx_of_positive(IsNormal ? fast::standardised(size) : Twofold<V>{size, V(0)}, excess);
   return fast::scale(simd::select(exponent.high < V(-exp_limit<V>), V(0), scaled), parts.doublings - V(IsNormal));
-}
-
-template <Value V>
-V erf(V x) {
-  const auto is_small = math::abs(x) < V(1);
-  const V near_zero =
-      simd::fma(math::abs(x), fast::fine_polynomial(x * x, coefficients::erf<Element<V>>), math::abs(x));
-  if (simd::all(is_small)) return math::with_sign(near_zero, x);
-  return math::with_sign(simd::select(is_small, near_zero, V(1) - fast::upper_tail<false>(x)), x);
 }
 
 template <Value V>
@@ -123,11 +113,13 @@ constexpr T erf(T x) {
 }
 
 template <RealBatch V>
-V erf(V x) {
-#if LOOPGRAD_HAS_XSIMD && !defined(__aarch64__)
-  if constexpr (is_single<V>) return xsimd::erf(x);
-#endif
-  return fast::erf(x);
+LOOPGRAD_MATH_INLINE inline V erf(V x) {
+  using T = Element<V>;
+  const V size = fast::at_most(math::abs(x), V(6));
+  const V near_zero = simd::fma(size, fast::fine_polynomial(x * x, coefficients::erf<T>), size);
+  // Subtracted from 1, the tail needs few digits, so it can do without an exponential.
+  const V root = fast::repeated_square<4>(fast::fine_polynomial(size - V(1), coefficients::erfc_root<T>));
+  return math::copysign(simd::select(size < V(1), near_zero, simd::fma(-root, root, V(1))), x);
 }
 
 template <Real T>
