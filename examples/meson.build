@@ -18,6 +18,7 @@ examples = {
   'cart_pole': {},
   'bessel': {},
   'censored_regression': {},
+  'learning_rate': {},
 }
 
 foreach name, settings : examples

@@ -6,4 +6,5 @@ tests = [
   'loops',
   'nesting',
   'sparse',
+  'sparse_values',
 ]

@@ -18,6 +18,18 @@ constexpr NodeId with_extents_of(Builder& g, RegionId branch, NodeId value, Node
   return value;
 }
 
+/// Whether one branch gives a sparse value, and the other one too, or zeros, which then become one.
+constexpr bool make_both_sparse(Builder& g, NodeId cond, NodeId& first, NodeId& second) {
+  if (is_sparse_value(g, first) == is_sparse_value(g, second)) return is_sparse_value(g, first);
+  const bool is_first = is_sparse_value(g, second);
+  NodeId& dense = is_first ? first : second;
+  if (!is_all_zeros(g, dense)) return false;
+  const RegionId before = g.enter(is_first ? g.region_of(cond) : g.else_of(cond));
+  dense = sparse_or_empty(g, dense);
+  g.current = before;
+  return true;
+}
+
 /// The operands are the condition and the two branches.
 constexpr NodeId expand_cond(Replay& replay, const Entry& entry) {
   Builder& g = replay.g;
@@ -30,8 +42,13 @@ constexpr NodeId expand_cond(Replay& replay, const Entry& entry) {
     results[k] = with_extents_of(g, g.region_of(cond), results[k], others[k]);
     others[k] = with_extents_of(g, g.else_of(cond), others[k], results[k]);
   }
+  Vector<bool> is_sparse(results.size);
+  for (int k = 0; k < results.size; ++k) is_sparse[k] = make_both_sparse(g, cond, results[k], others[k]);
   close_cond(g, cond);
-  for (int k = 0; k < results.size; ++k) results[k] = merge(g, cond, results[k], others[k]);
+  for (int k = 0; k < results.size; ++k) {
+    results[k] = merge(g, cond, results[k], others[k]);
+    if (is_sparse[k]) results[k] = as_sparse_value(g, results[k]);
+  }
   return replay.give(entry, results);
 }
 

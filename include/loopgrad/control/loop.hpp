@@ -3,15 +3,16 @@
 
 #include <loopgrad/control/equal_extents.hpp>
 #include <loopgrad/control/loop_state.hpp>
+#include <loopgrad/control/sparse_state.hpp>
 #include <loopgrad/ir/regions.hpp>
 
 namespace loopgrad {
 namespace detail {
 
-/// A closed loop and its state.
+/// A closed loop.
 struct Loop {
   NodeId node;
-  Nodes states;
+  Nodes finals;  // of its state
 };
 
 /// A state's shape, in which each axis of `varying` is an integer state of its own.
@@ -30,45 +31,48 @@ constexpr bool stays(const Builder& g, NodeId loop, NodeId own, NodeId after) {
   return g[loop].in[op::While::settings] != no_node && !varies_in(g, after, loop) && is_checked_here(g, own);
 }
 
+constexpr Nodes final_values(Builder& g, const Nodes& states) {
+  Nodes values;
+  for (const NodeId state : states) values.push(final_value(g, state));
+  return values;
+}
+
 /// Builds a loop around `step(loop, states)`, which returns the next states first. Extents are taken to be invariant
 /// until the body shows otherwise, and then it is built again.
 template <class Step>
-constexpr Loop build_loop(Builder& g, NodeId count, const Nodes& initial, Step step) {
-  Vector<Int> varying(initial.size);
+constexpr Loop build_loop(Builder& g, NodeId count, const Nodes& given, Step step) {
+  Vector<Int> varying(given.size);
+  SparseStates sparse(g, given);
   for (;;) {
-    Loop loop{open_loop(g, count), {}};
+    const Nodes initial = sparse.initial_values();
+    const NodeId loop = open_loop(g, count);
+    Nodes states;
     for (int k = 0; k < initial.size; ++k)
-      loop.states.push(add_state(g, loop.node, initial[k], state_shape(g, loop.node, initial[k], varying[k])));
-    Nodes next = step(loop.node, loop.states);
-    bool settled = true;
+      states.push(add_state(g, loop, initial[k], state_shape(g, loop, initial[k], varying[k])));
+    Nodes next = step(loop, sparse.marked(states));
+    bool settled = sparse.settle(next);
     for (int k = 0; k < initial.size; ++k) {
-      const Shape own = g.shape_of(loop.states[k]);
+      const Shape own = g.shape_of(states[k]);
       const Shape after = g.shape_of(next[k]);
       for (int axis = 0; axis < own.rank; ++axis) {
         if (((varying[k] >> axis) & 1) != 0) {
           set_next(g, own[axis], after[axis]);
-        } else if (own[axis] != after[axis] && stays(g, loop.node, own[axis], after[axis])) {
+        } else if (own[axis] != after[axis] && stays(g, loop, own[axis], after[axis])) {
           next[k] = conform_axis(g, next[k], axis, own[axis]);
         } else if (own[axis] != after[axis]) {
           varying[k] |= Int{1} << axis;
           settled = false;
         }
       }
-      set_next(g, loop.states[k], next[k]);
+      set_next(g, states[k], without_sparse_mark(g, next[k]));
     }
     if (settled) {
-      close_loop(g, loop.node);
-      return {loop.node, static_cast<Nodes&&>(loop.states)};
+      close_loop(g, loop);
+      return {loop, sparse.marked(final_values(g, states))};
     }
-    g.regions[g.region_of(loop.node)].is_open = false;
-    g.current = g[loop.node].region;
+    g.regions[g.region_of(loop)].is_open = false;
+    g.current = g[loop].region;
   }
-}
-
-constexpr Nodes final_values(Builder& g, const Nodes& states) {
-  Nodes values;
-  for (const NodeId state : states) values.push(final_value(g, state));
-  return values;
 }
 
 /// The first three operands of every loop's entry; none where one was left out.
@@ -123,7 +127,7 @@ constexpr NodeId expand_while(Replay& replay, const Entry& entry) {
     g.edit(node).in[op::While::settings] = limits.checkpoints;
     return next;
   });
-  return replay.give(entry, final_values(g, loop.states));
+  return replay.give(entry, loop.finals);
 }
 
 /// How many integers lie in [begin, end). Bounds far apart would make the difference wrap round.
@@ -151,7 +155,7 @@ constexpr NodeId expand_for(Replay& replay, const Entry& entry) {
     g.edit(node).in[op::While::settings] = limits.checkpoints;
     return replay.call(entry, body, arguments);
   });
-  return replay.give(entry, final_values(g, loop.states));
+  return replay.give(entry, loop.finals);
 }
 
 template <class Test, class State>

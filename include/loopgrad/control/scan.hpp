@@ -57,7 +57,8 @@ constexpr NodeId expand_scan(Replay& replay, const Entry& entry) {
     g.edit(node).in[op::While::settings] = limits.checkpoints;
     return results;
   });
-  Nodes results = final_values(g, loop.states);
+  Nodes results;
+  results.append(loop.finals.items, loop.finals.size);
   for (int k = 0; k < rows.size; ++k) results.push(collect(g, loop.node, rows[k], row_shapes[k]));
   return replay.give(entry, results);
 }

@@ -4,6 +4,7 @@
 
 #include <loopgrad/derive/buffers.hpp>
 #include <loopgrad/ir/cloner.hpp>
+#include <loopgrad/ir/sparse_values.hpp>
 
 namespace loopgrad::detail {
 
@@ -160,8 +161,10 @@ class Residuals {
     return left < 0 || right < 0 || left + right > light_product_size;
   }
 
-  /// Whether `node` is changed in place by a loop that is being reversed.
+  /// Whether `node` is changed in place by a loop that is being reversed, or is a sparse value that one makes.
   [[nodiscard]] constexpr bool is_buffer(NodeId node) const {
+    if (g_.derivation.sparse_values > 0 && is_sparse_value(g_, node) && !g_.encloses(g_[node].region, home_))
+      return true;
     const NodeId state = buffer_behind(g_, node);
     return state != no_node && !g_.encloses(g_[state].region, home_) && updates_itself(g_, state);
   }
@@ -227,7 +230,8 @@ class Residuals {
   [[nodiscard]] constexpr bool must_keep(NodeId node, bool in_loop) const {
     const Vertex& v = g_.nodes.items[node];
     if (v.op == code<op::While> || v.op == code<op::Cond>) return construct_touches_buffer(node, g_.region_of(node));
-    if (v.op == code<op::State> || v.op == code<op::Counter>) return true;
+    if (v.op == code<op::State> || v.op == code<op::Counter> || v.op == code<op::RowCount> || v.op == code<op::RowIds>)
+      return true;
     if (const NodeId producer = v.in[AnyProjection::producer];
         (v.traits & trait::projection) != 0U && notes_[producer].is_kept && g_[producer].region == v.region)
       return true;

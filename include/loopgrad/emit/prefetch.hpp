@@ -17,6 +17,7 @@ class Prefetch {
         v.op == code<op::AddInto> && (g_.is<op::State>(base) || (w_.use(node_).is_by_rows && g_.is<op::AddInto>(base)));
     if ((v.op != code<op::View> && !adds) || !g_.is_loop(body_) || g_[base].shape == no_axes) return no_piece;
     const NodeId table = g_.resolved(base);
+    if (!adds && w_.use(table).is_by_rows) return no_piece;
     const IndexMap map = map_of(g_, node_);
     if (!is_counted(g_, g_.parent_of(node_)) || w_.use(table).is_lazy || (!adds && g_[table].region == body_) ||
         map.driver[0] != IndexMap::fixed || !is_long() || !is_large(table))

@@ -11,7 +11,7 @@ namespace loopgrad::detail::writer {
 constexpr bool has_layout(const Shape& space, const Place& place, const Place& other) {
   for (int axis = 0; axis < space.rank; ++axis)
     if (place.strides[axis] != other.strides[axis] && space.extents[axis] != Graph::one) return false;
-  return place.offset == other.offset;
+  return place.offset == other.offset && place.row == other.row;
 }
 
 constexpr bool moves_on_every_axis(const Shape& space, const Place& place) {

@@ -50,6 +50,19 @@ constexpr NodeId work_per_trip(Writer& w, NodeId loop) {
   return work;
 }
 
+/// A thread cannot reach a table that the caller stores by rows, except as a sum of the loop.
+constexpr bool reads_outer_rows(const Writer& w, NodeId loop) {
+  const Graph& g = w.g;
+  const RegionId body = g.region_of(loop);
+  for (const Nodes all = Independence(g, w.schedule.live.items).contents(loop); const NodeId node : all)
+    for (const NodeId operand : g[node].in) {
+      if (g[operand].shape == no_axes || (g.is<op::State>(node) && g[node].region == body)) continue;
+      const NodeId owner = owner_of(g, operand);
+      if (w.use(owner).is_by_rows && !g.encloses(body, g[owner].region)) return true;
+    }
+  return false;
+}
+
 constexpr bool suits_threads(Writer& w, NodeId loop) {
   const Graph& g = w.g;
   if (!has_threads || g[loop].in[op::While::settings] == overlapping_strips ||
@@ -58,6 +71,7 @@ constexpr bool suits_threads(Writer& w, NodeId loop) {
   for (NodeId result = w.links(loop).results; result != no_node; result = w.links(result).next)
     if (g.is<op::Stack>(result) && (storage_for(w, result) == Storage::local || g[result].attribute == ragged_stack))
       return false;
+  if (reads_outer_rows(w, loop)) return false;
   const NodeId count = g[loop].in[op::While::count];
   const NodeId work = work_per_trip(w, loop);
   return chunk_count(g.is<op::Constant>(count) ? g[count].attribute : INT32_MAX,

@@ -113,8 +113,9 @@ constexpr Place locate(Writer& w, NodeId node, const IndexMap& map) {
   node = g.resolved(node);
   const NodeId base = g.nodes.items[node].in[op::View::base];
   if (w.use(node).is_lazy && g.is<op::View>(node)) return locate(w, base, through(g, node, map));
-  Place place = row_major(g, g[node].shape, map);
+  Place place = row_major(g, g[node].shape, map, w.use(node).is_by_rows ? 1 : 0);
   place.owner = node;
+  if (w.use(node).is_by_rows) place.row = map.start[0];
   if (g.is<op::Reshape>(node)) {
     const Place flat = locate(w, base, all_of(g, base));
     place.owner = flat.owner;
@@ -138,6 +139,7 @@ constexpr NodeId filling(Writer& w, const Place& place) {
 }
 
 constexpr PieceId base_of(Writer& w, const Place& place) {
+  if (place.row != no_node) return w.pieces.node(code<op::FindRow>, {ref_of(w, place.owner), scalar(w, place.row)});
   return w.use(place.owner).is_lazy ? w.pieces.leaf(PieceKind::tag, code<op::Iota>) : ref_of(w, place.owner);
 }
 

@@ -113,6 +113,27 @@ constexpr void write_zeros(Writer& w, NodeId node) {
   append(w, code<op::ClearRows>, {ref_of(w, node), size_of(w, node, 1)});
 }
 
+constexpr void write_iota(Writer& w, NodeId node) {
+  settle(w, node, fresh(w, node, w.g[node].shape));
+  append(w, code<op::Iota>, {ref_of(w, node), scalar(w, w.g.extent(node, 0))});
+}
+
+constexpr void write_row_count(Writer& w, NodeId node) {
+  const NodeId table = owner_of(w.g, w.g[node].in[op::RowCount::table]);
+  flush(w);
+  const PieceId count = w.use(table).is_by_rows ? w.pieces.node(code<op::RowCount>, {ref_of(w, table)})
+                                                : scalar(w, w.g[node].in[op::RowCount::extent]);
+  const PieceId name = named(w, Type::int64, count);
+  w.state.names[node] = name;
+}
+
+constexpr void write_row_ids(Writer& w, NodeId node) {
+  const NodeId table = owner_of(w.g, w.g[node].in[op::RowIds::table]);
+  if (!w.use(table).is_by_rows) return write_iota(w, node);
+  settle(w, node, fresh(w, node, w.g[node].shape));
+  append(w, code<op::RowIds>, {ref_of(w, node), ref_of(w, table)});
+}
+
 /// Any node that is not lazy, but for an elementwise scalar.
 constexpr void write_value(Writer& w, NodeId node) {
   const Vertex v = w.g[node];
@@ -127,8 +148,11 @@ constexpr void write_value(Writer& w, NodeId node) {
     case code<op::Zeros>:
       return write_zeros(w, node);
     case code<op::Iota>:
-      settle(w, node, fresh(w, node, v.shape));
-      return append(w, code<op::Iota>, {ref_of(w, node), scalar(w, w.g.extent(node, 0))});
+      return write_iota(w, node);
+    case code<op::RowCount>:
+      return write_row_count(w, node);
+    case code<op::RowIds>:
+      return write_row_ids(w, node);
     case code<op::Input>:
       if (v.shape != no_axes) w.state.homes[node] = borrowed_slot(w, Storage::input_tensor, v.type, v.attribute);
       return;

@@ -49,6 +49,7 @@ struct Place {
   NodeId offset;
   NodeId strides[max_rank + 1];
   bool whole;
+  NodeId row = no_node;  // of a table that is stored by rows; the offset is then within that row
 };
 
 /// `target = combine(target, value)` over the shape of `value`.

@@ -1,4 +1,4 @@
-// The kernels that read, fill and move tensors and sparse accumulators.
+// The kernels that read, fill and move tensors.
 #pragma once
 
 #include <loopgrad/data/extents.hpp>
@@ -217,44 +217,6 @@ struct Kernel<op::Exchange> {
   template <class T>
   static constexpr void value(detail::RowAccumulator<T>& a, detail::RowAccumulator<T>& b, detail::Int /*count*/) {
     a.swap(b);
-  }
-};
-
-template <>
-struct Kernel<op::ClearRows> {
-  template <class T>
-  static constexpr void value(detail::RowAccumulator<T>& rows, detail::Int row_size) {
-    rows.reset(row_size);
-  }
-};
-
-template <>
-struct Kernel<op::CopyRows> {
-  template <class T>
-  static constexpr void value(detail::RowAccumulator<T>& to, const detail::RowAccumulator<T>& from) {
-    to.assign(from);
-  }
-};
-
-template <>
-struct Kernel<op::MakeRow> {
-  template <class T, class Size>
-  LOOPGRAD_INLINE static constexpr T* value(detail::RowAccumulator<T>& rows, detail::Int index, Size /*size*/) {
-    return rows.template row<detail::fixed_value<Size>>(index);
-  }
-};
-
-template <>
-struct Kernel<op::Compress> {
-  template <class T, class Place>
-  static constexpr void value(detail::RowAccumulator<T>& rows, Place&& place, detail::Int count, detail::Int row_size) {
-    rows.reset(row_size);
-    const T* const dense = detail::elements(place);
-    for (detail::Int index = 0; index < count; ++index) {
-      bool is_zero = true;
-      for (detail::Int i = 0; i < row_size && is_zero; ++i) is_zero = dense[(index * row_size) + i] == 0;
-      if (!is_zero) detail::copy_elements(dense + (index * row_size), row_size, rows.row(index));
-    }
   }
 };
 

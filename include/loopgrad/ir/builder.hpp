@@ -18,6 +18,7 @@ enum class Rewrites : unsigned char {
 struct Derivation {
   const Rule* rules = nullptr;  // by opcode
   int pending = 0;              // how many derivatives may yet be taken of what is being built
+  int sparse_values = 0;        // how many have been made
 };
 
 /// A graph that is being built, and the place that new nodes go to.

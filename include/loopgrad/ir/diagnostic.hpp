@@ -19,6 +19,7 @@ enum class Diagnostic : unsigned char {
   custom_gradient_captures,
   missing_rule,
   external_without_rule,
+  dense_as_slices,
   too_large,
 };
 

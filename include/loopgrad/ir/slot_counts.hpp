@@ -10,7 +10,8 @@ inline constexpr int storage_count = static_cast<int>(Storage::table) + 1;
 struct SlotCounts {
   int counts[storage_count][type_count]{};
   int stacks = 0;
-  bool is_long = false;  // it has a loop or a large tensor
+  std::uint64_t sparse_leaves = 0;  // a bit for each leaf of the arguments that is read as indices and rows
+  bool is_long = false;             // it has a loop or a large tensor
 
   [[nodiscard]] constexpr int of(Storage storage, Type type) const {
     return counts[static_cast<int>(storage)][static_cast<int>(type)];

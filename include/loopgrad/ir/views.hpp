@@ -51,6 +51,7 @@ constexpr NodeId fresh_identity(Builder& g, NodeId value) {
 
 /// Says that `gradient` is to be returned by rows.
 constexpr NodeId marked_sparse(Builder& g, NodeId gradient) {
+  ++g.derivation.sparse_values;
   return g.make(code<op::Sparse>, g[gradient].type, g[gradient].shape, gradient);
 }
 

@@ -132,16 +132,6 @@ struct WriteGradient {
   }
 };
 
-struct SparseGradient {
-  /// Reverse mode sees through the mark.
-  static constexpr void reverse(Reverse& /*r*/, NodeId /*node*/) {}
-
-  static constexpr NodeId forward(Forward& f, NodeId node, int direction) {
-    const NodeId rows = f.tangent(f.g[node].in[op::Sparse::value], direction);
-    return rows == no_node ? no_node : marked_sparse(f.g, rows);
-  }
-};
-
 }  // namespace detail
 
 template <>
@@ -156,7 +146,5 @@ template <>
 struct Gradient<op::MaxInto> : detail::ExtremumGradient {};
 template <>
 struct Gradient<op::MinInto> : detail::ExtremumGradient {};
-template <>
-struct Gradient<op::Sparse> : detail::SparseGradient {};
 
 }  // namespace loopgrad

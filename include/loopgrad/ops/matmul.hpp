@@ -75,7 +75,11 @@ constexpr NodeId working_operand(Replay& replay, const Entry& entry, int k) {
 
 constexpr NodeId expand_matmul(Replay& replay, const Entry& entry) {
   const NodeId a = working_operand(replay, entry, 0);
-  return build_matmul(replay.g, a, replay.number(entry, 0), working_operand(replay, entry, 1), replay.number(entry, 1));
+  const NodeId b = working_operand(replay, entry, 1);
+  Builder& g = replay.g;
+  if ((is_sparse_value(g, a) || is_sparse_value(g, b)) && g.rank_of(a) == 1 && g.rank_of(b) == 1)
+    return total(g, rows_of(g, sparse_elementwise(g, code<op::Mul>, a, conform(g, b, g[a].shape))).rows);
+  return build_matmul(g, a, replay.number(entry, 0), b, replay.number(entry, 1));
 }
 
 constexpr NodeId expand_outer(Replay& replay, const Entry& entry) {

@@ -58,8 +58,10 @@ constexpr NodeId extreme_value(Builder& g, Type type, bool highest) {
   return g.constant(type, highest ? INT64_MAX : INT64_MIN);
 }
 
+constexpr NodeId build_sum(Builder& g, NodeId x, int axis) { return total(g, nonzero_part(g, x, axis), axis); }
+
 constexpr NodeId build_mean(Builder& g, NodeId x, int axis) {
-  return compute<op::Div>(g, total(g, x, axis), convert(g, reduced_count(g, x, axis), g[x].type));
+  return compute<op::Div>(g, build_sum(g, x, axis), convert(g, reduced_count(g, x, axis), g[x].type));
 }
 
 template <class Into>
@@ -88,6 +90,7 @@ constexpr NodeId build_position(Builder& g, NodeId x, int axis) {
 /// Scaled by the largest magnitude, so that the squares neither overflow nor underflow. Derivatives that went through
 /// the scale still would, so the norm has a rule of its own.
 constexpr NodeId build_norm(Builder& g, NodeId x, int axis) {
+  x = nonzero_part(g, x, axis);
   const NodeId zero = g.number(g[x].type, 0);
   const NodeId values = stopped(g, x);
   const NodeId largest = reduce(g, code<op::MaxInto>, compute<op::Abs>(g, values), axis, zero);
@@ -177,7 +180,7 @@ using RealIn = RealFor<ElementIn<V>>;
 
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto sum(V x) {
-  return detail::record_reduction<detail::total, Axis, detail::NumberIn<V>>({"sum", nullptr, 0}, x);
+  return detail::record_reduction<detail::build_sum, Axis, detail::NumberIn<V>>({"sum", nullptr, 0}, x);
 }
 
 template <int Axis = detail::all_axes, Traceable V>

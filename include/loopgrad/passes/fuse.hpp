@@ -3,6 +3,7 @@
 
 #include <loopgrad/passes/accumulators.hpp>
 #include <loopgrad/passes/long_sums.hpp>
+#include <loopgrad/passes/row_storage.hpp>
 #include <loopgrad/passes/tiling.hpp>
 #include <loopgrad/passes/uses.hpp>
 
@@ -12,11 +13,10 @@ constexpr Uses fused(const Graph& g, const Schedule& schedule) {
   ByNode<Use> uses(g.nodes.size);
   Vector<Read> reads;
   UseFinder(g, schedule, uses, reads).run();
+  if (may_have_sparse_tables(g)) RowStorage(g, schedule).mark(uses);
   for (int k = 0; k < schedule.steps.size; ++k)
-    if (const Step& step = schedule.steps.items[k]; step.kind != StepKind::value) {
-      if (step.kind == StepKind::output && g.is<op::Sparse>(step.node)) hold_by_rows(g, uses, step.node);
-      if (step.kind == StepKind::start && g[step.node].shape != no_axes) defer_products(g, uses, step.node);
-    }
+    if (const Step& step = schedule.steps.items[k]; step.kind == StepKind::start && g[step.node].shape != no_axes)
+      defer_products(g, uses, step.node);
   for (RegionId region{1}; region < g.regions.size; ++region)
     if (const NodeId loop = g.regions[region].owner; g.is_loop(region) && schedule.live[loop])
       find_long_sums(g, schedule, uses, loop);

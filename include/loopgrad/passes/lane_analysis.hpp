@@ -255,7 +255,10 @@ class LaneAnalysis {
     const Vertex& v = g_[node];
     if (v.op == code<op::While>) return is_counted(g_, node) && !varies(v.in[op::While::count]);
     if ((v.traits & trait::construct) != 0U || is_ragged_stack(v) || list_varies(v.shape)) return false;
-    return !varies(node) || (v.op != code<op::Pack> && has_room_for_lanes(node));
+    // Each lane would have a sparse table of its own, stored whole.
+    const bool is_sparse =
+        (v.traits & trait::wrapper) != 0U || (v.op == code<op::AddInto> && is_gather(v) && !is_small(node));
+    return !varies(node) || (v.op != code<op::Pack> && !is_sparse && has_room_for_lanes(node));
   }
 
   [[nodiscard]] constexpr int benefit_of(NodeId node) const {

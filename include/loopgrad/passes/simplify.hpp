@@ -8,7 +8,7 @@ namespace loopgrad::detail {
 
 /// Drops the operands that only derivatives read.
 constexpr void lower(Vertex& v) {
-  if ((v.traits & trait::wrapper) != 0U)
+  if ((v.traits & trait::wrapper) != 0U && v.op != code<op::RowCount> && v.op != code<op::RowIds>)
     become(v, code<op::Identity>, v.in[AnyWrapper::value]);
   else if ((v.traits & trait::call) != 0U)
     v.in[AnyCall::differentiated] = no_node;

@@ -191,6 +191,11 @@ class UseFinder {
         return overwrite(v.in[op::MatMul::addend]);
       case code<op::Pack>:
         return read(v.in[op::Pack::matrix], Demand::strided);
+      case code<op::RowCount>:
+        read(v.in[op::RowCount::extent], Demand::computed);
+        return read(v.in[op::RowCount::table], Demand::computed);
+      case code<op::RowIds>:
+        return read(v.in[op::RowIds::table], Demand::computed);
       case code<op::ToLanes>:
         return read(v.in[op::ToLanes::line], Demand::computed);
       case code<op::FromLanes>:

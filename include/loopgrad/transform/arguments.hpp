@@ -6,6 +6,7 @@
 #include <loopgrad/data/group.hpp>
 #include <loopgrad/exec/frame.hpp>
 #include <loopgrad/trace/structure.hpp>
+#include <loopgrad/transform/slices_arguments.hpp>
 #include <utility>
 
 namespace loopgrad {
@@ -47,6 +48,10 @@ namespace detail {
 template <Data A>
 using TracedArgument = MapLeafTypes<A, TracedLeafOf>;
 
+/// What is planned for `F` on such data.
+template <class F, Data... Args>
+using BodyOn = typename BodyFor<F, std::tuple<Args...>, std::tuple<TracedArgument<Args>...>>::type;
+
 template <class... Args>
 constexpr bool check_data() {
   static_assert(
@@ -80,16 +85,15 @@ class InputReader {
 
   template <class T, std::size_t... Extents, LeafArgument A>
   LOOPGRAD_INLINE constexpr void read(const Expr<T, Extents...>* /*wanted*/, const A& argument) {
-    if constexpr (sizeof...(Extents) == 0) {
-      add_number(narrowed<T>(Argument<A>::value(argument)));
-    } else {
-      const int index = tensors_[static_cast<int>(type_of<T>)]++;
-      detail::slots_of<const T*>(inputs_.tensors)[index] =
-          Argument<A>::data(argument, detail::slots_of<Buffer<T>>(memory_.converted)[index]);
-      const auto extents = Argument<A>::extents(argument);
-      std::size_t axis = 0;
-      (add_extent<Extents>(extents[axis++]), ...);
+    if constexpr (Plan::counts.sparse_leaves != 0) {
+      const bool is_sparse = (Plan::counts.sparse_leaves & leaf_bit(leaves_++)) != 0;
+      if constexpr (sizeof...(Extents) > 0)
+        if (is_sparse) return add_rows<T, Extents...>(argument);
     }
+    if constexpr (sizeof...(Extents) == 0)
+      add_number(narrowed<T>(Argument<A>::value(argument)));
+    else
+      add_table<T, Extents...>(argument);
   }
 
   template <class Wanted, Group A>
@@ -129,7 +133,49 @@ class InputReader {
     }
   }
 
+  /// `elements(scratch)` may put them in memory that the executor keeps.
+  template <class T, class Elements>
+  LOOPGRAD_INLINE constexpr void add_tensor(Elements elements) {
+    const int index = tensors_[static_cast<int>(type_of<T>)]++;
+    detail::slots_of<const T*>(inputs_.tensors)[index] =
+        elements(detail::slots_of<Buffer<T>>(memory_.converted)[index]);
+  }
+
+  template <std::size_t... Extents, class A>
+  LOOPGRAD_INLINE constexpr void add_extents(const A& argument) {
+    const auto extents = Argument<A>::extents(argument);
+    std::size_t axis = 0;
+    (add_extent<Extents>(extents[axis++]), ...);
+  }
+
+  template <class T, std::size_t... Extents, class A>
+  LOOPGRAD_INLINE constexpr void add_table(const A& argument) {
+    add_tensor<T>([&](Buffer<T>& scratch) { return Argument<A>::data(argument, scratch); });
+    add_extents<Extents...>(argument);
+  }
+
+  /// A tensor that is given where slices were prepared for has every row.
+  template <class T, std::size_t... Extents, class A>
+  constexpr void add_rows(const A& argument) {
+    if constexpr (IsRealSlices<A>::value) {
+      add_tensor<T>([&](Buffer<T>& /*scratch*/) { return argument.values().data(); });
+      add_extents<Extents...>(argument);
+      add_tensor<Int>([&](Buffer<Int>& /*scratch*/) { return argument.indices().data(); });
+      add_number(static_cast<Int>(argument.indices().size()));
+    } else {
+      const Int count = Argument<A>::extents(argument)[0];
+      add_table<T, Extents...>(argument);
+      add_tensor<Int>([&](Buffer<Int>& scratch) {
+        Int* const all = scratch.reserve(count);
+        for (Int k = 0; k < count; ++k) all[k] = k;
+        return all;
+      });
+      add_number(count);
+    }
+  }
+
   Inputs<Plan>& inputs_;
+  std::size_t leaves_ = 0;
   Workspace<Plan>& memory_;
   int numbers_[static_cast<int>(Type::float64) + 1]{};
   int tensors_[static_cast<int>(Type::float64) + 1]{};

@@ -44,7 +44,7 @@ class Function : public Stored<Body> {
     } else if constexpr (!check_traces<Body, TracedArgument<Args>...>()) {
       return Failed{};
     } else {
-      return detail::run_once<Body>(args...);
+      return detail::run_once<BodyOn<Body, Args...>>(args...);
     }
   }
 
@@ -104,10 +104,10 @@ constexpr auto prepare(const F& /*fn*/, const Args&... /*args*/) {
   using Body = typename detail::Unwrapped<F>::type;
   if constexpr (!detail::check_captures_nothing<F>() || !detail::check_data<Args...>())
     return [](const auto&... /*arguments*/) { return detail::Failed{}; };
-  else if constexpr (!detail::can_plan<Body, detail::TracedArgument<Args>...>())
+  else if constexpr (!detail::can_plan<detail::BodyOn<Body, Args...>, detail::TracedArgument<Args>...>())
     return [](const auto&... /*arguments*/) { return detail::Failed{}; };
   else
-    return Executor<Body, detail::TracedArgument<Args>...>();
+    return Executor<detail::BodyOn<Body, Args...>, detail::TracedArgument<Args>...>();
 }
 
 /// The executor keeps the literals of a tree.

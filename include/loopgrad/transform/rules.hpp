@@ -13,6 +13,7 @@
 #include <loopgrad/exec/control_kernels.hpp>
 #include <loopgrad/exec/lane_kernels.hpp>
 #include <loopgrad/exec/product_kernels.hpp>
+#include <loopgrad/exec/row_kernels.hpp>
 #include <loopgrad/exec/tensor_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>
 #include <loopgrad/ops/checks.hpp>
@@ -26,4 +27,5 @@
 #include <loopgrad/ops/print.hpp>
 #include <loopgrad/ops/reductions.hpp>
 #include <loopgrad/ops/shape.hpp>
+#include <loopgrad/ops/sparse.hpp>
 #include <loopgrad/ops/whole_tensor.hpp>

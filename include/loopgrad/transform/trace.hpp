@@ -5,29 +5,58 @@
 #include <boost/hana/unpack.hpp>
 #include <loopgrad/trace/stored.hpp>
 #include <loopgrad/transform/rules.hpp>
+#include <loopgrad/transform/slices_arguments.hpp>
 #include <loopgrad/transform/with_aux.hpp>
 
 namespace loopgrad::detail {
 
-/// The numbers are the input's place in its bank, and for each axis a static extent, or -1 less the place of the
-/// extent.
-constexpr NodeId expand_input(Replay& replay, const Entry& entry) {
-  Builder& g = replay.g;
-  Shape shape;
-  for (int k = 1; k < entry.number_count; ++k) {
-    const Int extent = replay.number(entry, k);
-    shape.add(extent >= 0 ? g.integer(extent)
-                          : g.make(code<op::Input>, Type::int64, no_axes, g.one, no_node, no_node, -1 - extent));
-  }
-  return g.make(code<op::Input>, entry.type, g.list(shape), no_node, no_node, no_node, replay.number(entry, 0));
+constexpr NodeId input(Builder& g, Type type, NodeId shape, Int place) {
+  return g.make(code<op::Input>, type, shape, no_node, no_node, no_node, place);
 }
 
-constexpr void record_input(Recording& recording, SlotCounts& inputs, Type type, const StaticShape& shape) {
-  Int numbers[max_rank + 2]{inputs.add(shape.rank == 0 ? Storage::input_scalar : Storage::input_tensor, type)};
+constexpr NodeId input_extent(Builder& g, Int place) {
+  return g.make(code<op::Input>, Type::int64, no_axes, g.one, no_node, no_node, place);
+}
+
+/// From the numbers after the first: each is a static extent, or -1 less the place of the extent.
+constexpr Shape input_shape(Replay& replay, const Entry& entry, int rank) {
+  Shape shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Int extent = replay.number(entry, 1 + axis);
+    shape.add(extent >= 0 ? replay.g.integer(extent) : input_extent(replay.g, -1 - extent));
+  }
+  return shape;
+}
+
+/// The numbers are the input's place in its bank, and then one for each axis.
+constexpr NodeId expand_input(Replay& replay, const Entry& entry) {
+  const NodeId shape = replay.g.list(input_shape(replay, entry, entry.number_count - 1));
+  return input(replay.g, entry.type, shape, replay.number(entry, 0));
+}
+
+/// The same for the rows, followed by the places of the indices and of their count.
+constexpr NodeId expand_slices_input(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  const Shape shape = input_shape(replay, entry, entry.number_count - 3);
+  const NodeId count = input_extent(g, replay.number(entry, entry.number_count - 1));
+  const NodeId ids = input(g, Type::int64, g.list({count}), replay.number(entry, entry.number_count - 2));
+  const NodeId rows = input(g, entry.type, g.list(Shape{}.add(count).add(shape, 1)), replay.number(entry, 0));
+  return sparse_value(g, g.list(shape), {ids, rows});
+}
+
+constexpr void record_input(Recording& recording, SlotCounts& inputs, Type type, const StaticShape& shape,
+                            bool is_sparse = false) {
+  Int numbers[max_rank + 4]{inputs.add(shape.rank == 0 ? Storage::input_scalar : Storage::input_tensor, type)};
   for (int axis = 0; axis < shape.rank; ++axis)
     numbers[1 + axis] =
         shape[axis] == dyn ? -1 - inputs.add(Storage::input_scalar, Type::int64) : static_cast<Int>(shape[axis]);
-  recording.add(EntryKind::value, expand_input, type, {"argument", nullptr, 0}, nullptr, 0, numbers, 1 + shape.rank);
+  int count = 1 + shape.rank;
+  if (is_sparse) {
+    numbers[count++] = inputs.add(Storage::input_tensor, Type::int64);
+    numbers[count++] = inputs.add(Storage::input_scalar, Type::int64);
+  }
+  recording.add(EntryKind::value, is_sparse ? expand_slices_input : expand_input, type, {"argument", nullptr, 0},
+                nullptr, 0, numbers, count);
 }
 
 constexpr NodeId expand_densified(Replay& replay, const Entry& entry) {
@@ -71,13 +100,17 @@ template <class F, class... Args>
 constexpr FrozenRecording trace_function() {
   Recording recording(false);
   SlotCounts inputs;
+  inputs.sparse_leaves = slices_read_by<F>;
+  [[maybe_unused]] std::size_t position = 0;
   [[maybe_unused]] EntrySource source{recording, recording.entries.size};
   hana::basic_tuple<Args...> arguments{Structure<Args>::build(source)...};
   Vector<Int> outputs;
   hana::unpack(arguments, [&](Args&... argument) {
-    (detail::visit_leaves(
-         argument,
-         [&]<class E>(const E& /*leaf*/) { record_input(recording, inputs, type_of<ElementIn<E>>, shape_in<E>); }),
+    (detail::visit_leaves(argument,
+                          [&]<class E>(const E& /*leaf*/) {
+                            record_input(recording, inputs, type_of<ElementIn<E>>, shape_in<E>,
+                                         (inputs.sparse_leaves & leaf_bit(position++)) != 0);
+                          }),
      ...);
     detail::intern_outputs(recording, detail::call_plainly(make_empty<F>(), argument...), outputs);
   });

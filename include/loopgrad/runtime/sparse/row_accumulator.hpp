@@ -78,6 +78,18 @@ class RowAccumulator {
     return entry == vacant ? nullptr : row_at(position_in(entry));
   }
 
+  /// The whole sum at `index`, or zeros. The pointer is valid until a row is added.
+  constexpr const T* read(std::int64_t index) {
+    const std::int64_t entry = count_ == 0 ? vacant : buckets_.data()[bucket_of(index)];
+    if (entry == vacant) {
+      T* const zeros = zeros_.reserve(row_size_ + 1);
+      for (std::int64_t i = 0; i < row_size_; ++i) zeros[i] = T{};
+      return zeros;
+    }
+    take_back_spilled(position_in(entry));
+    return row_at(position_in(entry));
+  }
+
   [[nodiscard]] constexpr std::int64_t count() const noexcept { return count_; }
   [[nodiscard]] constexpr std::int64_t row_size() const noexcept { return row_size_; }
   [[nodiscard]] constexpr std::int64_t index_at(std::int64_t k) const noexcept { return indices_.data()[k]; }
@@ -116,6 +128,7 @@ class RowAccumulator {
     buckets_.swap(other.buckets_);
     indices_.swap(other.indices_);
     rows_.swap(other.rows_);
+    zeros_.swap(other.zeros_);
     if constexpr (spills) totals_.swap(other.totals_);
     std::swap(count_, other.count_);
     std::swap(row_size_, other.row_size_);
@@ -158,6 +171,15 @@ class RowAccumulator {
     if constexpr (spills)
       if (const double* const totals = totals_.find(position))
         for (std::int64_t i = 0; i < row_size_; ++i) to[i] += static_cast<T>(totals[i]);
+  }
+
+  constexpr void take_back_spilled([[maybe_unused]] std::int64_t position) {
+    if constexpr (spills) {
+      if (totals_.find(position) == nullptr) return;
+      add_spilled(position, row_at(position));
+      double* const totals = totals_.row(position);
+      for (std::int64_t i = 0; i < row_size_; ++i) totals[i] = 0;
+    }
   }
 
   /// The indices in ascending order, and the position of each one's row.
@@ -232,6 +254,7 @@ class RowAccumulator {
   Buffer<std::int64_t> buckets_;
   Buffer<std::int64_t> indices_;
   Buffer<T> rows_;
+  Buffer<T> zeros_;
   [[no_unique_address]] std::conditional_t<spills, RowAccumulator<double>, NoTotals> totals_;  // by position
   std::int64_t count_ = 0;
   std::int64_t row_size_ = 0;

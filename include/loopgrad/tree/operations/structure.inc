@@ -13,6 +13,11 @@ LOOPGRAD_TAG(Sparse, wrapper | transparent, value)  // a gradient to return by r
 LOOPGRAD_TAG(Norm, wrapper, value, vector)          // attribute: the axis
 LOOPGRAD_TAG(LogDet, wrapper, value, factors, matrix)
 
+// Sparse values. To all but the planner, a table has every row.
+LOOPGRAD_TAG(SparseValue, wrapper | transparent, value, ids, rows)  // the last two, if they are at hand
+LOOPGRAD_TAG(RowCount, wrapper, extent, table)
+LOOPGRAD_TAG(RowIds, wrapper, all, table)
+
 // Index maps and their adjoints. (starts) begins with a guard, and the attribute is the rest of the `IndexMap`.
 LOOPGRAD_TAG(View, none, base, starts)
 LOOPGRAD_TAG(Reshape, none, base)
