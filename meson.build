@@ -51,6 +51,7 @@ if builds_programs
   if ceres.found()
     ceres = eigen.found() ? declare_dependency(dependencies: [ceres, glog, eigen]) : eigen
   endif
+  ipopt = dependency('ipopt', include_type: 'system', required: false)
   json = dependency('nlohmann_json', include_type: 'system', required: false)
   mpi = dependency('mpi', language: 'cpp', include_type: 'system', required: false)
   mpirun = find_program('mpirun', required: false)
@@ -61,6 +62,7 @@ if builds_programs
     'blas': [blas, 'libopenblas-dev'],
     'ceres': [ceres, 'libceres-dev'],
     'eigen': [eigen, 'libeigen3-dev'],
+    'ipopt': [ipopt, 'coinor-libipopt-dev'],
     'json': [json, 'nlohmann-json3-dev'],
     'mpi': [mpi, 'libopenmpi-dev'],
     'openmp': [openmp, 'libomp-@0@-dev'.format(cpp.version().split('.')[0])],

@@ -16,6 +16,7 @@ examples = {
   'lotka_volterra': {},
   'greeks': {'test_args': ['200000', '2']},
   'cart_pole': {},
+  'quadrotor': {'needs': ['ipopt']},
   'bessel': {},
   'censored_regression': {},
   'learning_rate': {},

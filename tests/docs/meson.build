@@ -2,6 +2,7 @@
 needs_by_page = {
   'docs/files.md': ['json'],
   'docs/interop.md': ['eigen', 'ceres'],
+  'docs/jacobians.md': ['ipopt'],
   'docs/mpi.md': ['mpi'],
 }
 

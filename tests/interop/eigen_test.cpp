@@ -143,4 +143,13 @@ TEST_CASE("a static tensor too large for Eigen's stack gets dynamic extents") {
   CHECK(column.size() == 20'000);
 }
 
+TEST_CASE("a SparseMatrix is mapped, and a temporary one copied") {
+  const auto make = [] { return lg::SparseMatrix<double>(3, {0, 1, 3}, {1, 0, 2}, {1, 2, 3}); };
+  const auto matrix = make();
+  CHECK(lg::as_eigen(matrix).valuePtr() == matrix.values().data());
+  const auto copy = lg::as_eigen(make());
+  CHECK(Eigen::VectorXd(copy * Eigen::Vector3d(1, 10, 100)) == Eigen::Vector2d(10, 302));
+  CHECK(Eigen::SparseMatrix<double>(lg::as_eigen(matrix)).coeff(1, 2) == 3);
+}
+
 }  // namespace

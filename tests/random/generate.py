@@ -1,6 +1,6 @@
 """Writes random programs as a C++ test, with the numbers that a plain evaluation on dual numbers gives for them.
 
-Usage: generate.py FIRST_SEED COUNT OUTPUT [--every-check | --cost]
+Usage: generate.py FIRST_SEED COUNT OUTPUT [--every-check | --cost | --sparse]
 
 --cost writes programs that work on single elements, for the build that tests/random/cost.hpp describes.
 """
@@ -26,6 +26,7 @@ Sizes = namedtuple("Sizes", "n m k")
 # Seeds take these in turn. Each costs about a second to compile, so more programs find more than more checks of one.
 CHECKS = ["gradient", "hvp", "gradient", "jvp_and_vjp", "gradient", "values", "jacobians"]
 COST_CHECKS = ["cost_of_gradient", "cost_of_jvp", "cost_of_gradient", "cost_of_values", "cost_of_gradient"]
+SPARSE_CHECKS = ["sparse_jacobian", "sparse_hessian", "sparse_hessian"]
 
 # Over 128 elements a static tensor moves to the heap; products change kernel with their extents.
 PALETTES = [[2, 3], [3], [3, "n"], ["n"], ["n", "m"], [2, "n", "k"]]
@@ -155,9 +156,10 @@ def suitable_program(seed, family, order):
 
 def test_case(seed, option=None):
     families, all_checks = ([TABLES], COST_CHECKS) if option == "--cost" else (FAMILIES, CHECKS)
+    all_checks = SPARSE_CHECKS if option == "--sparse" else all_checks
     family = families[seed % len(families)]
     checks = sorted(set(all_checks)) if option == "--every-check" else [all_checks[seed % len(all_checks)]]
-    program, cases = suitable_program(seed, family, 2 if "hvp" in checks else 1)
+    program, cases = suitable_program(seed, family, 2 if {"hvp", "sparse_hessian"} & set(checks) else 1)
     rows = "".join(f"    {{{', '.join(map(repr, case))}}},\n" for case in cases)
     calls = "".join(f"  compare_{check}(f, blanks, cases);\n" for check in checks)
     return (
@@ -169,7 +171,7 @@ def test_case(seed, option=None):
 
 
 def header(option=None):
-    return "random/compare_cost.hpp" if option == "--cost" else "random/compare.hpp"
+    return {"--cost": "random/compare_cost.hpp", "--sparse": "random/compare_sparse.hpp"}.get(option, "random/compare.hpp")
 
 
 def test_file(cases, option=None):
@@ -177,7 +179,7 @@ def test_file(cases, option=None):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--every-check"], ["--cost"]):
+    if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--every-check"], ["--cost"], ["--sparse"]):
         sys.exit(__doc__)
     first, count, options = int(sys.argv[1]), int(sys.argv[2]), sys.argv[4:]
     with open(sys.argv[3], "w") as output:

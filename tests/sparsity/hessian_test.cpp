@@ -36,6 +36,8 @@ TEST_CASE("branches on floating data within a loop, and gathered rows") {
   CHECK(run.patterns_found() == 1);
 }
 
+#ifdef LOOPGRAD_LONG_TESTS
+
 TEST_CASE("a loop with checkpoints") {
   constexpr auto f = [](auto x) {
     auto step = [&](auto /*i*/, auto y) { return sin(y) * x; };
@@ -46,5 +48,7 @@ TEST_CASE("a loop with checkpoints") {
   CHECK(picture(found) == "x.. .x. ..x");
   check_differences(found, x, lg::grad(f));
 }
+
+#endif
 
 }  // namespace

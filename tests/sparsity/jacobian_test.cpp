@@ -76,6 +76,8 @@ TEST_CASE("an index or a trip count from floating data gives a new pattern on ea
   CHECK(run.patterns_found() == 3);
 }
 
+#ifdef LOOPGRAD_LONG_TESTS
+
 TEST_CASE("products, solves and fixed points") {
   constexpr auto f = [](auto x) {
     constexpr lg::Tensor<double, 2, 4> picks{{0, 2, 0, 0}, {0.5, 0, 0, 1}};
@@ -100,6 +102,30 @@ TEST_CASE("a group is flattened, in its own precision") {
   CHECK(lg::to_dense(found) == lg::Tensor<float, lg::dyn, lg::dyn>{{9, 6, 6, 0, 0}, {21, 0, 0, 6, 6}});
   CHECK(found.non_zeros() == 6);
 }
+
+struct Doubled {
+  static constexpr auto results(auto a) { return zeros_like(a); }
+  static void value(lg::TensorView<const double, 2> a, lg::TensorView<double, 2> twice) {
+    for (int k = 0; k < 2; ++k) twice[k] = 2 * a[k];
+  }
+};
+
+TEST_CASE("a unit is seen through, outside code is not, and a sort is followed") {
+  constexpr auto f = [](auto x) {
+    constexpr auto twice = [](auto a) { return lg::external<Doubled>(a); };
+    constexpr auto doubled = lg::custom_gradient(
+        twice, [](auto /*a*/, auto /*y*/, auto dy) { return lg::external<Doubled>(dy); },
+        [](auto /*a*/, auto /*y*/, auto da) { return lg::external<Doubled>(da); });
+    constexpr auto unit = lg::function([](auto a) { return a * lg::stop_gradient(sum(a)); });
+    return std::tuple{unit(x), doubled(slice<0, 2>(x)), lg::sort(x)};
+  };
+  auto run = lg::prepare(lg::sparse_jacobian(f), Vector());
+  CHECK(picture(run(Vector{1, 3, 2})) == "x.. .x. ..x xx. xx. x.. ..x .x.");
+  check_entries(run(Vector{3, 1, 2}),
+                Matrix{{6, 0, 0}, {0, 6, 0}, {0, 0, 6}, {2, 0, 0}, {0, 2, 0}, {0, 1, 0}, {0, 0, 1}, {1, 0, 0}});
+}
+
+#endif
 
 TEST_CASE("a full pattern is found, unless it is too large") {
   constexpr auto f = [](auto x, auto is_running) {

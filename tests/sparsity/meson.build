@@ -1,4 +1,5 @@
 tests = [
   'hessian',
   'jacobian',
+  'parts',
 ]

@@ -22,7 +22,7 @@ class Product {
   using Outlined = Outline<Index>;
 
   std::vector<T> seed;
-  Arguments<Index> arguments;
+  InputBanks arguments;
 
   virtual std::span<const T> run() = 0;
   [[nodiscard]] virtual const Outlined& outline() const = 0;
@@ -47,6 +47,7 @@ class Assembler {
 
   /// Finds the pattern, unless the last one holds. Returns the number of rows.
   Int prepare(Product<T>& right) {
+    integers_.assign(1, std::ssize(right.seed));
     right.outline().copy_integers(right.arguments, integers_);
     if (validity_ == Validity::same_integers && integers_ == known_integers_) return pattern_.rows();
     validity_ = Validity::none;
@@ -75,9 +76,7 @@ class Assembler {
     return matrix_;
   }
 
-  [[nodiscard]] Int colours() const {
-    return static_cast<Int>(colouring_.of_columns.size() + colouring_.of_rows.size());
-  }
+  [[nodiscard]] Int colours() const { return colouring_.size(); }
 
  private:
   enum class Validity : unsigned char { none, this_call, same_integers };

@@ -26,6 +26,8 @@ template <class Index>
 struct Colouring {
   std::vector<Colour<Index>> of_columns;
   std::vector<Colour<Index>> of_rows;  // products from the left
+
+  [[nodiscard]] Int size() const { return static_cast<Int>(of_columns.size() + of_rows.size()); }
 };
 
 /// The least colour for each row of `lines`, in order, that no earlier row with one of its columns has; -1 for an empty
@@ -61,7 +63,7 @@ template <class Index>
 Int longest_short_row(const Pattern<Index>& pattern, Int price) {
   std::vector<Index> order(static_cast<std::size_t>(pattern.rows()));
   std::iota(order.begin(), order.end(), Index{0});
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return pattern.length(a) > pattern.length(b); });
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return pattern.length(a) > pattern.length(b); });
   std::vector<Index> crossings(static_cast<std::size_t>(pattern.columns));
   Int most_crossings = 0;
   Int best_length = 0;
@@ -92,8 +94,7 @@ std::vector<Colour<Index>> grouped(const std::vector<Index>& colours) {
 
 /// In a symmetric matrix a product from the left is one from the right, and a long row gives its column too.
 template <class Index>
-Colouring<Index> colouring_of(const Pattern<Index>& pattern, bool is_symmetric) {
-  const Int longest = longest_short_row(pattern, is_symmetric ? 1 : 2);
+Colouring<Index> split_colouring(const Pattern<Index>& pattern, bool is_symmetric, Int longest) {
   const auto is_long = [&](Int row) { return pattern.length(row) > longest; };
   const auto is_by_column = [&](Int row, Int column) { return !is_long(row) && !(is_symmetric && is_long(column)); };
 
@@ -119,6 +120,14 @@ Colouring<Index> colouring_of(const Pattern<Index>& pattern, bool is_symmetric) 
       ++entry;
     }
   return colouring;
+}
+
+/// It has no more colours than the matrix has columns.
+template <class Index>
+Colouring<Index> colouring_of(const Pattern<Index>& pattern, bool is_symmetric) {
+  Colouring<Index> split = split_colouring(pattern, is_symmetric, longest_short_row(pattern, is_symmetric ? 1 : 2));
+  if (split.size() <= pattern.columns) return split;
+  return split_colouring(pattern, is_symmetric, pattern.columns);
 }
 
 }  // namespace loopgrad::detail::sparsity

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <loopgrad/sparsity/graph_table.hpp>
 #include <loopgrad/sparsity/index_sets.hpp>
+#include <loopgrad/sparsity/outline.hpp>
 
 namespace loopgrad::detail::sparsity {
 
@@ -55,7 +55,8 @@ class ElementRules {
   Status status = Status::running;
   int untaken_sides = 0;  // how many of the enclosing branches the program may not take
 
-  ElementRules(Mode chosen, IndexSets<Index>& index_sets) : mode(chosen), sets(index_sets) {}
+  ElementRules(const Outline<Index>& outline, Mode chosen, IndexSets<Index>& index_sets)
+      : mode(chosen), sets(index_sets), outline_(outline) {}
 
   [[nodiscard]] bool sees_data() const { return mode == Mode::observing || mode == Mode::evaluating; }
 
@@ -83,57 +84,38 @@ class ElementRules {
     return is_sure && taken.is_known() && other.columns == sets.empty ? observed(taken.bits) : mixed(taken, other);
   }
 
-  Element sum(const Element& a, const Element& b, Type type) {
-    if (a.is_zero() || b.is_zero()) return a.is_zero() ? b : a;
-    if (!a.is_known() || !b.is_known()) return mixed(a, b);
-    if (is_real(type)) return rounded(from_bits<double>(a.bits) + from_bits<double>(b.bits), a, b, type);
-    return wrapped(static_cast<std::uint64_t>(a.bits) + static_cast<std::uint64_t>(b.bits), a, b, type);
-  }
+  /// Whether the program itself computes what is being run, on numbers that are known here.
+  [[nodiscard]] bool follows_program() const { return sees_data() && untaken_sides == 0; }
 
-  Element product(const Element& a, const Element& b, Type type) {
-    if (a.is_zero() || b.is_zero()) return {};
-    if (!a.is_known() || !b.is_known()) return mixed(a, b);
-    if (is_real(type)) return rounded(from_bits<double>(a.bits) * from_bits<double>(b.bits), a, b, type);
-    return wrapped(static_cast<std::uint64_t>(a.bits) * static_cast<std::uint64_t>(b.bits), a, b, type);
-  }
-
-  Element extremum(const Element& a, const Element& b, Type type, bool is_maximum) {
-    if (!a.is_known() || !b.is_known()) return mixed(a, b);
-    const bool is_less = is_real(type) ? from_bits<double>(a.bits) < from_bits<double>(b.bits) : a.bits < b.bits;
-    const bool is_nan = is_real(type) && std::isnan(from_bits<double>(b.bits));
-    return {is_nan || is_less == is_maximum ? b.bits : a.bits, sets.empty, std::max(a.certainty, b.certainty)};
-  }
-
-  /// An operand that `v` lacks is a fixed zero.
-  Element elementwise(const Vertex& v, ScalarKernel kernel, const Element& a, const Element& b, const Element& c) {
+  /// One element of an elementwise operation, one step of an update, or one term of a matrix product added to `a`. An
+  /// operand that the node lacks is a fixed zero.
+  Element apply(NodeId node, const Element& a, const Element& b, const Element& c = {}) {
+    const Vertex& v = outline_.g[node];
     switch (v.op) {
       case code<op::Add>:
-        return sum(a, b, v.type);
+      case code<op::AddInto>:
+        return a.is_zero() ? b : b.is_zero() ? a : computed(node, a, b, c);
       case code<op::Mul>:
       case code<op::And>:
-        return product(a, b, v.type);
+        return a.is_zero() || b.is_zero() ? Element{} : computed(node, a, b, c);
+      case code<op::MatMul>:
+        return b.is_zero() || c.is_zero() ? a : computed(node, a, b, c);
       case code<op::Or>:
-        return a == Element{1} || b == Element{1} ? Element{1} : sum(a, b, v.type);
+        return a == Element{1} || b == Element{1} ? Element{1} : computed(node, a, b, c);
       case code<op::Div>:
-        return a.is_zero() ? a : computed(v, kernel, a, b, c);
+        return a.is_zero() ? a : computed(node, a, b, c);
       case code<op::After>:
         return a;
+      case code<op::Write>:
+        return b;
       case code<op::Where>:
         if (decides(a)) return a.bits != 0 ? b : c;
         return a.bits != 0 ? either(b, c, a.is_known()) : either(c, b, a.is_known());
+      case code<op::Apply>:
+        return follows_program() ? computed(node, a, b, c) : mixed(mixed(a, b), c);
       default:
-        return (v.traits & trait::throws) != 0U ? checked(v, a, b, c) : computed(v, kernel, a, b, c);
+        return (v.traits & trait::throws) != 0U ? checked(v, a, b, c) : computed(node, a, b, c);
     }
-  }
-
-  /// The user's function is not called with numbers that the program would not give it.
-  Element applied(const Vertex& v, const UserKernels& function, const Element& a, const Element& b, const Element& c) {
-    if (!a.is_known() || !b.is_known() || !c.is_known() || !sees_data() || untaken_sides > 0)
-      return mixed(mixed(a, b), c);
-    const auto call = [&]<class T>(T (*value)(T, T, T)) {
-      return observed(to_bits(value(from_bits<T>(a.bits), from_bits<T>(b.bits), from_bits<T>(c.bits))));
-    };
-    return v.type == Type::float32 ? call(function.in_float) : call(function.in_double);
   }
 
  private:
@@ -144,30 +126,15 @@ class ElementRules {
     return std::abs(number) <= largest && number == std::floor(number);
   }
 
-  Element real_result(Int bits, const Element& a, const Element& b, const Element& c) {
-    const auto is_certain = [](const Element& x) { return x.is_fixed() && is_exact(x.bits); };
-    return is_certain(a) && is_certain(b) && is_certain(c) && is_exact(bits) ? fixed(bits, Type::float64)
-                                                                             : observed(bits);
-  }
-
-  Element rounded(double value, const Element& a, const Element& b, Type type) {
-    return real_result(type == Type::float32 ? to_bits(static_cast<float>(value)) : to_bits(value), a, b, {});
-  }
-
-  static Element wrapped(std::uint64_t value, const Element& a, const Element& b, Type type) {
-    const Int bits = type == Type::boolean ? Int{value != 0}
-                     : type == Type::int32 ? static_cast<std::int32_t>(value)
-                                           : static_cast<Int>(value);
-    return {bits, IndexSets<Index>::empty, std::max(a.certainty, b.certainty)};
-  }
-
-  Element computed(const Vertex& v, ScalarKernel kernel, const Element& a, const Element& b, const Element& c) {
+  Element computed(NodeId node, const Element& a, const Element& b, const Element& c) {
     const Certainty certainty = std::max({a.certainty, b.certainty, c.certainty});
-    if (certainty == Certainty::unknown || kernel == nullptr) return mixed(mixed(a, b), c);
-    const Int operands[] = {a.bits, b.bits, c.bits};
-    const Int bits = kernel(operands);
-    if (certainty == Certainty::observed) return observed(bits);
-    return is_real(v.type) && v.op != code<op::Cast> ? real_result(bits, a, b, c) : fixed(bits, v.type);
+    if (certainty == Certainty::unknown) return mixed(mixed(a, b), c);
+    const Vertex& v = outline_.g[node];
+    const interpreter::Cell operands[] = {{a.bits}, {b.bits}, {c.bits}};
+    const Int bits = outline_.kernel_of(node).element(outline_.script.source_of(node).site, operands);
+    const bool is_rounded = is_real(v.type) && v.op != code<op::Cast> &&
+                            !(is_exact(a.bits) && is_exact(b.bits) && is_exact(c.bits) && is_exact(bits));
+    return certainty == Certainty::observed || is_rounded ? observed(bits) : fixed(bits, v.type);
   }
 
   /// A check's kernel would throw, so its test is made here.
@@ -177,7 +144,7 @@ class ElementRules {
       return result;
     };
     const bool knows_two = a.is_known() && b.is_known();
-    Int unused = 0;
+    Int product = 0;
     switch (v.op) {
       case code<op::CheckIndex>:
         return unless(knows_two && (a.bits < 0 || a.bits >= b.bits), a);
@@ -188,7 +155,9 @@ class ElementRules {
       case code<op::CheckSize>:
         return unless(a.is_known() && a.bits < 0, {});
       case code<op::CheckProduct>:
-        return unless(knows_two && __builtin_mul_overflow(a.bits, b.bits, &unused), product(a, b, v.type));
+        if (!knows_two) return mixed(a, b);
+        if (__builtin_mul_overflow(a.bits, b.bits, &product)) stop(Status::threw);
+        return {product, sets.empty, std::max(a.certainty, b.certainty)};
       case code<op::CheckNotEmpty>:
         return unless(a.is_known() && a.bits == 0, {});
       case code<op::CheckDivisor>:
@@ -201,6 +170,8 @@ class ElementRules {
         return mixed(mixed(a, b), c);
     }
   }
+
+  const Outline<Index>& outline_;
 };
 
 }  // namespace loopgrad::detail::sparsity

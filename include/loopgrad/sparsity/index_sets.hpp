@@ -22,6 +22,8 @@ class IndexSets {
   /// `columns` is well within the range of `Index`.
   IndexSets(Int columns, Int most_bytes)
       : columns_(columns), most_bytes_(std::min<Int>(most_bytes, std::numeric_limits<Index>::max())) {
+    sets_.reserve(static_cast<std::size_t>(usual_sets_a_column * columns));
+    members_.reserve(2 * sets_.capacity());
     sets_.push_back({.size = 0, .start = 0});
     sets_.push_back({.size = static_cast<Index>(columns), .start = 0});
     for (Index column = 0; column < columns; ++column) {
@@ -71,7 +73,17 @@ class IndexSets {
     return least_total(wanted) <= most;
   }
 
+  /// A lower bound on the members of all of `wanted`, which is exact once they are listed.
+  Int least_total(const std::vector<Index>& wanted) {
+    for (Set& set : sets_)
+      if (set.start == unlisted) set.size = std::max(sets_[set.left].size, sets_[set.right].size);
+    Int total = 0;
+    for (const Index set : wanted) total += sets_[set].size;
+    return total;
+  }
+
  private:
+  static constexpr Int usual_sets_a_column = 4;
   static constexpr Index unlisted = -1;
   static constexpr Index most_listed_at_once = 48;
 
@@ -140,7 +152,7 @@ class IndexSets {
       return false;
     });
     for (const Index column : found_) is_found_[column] = 0;
-    if (!std::is_sorted(found_.begin(), found_.end())) std::stable_sort(found_.begin(), found_.end());
+    if (!std::is_sorted(found_.begin(), found_.end())) std::sort(found_.begin(), found_.end());
     sets_[set].size = static_cast<Index>(found_.size());
     sets_[set].start = static_cast<Index>(members_.size());
     members_.insert(members_.end(), found_.begin(), found_.end());
@@ -159,14 +171,6 @@ class IndexSets {
     std::sort(shared.begin(), shared.end());
     for (const Index part : shared)
       if (credit_ > 0 && !is_full()) credit_ -= list(part);
-  }
-
-  Int least_total(const std::vector<Index>& wanted) {
-    for (Set& set : sets_)
-      if (set.start == unlisted) set.size = std::max(sets_[set.left].size, sets_[set.right].size);
-    Int total = 0;
-    for (const Index set : wanted) total += sets_[set].size;
-    return total;
   }
 
   Int columns_;

@@ -17,15 +17,19 @@ class Interpreter {
   using Array = SharedArray<Element>;
 
  public:
-  Interpreter(const Outline<Index>& outline, const Arguments<Index>& arguments, Mode mode, IndexSets<Index>& sets)
-      : outline_(outline), g_(outline.g), arguments_(arguments), rules_(mode, sets), tensors_(outline, rules_) {}
+  Interpreter(const Outline<Index>& outline, const InputBanks& arguments, Mode mode, IndexSets<Index>& sets)
+      : outline_(outline),
+        g_(outline.g),
+        arguments_(arguments),
+        rules_(outline, mode, sets),
+        tensors_(outline, rules_) {}
 
   Status run() {
     run_region(root_region);
     return rules_.status;
   }
 
-  [[nodiscard]] const Array& output() const { return tensors_.values[outline_.stored.output]; }
+  [[nodiscard]] const Array& output() const { return tensors_.values[outline_.output()]; }
 
  private:
   /// On a side that the program does not take, a loop need not end.
@@ -47,6 +51,7 @@ class Interpreter {
         tensors_.call(node);
       else
         value(node) = g_.is<op::Input>(node) ? input(node) : tensors_.compute(node);
+      for (const NodeId spent : outline_.notes[node].spent) value(spent) = {};
     }
     if (rules_.sets.is_full()) rules_.stop(Status::lost);
   }
@@ -59,7 +64,7 @@ class Interpreter {
       return Array::generate(size, [&](Int k) { return Element::unknown(rules_.sets.only(k)); });
     if (is_real(v.type) && !rules_.sees_data()) return Array(size, Element::unknown());
     return Array::generate(size, [&](Int k) {
-      const Int bits = v.shape == no_axes ? arguments_.number(v) : arguments_.element(v, k);
+      const Int bits = read_input(arguments_, v, k);
       const bool is_structural = !is_real(v.type) || (node == outline_.seed && bits == 0);
       return is_structural ? Element{bits} : rules_.observed(bits);
     });
@@ -201,7 +206,7 @@ class Interpreter {
 
   const Outline<Index>& outline_;
   const Graph& g_;
-  const Arguments<Index>& arguments_;
+  const InputBanks& arguments_;
   ElementRules<Index> rules_;
   TensorRules<Index> tensors_;
 };

@@ -1,38 +1,38 @@
-// What the interpreter works out about a graph before it runs, and the arguments that it runs on.
+// What the interpreter works out about a graph before it runs.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <loopgrad/inspect/interpreter/values.hpp>
 #include <loopgrad/ir/index_map.hpp>
-#include <loopgrad/sparsity/graph_table.hpp>
+#include <utility>
 #include <vector>
 
 namespace loopgrad::detail::sparsity {
 
-/// A call's inputs, by element type and then as `op::Input` numbers them. The seed is the last tensor of its type.
-template <class Index>
-struct Arguments {
-  std::vector<Int> numbers[type_count];
-  std::vector<const void*> tensors[type_count];
+using interpreter::InputBanks;
 
-  [[nodiscard]] Int number(const Vertex& input) const { return numbers[static_cast<int>(input.type)][input.attribute]; }
-
-  [[nodiscard]] Int element(const Vertex& input, Int position) const {
-    const void* const data = tensors[static_cast<int>(input.type)][input.attribute];
-    switch (input.type) {
-      case Type::boolean:
-        return to_bits(static_cast<const bool*>(data)[position]);
-      case Type::int32:
-        return static_cast<const std::int32_t*>(data)[position];
-      case Type::int64:
-        return static_cast<const std::int64_t*>(data)[position];
-      case Type::float32:
-        return to_bits(static_cast<const float*>(data)[position]);
-      default:
-        return to_bits(static_cast<const double*>(data)[position]);
-    }
+/// An element of an argument, as `to_bits` gives it.
+inline Int read_input(const InputBanks& inputs, const Vertex& input, Int position) {
+  const auto read = [&]<class T>(T /*type*/) {
+    const auto bank = static_cast<int>(type_of<T>);
+    return to_bits(input.shape == no_axes
+                       ? static_cast<const T*>(inputs.numbers[bank])[input.attribute]
+                       : static_cast<const T* const*>(inputs.tensors[bank])[input.attribute][position]);
+  };
+  switch (input.type) {
+    case Type::boolean:
+      return read(bool{});
+    case Type::int32:
+      return read(std::int32_t{});
+    case Type::int64:
+      return read(std::int64_t{});
+    case Type::float32:
+      return read(float{});
+    default:
+      return read(double{});
   }
-};
+}
 
 /// Of a program whose one output is linear in its seed.
 template <class Index>
@@ -40,23 +40,21 @@ class Outline {
  public:
   struct Note {
     bool is_seeded = false;  // it depends on the seed; for a loop, something within does
-    ScalarKernel kernel = nullptr;
     IndexMap map;
     std::vector<NodeId> results;  // of a construct or a call
     std::vector<NodeId> states;
+    std::vector<NodeId> spent;  // for a step of the root region, the tensors that no later one reads
   };
 
-  StoredGraph stored;
-  Graph g;
+  const interpreter::Script script;
+  const Graph& g = script.graph;
   NodeId seed = no_node;
   std::vector<Note> notes;
   std::vector<std::vector<NodeId>> steps;  // of each region, in order
 
-  Outline(const StoredGraph& graph, Int seed_position)
-      : stored(graph), notes(graph.nodes.size()), steps(graph.regions.size()) {
-    g.nodes.borrow(graph.nodes.data(), static_cast<int>(graph.nodes.size()));
-    g.regions.borrow(graph.regions.data(), static_cast<int>(graph.regions.size()));
-    g.outputs.push(graph.output);
+  /// The seed has the output's type, and that position among the tensors of its type.
+  Outline(interpreter::Script given, Int seed_position)
+      : script(std::move(given)), notes(g.nodes.size), steps(g.regions.size) {
     const ByNode<bool> live = live_nodes(g, g.outputs);
     for (RegionId region = root_region; region < g.regions.size; ++region) {
       const Nodes members = g.members(region);
@@ -65,25 +63,26 @@ class Outline {
     }
     for (const NodeId node : steps[root_region])
       if (const Vertex& v = g[node];
-          g.is<op::Input>(node) && v.shape != no_axes && v.type == g[graph.output].type && v.attribute == seed_position)
+          g.is<op::Input>(node) && v.shape != no_axes && v.type == g[output()].type && v.attribute == seed_position)
         seed = node;
     if (seed != no_node) mark_seeded();
+    note_spent(live);
   }
 
-  /// All that a pattern depends on when it does not depend on floating data: the extents and the integers.
-  void copy_integers(const Arguments<Index>& arguments, std::vector<Int>& copy) const {
-    copy.clear();
-    for (const Type type : {Type::boolean, Type::int32, Type::int64}) {
-      const std::vector<Int>& numbers = arguments.numbers[static_cast<int>(type)];
-      copy.insert(copy.end(), numbers.begin(), numbers.end());
-    }
-    for (const NodeId input : integer_tensors_) {
+  [[nodiscard]] NodeId output() const { return g.outputs[0]; }
+  [[nodiscard]] const interpreter::NodeKernel& kernel_of(NodeId node) const {
+    return script.kernels[script.kernel_of[node]];
+  }
+
+  /// Appends all that a pattern depends on when it does not depend on floating data: the extents and the integers.
+  void copy_integers(const InputBanks& inputs, std::vector<Int>& copy) const {
+    for (const NodeId input : integer_inputs_) {
       Int size = 1;
       for (NodeId rest = g[input].shape; rest != no_axes; rest = g.tail(rest)) {
         const NodeId extent = g.head(rest);
-        size *= g.is<op::Constant>(extent) ? g[extent].attribute : arguments.number(g[extent]);
+        size *= g.is<op::Constant>(extent) ? g[extent].attribute : read_input(inputs, g[extent], 0);
       }
-      for (Int k = 0; k < size; ++k) copy.push_back(arguments.element(g[input], k));
+      for (Int k = 0; k < size; ++k) copy.push_back(read_input(inputs, g[input], k));
     }
   }
 
@@ -97,10 +96,27 @@ class Outline {
     else if (!g.is<op::Counter>(node))
       steps[v.region].push_back(node);
 
-    if (g.is<op::Input>(node) && !is_real(v.type) && v.shape != no_axes) integer_tensors_.push_back(node);
+    if (g.is<op::Input>(node) && !is_real(v.type)) integer_inputs_.push_back(node);
     if (g.is<op::View>(node) || g.has(node, trait::update)) notes[node].map = map_of(g, node);
-    const auto found = std::find(stored.signatures.begin(), stored.signatures.end(), signature_of(g.nodes.items, v));
-    if (found != stored.signatures.end()) notes[node].kernel = stored.kernels[found - stored.signatures.begin()];
+  }
+
+  void note_spent(const ByNode<bool>& live) {
+    std::vector<int> times(notes.size());
+    for (int time = 0; const NodeId node : steps[root_region]) times[node] = time++;
+    std::vector<int> last_reads(notes.size(), -1);
+    for (NodeId node{1}; node < g.nodes.size; ++node) {
+      if (!live[node] || g.is<op::List>(node)) continue;
+      NodeId step = g.has(node, trait::projection) ? g[node].in[AnyProjection::producer] : node;
+      while (g[step].region != root_region) step = g.parent_of(step);
+      const auto read = [&](NodeId operand) { last_reads[operand] = std::max(last_reads[operand], times[step]); };
+      for (NodeId operand : g[node].in) {
+        for (; operand != no_node && g.is<op::List>(operand); operand = g.tail(operand)) read(g.head(operand));
+        read(operand);
+      }
+    }
+    for (NodeId node{1}; node < g.nodes.size; ++node)
+      if (last_reads[node] >= 0 && g[node].shape != no_axes && node != output())
+        notes[steps[root_region][last_reads[node]]].spent.push_back(node);
   }
 
   void mark_seeded() {
@@ -118,7 +134,7 @@ class Outline {
       for (NodeId at = node; marks[node] != 0 && at != no_node; at = g.parent_of(at)) notes[at].is_seeded = true;
   }
 
-  std::vector<NodeId> integer_tensors_;
+  std::vector<NodeId> integer_inputs_;
 };
 
 }  // namespace loopgrad::detail::sparsity

@@ -61,8 +61,8 @@ template <class Index>
 class PatternFinder {
  public:
   /// `name` is the transformation's, for errors.
-  PatternFinder(const Outline<Index>& outline, const Arguments<Index>& arguments, Int rows, Int columns,
-                Int memory_limit, const char* name)
+  PatternFinder(const Outline<Index>& outline, const InputBanks& arguments, Int rows, Int columns, Int memory_limit,
+                const char* name)
       : outline_(outline),
         arguments_(arguments),
         rows_(rows),
@@ -80,6 +80,8 @@ class PatternFinder {
     const Int most_entries = std::min<Int>(memory_limit_ / bytes_per_entry, std::numeric_limits<Index>::max() / 2);
     if (!sets.list_all(rows, most_entries)) refuse();
     Pattern<Index> pattern{columns_};
+    pattern.starts.reserve(rows.size() + 1);
+    pattern.indices.reserve(static_cast<std::size_t>(sets.least_total(rows)));
     for (const Index row : rows) {
       const std::span<const Index> members = sets.members(row);
       pattern.indices.insert(pattern.indices.end(), members.begin(), members.end());
@@ -107,7 +109,7 @@ class PatternFinder {
   }
 
   const Outline<Index>& outline_;
-  const Arguments<Index>& arguments_;
+  const InputBanks& arguments_;
   Int rows_;
   Int columns_;
   Int memory_limit_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <loopgrad/ir/products.hpp>
-#include <loopgrad/runtime/checkpoint_schedule.hpp>
 #include <loopgrad/sparsity/element_rules.hpp>
 #include <loopgrad/sparsity/outline.hpp>
 #include <loopgrad/sparsity/shared_array.hpp>
@@ -81,7 +80,7 @@ class TensorRules {
         return Array::generate(extents.count, [](Int k) { return Element{k}; });
       case code<op::Table>:
         return Array::generate(extents.count,
-                               [&](Int k) { return rules_.fixed(outline_.stored.words[v.attribute + k], v.type); });
+                               [&](Int k) { return rules_.fixed(g_.words.items[v.attribute + k], v.type); });
       case code<op::Reshape>:
         return has_size(v.in[op::Reshape::base], extents.count) ? values[v.in[op::Reshape::base]] : Array();
       case code<op::View>:
@@ -92,7 +91,7 @@ class TensorRules {
       case code<op::MinInto>:
         return update(node, extents);
       case code<op::MatMul>:
-        return product(v);
+        return product(node);
       case code<op::Pack>:
         return pack(matrix_of(packed_side(v)));
       default:
@@ -100,12 +99,11 @@ class TensorRules {
     }
   }
 
-  /// Every result depends on every operand, but for the schedule of checkpoints, which gives indices.
+  /// Unless its numbers can be computed, every result depends on every operand.
   void call(NodeId node) {
-    const std::vector<NodeId>& results = outline_.notes[node].results;
-    if ((g_.is<op::Advance>(node) || g_.is<op::Rewind>(node)) && run_schedule(node)) return;
+    if (run_kernel(node)) return;
     const Element all = everything_read_by(g_[node]);
-    for (const NodeId result : results) values[result] = Array(extents_of(result).count, all);
+    for (const NodeId result : outline_.notes[node].results) values[result] = Array(extents_of(result).count, all);
   }
 
  private:
@@ -137,11 +135,7 @@ class TensorRules {
 
   Element element(NodeId node, Int k) {
     const Vertex& v = g_[node];
-    const Element& a = values[v.in[0]][k];
-    const Element& b = values[v.in[1]][k];
-    const Element& c = values[v.in[2]][k];
-    if (v.op == code<op::Apply>) return rules_.applied(v, outline_.stored.functions[v.attribute], a, b, c);
-    return rules_.elementwise(v, outline_.notes[node].kernel, a, b, c);
+    return rules_.apply(node, values[v.in[0]][k], values[v.in[1]][k], values[v.in[2]][k]);
   }
 
   Array elementwise(NodeId node, Int size) {
@@ -191,8 +185,8 @@ class TensorRules {
       }
       const int axis = map.driver[a];
       const Int steps = axis == IndexMap::fixed ? 0 : walk.space.sizes[axis] - 1;
-      if (start.bits < 0 || start.bits >= bounds.sizes[a] ||
-          steps > (map.reversed[a] ? start.bits : bounds.sizes[a] - 1 - start.bits)) {
+      const Int room = map.reversed[a] ? start.bits : bounds.sizes[a] - 1 - start.bits;
+      if (std::min(start.bits, room - steps) < 0 || start.bits >= bounds.sizes[a]) {
         rules_.stop(Status::lost);
         return false;
       }
@@ -224,11 +218,7 @@ class TensorRules {
     for (Int k = 0; k < walk.space.count; ++k) {
       const Int position = walk.next();
       const Element before = result[position];
-      const Element& given = values[part][k];
-      const Element after = v.op == code<op::Write> ? given
-                            : v.op == code<op::AddInto>
-                                ? rules_.sum(before, given, v.type)
-                                : rules_.extremum(before, given, v.type, v.op == code<op::MaxInto>);
+      const Element after = rules_.apply(node, before, values[part][k]);
       if (after != before) result.set(position, after);
     }
     return result;
@@ -265,7 +255,8 @@ class TensorRules {
     return lines;
   }
 
-  Array product(const Vertex& v) {
+  Array product(NodeId node) {
+    const Vertex& v = g_[node];
     const Matrix left = matrix_of(left_side(v));
     const Matrix right = matrix_of(right_side(v));
     const Array& addend = values[v.in[op::MatMul::addend]];
@@ -285,7 +276,7 @@ class TensorRules {
       Element total = addend[position];
       for (Int term = 0; term < sparser.non_zero_count; ++term) {
         const Int k = has_zeros ? sparser.non_zeros[term] : term;
-        total = rules_.sum(total, rules_.product(left(i, k), right(j, k), v.type), v.type);
+        total = rules_.apply(node, total, left(i, k), right(j, k));
       }
       return total;
     };
@@ -294,21 +285,44 @@ class TensorRules {
     return Array::generate(left.outer * right.outer, entry);
   }
 
-  bool run_schedule(NodeId node) {
-    std::vector<Int> words;
-    for (const NodeId list : g_[node].in)
-      for (NodeId rest = list; rest != no_node; rest = g_.tail(rest))
-        for (Int k = 0; k < values[g_.head(rest)].size(); ++k) {
-          if (!values[g_.head(rest)][k].is_known()) return false;
-          words.push_back(values[g_.head(rest)][k].bits);
-        }
-    const Int size = values[g_.head(g_[node].in[AnyCall::overwritten])].size();
-    if (g_.is<op::Advance>(node))
-      schedule_advance(words.data(), words[size], words[size + 1], words[size + 2]);
+  template <class Operand>
+  static void describe(Operand& operand, interpreter::Cell* cells, const Extents& extents) {
+    operand.cells = cells;
+    operand.columns = 1;
+    for (int axis = 1; axis < extents.rank; ++axis) operand.columns *= extents.sizes[axis];
+    if constexpr (requires { operand.rows; })
+      operand.rows = extents.sizes[0];
     else
-      schedule_rewind(words.data(), words[size], words[size + 1]);
-    for (const NodeId result : outline_.notes[node].results)
-      values[result] = Array::generate(size, [&](Int k) { return Element{words[k]}; });
+      std::copy_n(extents.sizes, extents.rank, operand.extents);
+  }
+
+  /// Calls that only check or print are left to the program. A kernel that may throw runs only where the program ran
+  /// it.
+  bool run_kernel(NodeId node) {
+    const bool computes = g_.has(node, trait::costly) && !g_.is<op::Unit>(node);
+    bool is_fixed = !g_.has(node, trait::throws);
+    std::vector<std::vector<interpreter::Cell>> copies;
+    std::vector<interpreter::CallOperand> operands;
+    while (const NodeId operand = operand_of(g_, node, static_cast<int>(operands.size()))) {
+      const Array& array = values[operand];
+      const Extents extents = extents_of(operand);
+      is_fixed = is_fixed && !is_real(g_[operand].type);
+      if (!computes || !(is_fixed || rules_.follows_program()) || !has_size(operand, extents.count)) return false;
+      std::vector<interpreter::Cell>& copy = copies.emplace_back();
+      for (Int k = 0; k < array.size(); ++k) {
+        if (!array[k].is_known()) return false;
+        is_fixed = is_fixed && array[k].is_fixed();
+        copy.push_back({array[k].bits});
+      }
+      describe(operands.emplace_back(), copy.data(), extents);
+    }
+    if (!is_fixed && !rules_.follows_program()) return false;
+    outline_.kernel_of(node).call(outline_.script.source_of(node).site, operands.data());
+    for (const NodeId result : outline_.notes[node].results) {
+      const std::vector<interpreter::Cell>& cells = copies[g_[result].attribute];
+      values[result] = Array::generate(
+          std::ssize(cells), [&](Int k) { return is_fixed ? Element{cells[k].bits} : rules_.observed(cells[k].bits); });
+    }
     return true;
   }
 

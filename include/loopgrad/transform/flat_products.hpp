@@ -1,10 +1,12 @@
 // A Jacobian's products with a vector, from the right and from the left, over the flattened argument and result.
 #pragma once
 
+#include <loopgrad/ops/flatten.hpp>
 #include <loopgrad/sparsity/assembler.hpp>
 #include <loopgrad/transform/forward_mode.hpp>
+#include <loopgrad/transform/unit.hpp>
 #include <span>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace loopgrad::detail::sparsity {
@@ -15,7 +17,7 @@ constexpr Nodes parts_like(Builder& g, NodeId flat, const Nodes& leaves) {
   NodeId start = g.zero;
   for (const NodeId leaf : leaves) {
     const Vertex v = g[leaf];
-    const NodeId size = is_real(v.type) ? element_count(g, g.unpack(v.shape)) : g.zero;
+    const NodeId size = size_if_floating(g, leaf);
     parts.push(is_real(v.type) ? convert(g, reshape(g, sliced(g, flat, 0, start, size), v.shape), v.type) : no_node);
     start = compute<op::Add>(g, start, size);
   }
@@ -57,7 +59,7 @@ constexpr NodeId expand_flat_product(Replay& replay, const Entry& entry) {
 
 /// The Jacobian of `F` by argument `I`, times a seed that follows the function's own arguments.
 template <class F, std::size_t I, Side From>
-struct FlatProduct {
+struct ProductWithUnits {
   template <TraceableGroup... Args>
   constexpr auto operator()(Args... args) const {
     return detail::split_arguments<1>([](auto seeds, auto&... own) { return record(std::get<0>(seeds), own...); },
@@ -73,40 +75,41 @@ struct FlatProduct {
   }
 };
 
+/// The pattern is found from each operation, which a unit would hide.
+template <class F, std::size_t I, Side From>
+using FlatProduct = WithUnitsInline<ProductWithUnits<F, I, From>>;
+
 /// How many floating numbers a group holds.
 struct FloatingCount {
   template <TraceableGroup V>
   constexpr auto operator()(V group) const {
-    Expr<Int> count = 0;
-    detail::visit_leaves(group, [&]<class Leaf>(const Leaf& leaf) {
-      if constexpr (std::floating_point<ElementIn<Leaf>>) count = count + leaf.size();
-    });
-    return count;
+    return detail::record_flatten(group).size();
   }
 };
 
-template <TraceableGroup V>
-consteval bool holds_double() {
-  bool found = false;
-  detail::visit_leaves(placeholders<V>(), [&]<class Leaf>(const Leaf& /*leaf*/) {
-    found = found || std::same_as<ElementIn<Leaf>, double>;
-  });
-  return found;
-}
-
 /// The type of the entries of a Jacobian by `V`.
 template <TraceableGroup V>
-using EntryType = std::conditional_t<holds_double<V>(), double, float>;
+using EntryType = ElementIn<decltype(detail::record_flatten(std::declval<V>()))>;
 
 template <class Call>
-struct SimplifiedGraph {
-  static constexpr GraphTable<graph_sizes(pass::result_of<pass::Simplify<Call>>())> table{
-      pass::result_of<pass::Simplify<Call>>()};
+struct ScheduleSimplified {
+  static consteval Schedule run() { return scheduled(pass::result_of<pass::Simplify<Call>>().view()); }
+};
+
+/// The simplified graph, for `interpreter::script_of`.
+template <class Call>
+struct SimplifiedScript {
+  using Simplified = pass::Simplify<Call>;
+  using Scheduled = ScheduleSimplified<Call>;
+  static constexpr interpreter::ScriptTable<interpreter::sizes_of(
+      pass::result_of<Simplified>(), pass::result_of<Scheduled>(), pass::result_of<Call>())>
+      table{pass::result_of<Simplified>(), pass::result_of<Scheduled>(), pass::result_of<Call>()};
 };
 
 /// `Body` is a `FlatProduct`.
 template <class T, class Body, class... Traced>
 class CompiledProduct final : public Product<T> {
+  using Call = pass::Record<Body, Traced..., Expr<T, dyn>>;
   using P = Plan<Body, Traced..., Expr<T, dyn>>;
 
  public:
@@ -117,7 +120,7 @@ class CompiledProduct final : public Product<T> {
   void bind(Int size, const Args&... args) {
     this->seed.assign(static_cast<std::size_t>(size), T{0});
     inputs_ = machine.template read<Traced..., Expr<T, dyn>>(args..., this->seed);
-    note_arguments<bool, std::int32_t, std::int64_t, float, double>();
+    note_banks<bool, std::int32_t, std::int64_t, float, double>();
   }
 
   std::span<const T> run() override {
@@ -126,23 +129,20 @@ class CompiledProduct final : public Product<T> {
   }
 
   [[nodiscard]] const typename Product<T>::Outlined& outline() const override {
-    static const typename Product<T>::Outlined shared(
-        stored_graph<SimplifiedGraph<pass::Record<Body, Traced..., Expr<T, dyn>>>>(),
-        P::counts.of(Storage::input_tensor, type_of<T>) - 1);
+    static const typename Product<T>::Outlined shared(interpreter::script_of<SimplifiedScript<Call>>(),
+                                                      P::counts.of(Storage::input_tensor, type_of<T>) - 1);
     return shared;
   }
 
  private:
   template <class E, class... Rest>
-  void note_arguments() {
-    auto& numbers = this->arguments.numbers[static_cast<int>(type_of<E>)];
-    auto& tensors = this->arguments.tensors[static_cast<int>(type_of<E>)];
-    numbers.clear();
-    if constexpr (constexpr int count = P::counts.of(Storage::input_scalar, type_of<E>); count > 0)
-      for (int k = 0; k < count; ++k) numbers.push_back(to_bits(detail::slots_of<E>(inputs_.numbers)[k]));
-    if constexpr (constexpr int count = P::counts.of(Storage::input_tensor, type_of<E>); count > 0)
-      tensors.assign(detail::slots_of<const E*>(inputs_.tensors), detail::slots_of<const E*>(inputs_.tensors) + count);
-    if constexpr (sizeof...(Rest) > 0) note_arguments<Rest...>();
+  void note_banks() {
+    constexpr auto bank = static_cast<int>(type_of<E>);
+    if constexpr (P::counts.of(Storage::input_scalar, type_of<E>) > 0)
+      this->arguments.numbers[bank] = detail::slots_of<E>(inputs_.numbers);
+    if constexpr (P::counts.of(Storage::input_tensor, type_of<E>) > 0)
+      this->arguments.tensors[bank] = static_cast<const void*>(detail::slots_of<const E*>(inputs_.tensors));
+    if constexpr (sizeof...(Rest) > 0) note_banks<Rest...>();
   }
 
   Inputs<P> inputs_;
