@@ -1,4 +1,5 @@
 tests = [
+  'check_finite',
   'check_gradient',
   'program_types',
   'programs',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/control/loop.hpp>
+#include <loopgrad/trace/record_body.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -118,10 +119,9 @@ constexpr auto cond(P p, IfTrue if_true, IfFalse if_false, detail::Caller caller
       const detail::Site site = caller.in("cond");
       const auto gather = [&](detail::Construct& construct) {
         const auto take_branch = [&](const auto& branch) {
-          construct.operands.push(
-              detail::record_lambda<>(construct.recording, [&](detail::Vector<detail::Int>& results) {
-                detail::intern_as<Result>(construct.recording, branch(), results, site);
-              }));
+          construct.operands.push(detail::record_body<>(construct.recording, [&](detail::Vector<detail::Int>& results) {
+            detail::intern_as<Result>(construct.recording, branch(), results, site);
+          }));
         };
         construct.take(p);
         take_branch(if_true);

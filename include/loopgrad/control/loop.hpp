@@ -5,6 +5,7 @@
 #include <loopgrad/control/loop_state.hpp>
 #include <loopgrad/control/sparse_state.hpp>
 #include <loopgrad/ir/regions.hpp>
+#include <loopgrad/trace/record_body.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -173,7 +174,7 @@ template <class State, class... Before, class Body>
 constexpr void take_body(Construct& construct, const Body& body, const Site& site) {
   Recording& recording = construct.recording;
   construct.operands.push(
-      record_lambda<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
+      record_body<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
         intern_as<State>(recording,
                          StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
                          results, site);
@@ -201,7 +202,7 @@ constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& op
     const auto gather = [&](detail::Construct& construct) {
       detail::take_options(construct, options);
       construct.operands.push(
-          detail::record_lambda<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
+          detail::record_body<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
             detail::intern_leaves(construct.recording, detail::StateParts<State>::unpack(state, test), results);
           }));
       detail::take_body<State>(construct, body, site);

@@ -37,9 +37,15 @@ constexpr auto record_reduction(const Site& site, const V& x) {
 
 /// For an operation that keeps the shape.
 template <AlongAxis Build, int Axis, class T, Traceable V>
-constexpr auto record_along(const char* name, const V& x) {
+constexpr auto record_along(const Site& site, const V& x) {
   return detail::record_call<ExprOf<T, shape_in<V>>>(
-      expand_along<Build>, {name, nullptr, 0}, {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
+      expand_along<Build>, site, {checked_axis<Axis, rank_in<V>>(), static_cast<Int>(type_of<T>)}, x);
+}
+
+/// With no line of its own.
+template <AlongAxis Build, int Axis, class T, Traceable V>
+constexpr auto record_along(const char* name, const V& x) {
+  return detail::record_along<Build, Axis, T>(Site{name, nullptr, 0}, x);
 }
 
 constexpr NodeId reduced_count(Builder& g, NodeId value, int axis) {
@@ -178,20 +184,27 @@ using RealIn = RealFor<ElementIn<V>>;
 
 }  // namespace detail
 
-template <int Axis = detail::all_axes, Traceable V>
-constexpr auto sum(V x) {
-  return detail::record_reduction<detail::build_sum, Axis, detail::NumberIn<V>>({"sum", nullptr, 0}, x);
-}
+/// Declares `name<Axis>(x)`, which records its caller's line. It has two overloads for the reason that `LOOPGRAD_UNARY`
+/// has.
+#define LOOPGRAD_REDUCTION(name, default_axis, record, build, Working)                                               \
+  template <int Axis = (default_axis), Traceable V>                                                                  \
+  constexpr auto name(V x) {                                                                                         \
+    return detail::record<build, Axis, detail::Working<V>>({#name, nullptr, 0}, x);                                  \
+  }                                                                                                                  \
+  template <int Axis = (default_axis), template <class, std::size_t...> class Kind, class T, std::size_t... Extents> \
+    requires Traceable<Kind<T, Extents...>>                                                                          \
+  constexpr auto name(Kind<T, Extents...> x, detail::Caller caller = detail::Caller::here()) {                       \
+    return detail::record<build, Axis, detail::Working<Kind<T, Extents...>>>(caller.in(#name), x);                   \
+  }
 
-template <int Axis = detail::all_axes, Traceable V>
-constexpr auto mean(V x) {
-  return detail::record_reduction<detail::build_mean, Axis, detail::RealIn<V>>({"mean", nullptr, 0}, x);
-}
+/// The sum, over everything or along `Axis`.
+LOOPGRAD_REDUCTION(sum, detail::all_axes, record_reduction, detail::build_sum, NumberIn)
 
-template <int Axis = detail::all_axes, Traceable V>
-constexpr auto prod(V x) {
-  return detail::record_reduction<detail::build_prod, Axis, detail::NumberIn<V>>({"prod", nullptr, 0}, x);
-}
+/// The mean, over everything or along `Axis`.
+LOOPGRAD_REDUCTION(mean, detail::all_axes, record_reduction, detail::build_mean, RealIn)
+
+/// The product, over everything or along `Axis`.
+LOOPGRAD_REDUCTION(prod, detail::all_axes, record_reduction, detail::build_prod, NumberIn)
 
 /// Throws `ShapeError` if there is no element, as do `min`, `argmax` and `argmin`.
 template <int Axis = detail::all_axes, Traceable V>
@@ -228,35 +241,24 @@ constexpr auto all(V x) {
 }
 
 /// The Euclidean norm.
-template <int Axis = detail::all_axes, Traceable V>
-constexpr auto norm(V x) {
-  return detail::record_reduction<detail::build_norm, Axis, detail::RealIn<V>>({"norm", nullptr, 0}, x);
-}
+LOOPGRAD_REDUCTION(norm, detail::all_axes, record_reduction, detail::build_norm, RealIn)
 
-template <int Axis = detail::all_axes, Traceable V>
-constexpr auto logsumexp(V x) {
-  return detail::record_reduction<detail::build_logsumexp, Axis, detail::RealIn<V>>({"logsumexp", nullptr, 0}, x);
-}
+/// log(sum(exp(x))), without overflow.
+LOOPGRAD_REDUCTION(logsumexp, detail::all_axes, record_reduction, detail::build_logsumexp, RealIn)
 
-template <int Axis = -1, Traceable V>
-constexpr auto softmax(V x) {
-  return detail::record_along<detail::build_softmax, Axis, detail::RealIn<V>>("softmax", x);
-}
+/// exp(x) divided by its sum along `Axis`, without overflow.
+LOOPGRAD_REDUCTION(softmax, -1, record_along, detail::build_softmax, RealIn)
 
-template <int Axis = -1, Traceable V>
-constexpr auto log_softmax(V x) {
-  return detail::record_along<detail::build_log_softmax, Axis, detail::RealIn<V>>("log_softmax", x);
-}
+/// The logarithm of `softmax`, without underflow.
+LOOPGRAD_REDUCTION(log_softmax, -1, record_along, detail::build_log_softmax, RealIn)
 
-template <int Axis = -1, Traceable V>
-constexpr auto cumsum(V x) {
-  return detail::record_along<detail::build_running<op::Add>, Axis, detail::NumberIn<V>>("cumsum", x);
-}
+/// The running sum along `Axis`.
+LOOPGRAD_REDUCTION(cumsum, -1, record_along, detail::build_running<op::Add>, NumberIn)
 
-template <int Axis = -1, Traceable V>
-constexpr auto cumprod(V x) {
-  return detail::record_along<detail::build_running<op::Mul>, Axis, detail::NumberIn<V>>("cumprod", x);
-}
+/// The running product along `Axis`.
+LOOPGRAD_REDUCTION(cumprod, -1, record_along, detail::build_running<op::Mul>, NumberIn)
+
+#undef LOOPGRAD_REDUCTION
 
 template <>
 struct Gradient<op::Norm> {

@@ -1,5 +1,5 @@
-// C++ operators on traced values. An operator takes no defaulted parameter, so where one can throw, its line arrives
-// through an implicit conversion, which only a friend that is no template in that operand allows.
+// C++ operators on traced values. An operator takes no defaulted parameter, so its line, for errors and reports,
+// arrives through an implicit conversion, which only a friend that is no template in that operand allows.
 #pragma once
 
 #include <concepts>
@@ -82,6 +82,14 @@ concept Operands = (OfThisLibrary<A> || OfThisLibrary<B>) && Traceable<A> && Tra
 template <class A, class B>
 concept UnlocatedOperands = Operands<A, B> && !needs_location<A> && !needs_location<B>;
 
+/// Two floating scalars also bring their line. Beside a number they cannot: C++'s own operator would be the better
+/// match, through the conversion that `Expr` declares in order to refuse it.
+template <class A, class B>
+concept FloatingScalars = std::same_as<A, B> && (std::same_as<A, Expr<float>> || std::same_as<A, Expr<double>>);
+
+template <class A, class B>
+concept UnlocatedArithmetic = UnlocatedOperands<A, B> && !FloatingScalars<A, B>;
+
 /// Two constant tensors are compared as wholes.
 template <class A, class B>
 concept TracedOperands = Operands<A, B> && (is_expr<A> || is_expr<B>);
@@ -96,8 +104,67 @@ constexpr auto compare(Caller caller, const A& a, const B& b) {
   return detail::map_elements<Op, Domain::any>(caller.in("comparison"), a, b);
 }
 
+/// The line of the operation that made a value. If that is a temporary, it is also the line of its user.
+constexpr Caller line_of(const Handle& value) {
+  if (value.form != Handle::Form::recorded) return {};
+  const Site& site = value.recording->entries.items[value.entry].site;
+  return {site.file, site.line};
+}
+
 template <class E, bool = needs_location<E>>
 struct LocatedOperators {};
+
+template <std::floating_point T>
+struct LocatedOperators<Expr<T>, false> {
+  template <std::same_as<Expr<T>> B>
+  friend constexpr auto operator+(Located<Expr<T>> a, B b) {
+    return detail::arithmetic<op::Add>("operator+", a.caller, a.value, b);
+  }
+  template <std::same_as<Expr<T>> B>
+  friend constexpr auto operator-(Located<Expr<T>> a, B b) {
+    return detail::arithmetic<op::Sub>("operator-", a.caller, a.value, b);
+  }
+  template <std::same_as<Expr<T>> B>
+  friend constexpr auto operator*(Located<Expr<T>> a, B b) {
+    return detail::arithmetic<op::Mul>("operator*", a.caller, a.value, b);
+  }
+  template <std::same_as<Expr<T>> B>
+  friend constexpr auto operator/(Located<Expr<T>> a, B b) {
+    return detail::arithmetic<op::Div>("operator/", a.caller, a.value, b);
+  }
+  template <Number N>
+  friend constexpr auto operator+(Expr<T>&& a, N b) {
+    return detail::arithmetic<op::Add>("operator+", line_of(a.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator+(N a, Expr<T>&& b) {
+    return detail::arithmetic<op::Add>("operator+", line_of(b.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator-(Expr<T>&& a, N b) {
+    return detail::arithmetic<op::Sub>("operator-", line_of(a.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator-(N a, Expr<T>&& b) {
+    return detail::arithmetic<op::Sub>("operator-", line_of(b.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator*(Expr<T>&& a, N b) {
+    return detail::arithmetic<op::Mul>("operator*", line_of(a.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator*(N a, Expr<T>&& b) {
+    return detail::arithmetic<op::Mul>("operator*", line_of(b.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator/(Expr<T>&& a, N b) {
+    return detail::arithmetic<op::Div>("operator/", line_of(a.handle), a, b);
+  }
+  template <Number N>
+  friend constexpr auto operator/(N a, Expr<T>&& b) {
+    return detail::arithmetic<op::Div>("operator/", line_of(b.handle), a, b);
+  }
+};
 
 template <class E>
 struct LocatedOperators<E, true> {
@@ -202,25 +269,25 @@ struct Operators : LocatedOperators<E> {
 }  // namespace detail
 
 template <class A, class B>
-  requires detail::UnlocatedOperands<A, B>
+  requires detail::UnlocatedArithmetic<A, B>
 constexpr auto operator+(A a, B b) {
   return detail::arithmetic<op::Add>("operator+", {}, a, b);
 }
 
 template <class A, class B>
-  requires detail::UnlocatedOperands<A, B>
+  requires detail::UnlocatedArithmetic<A, B>
 constexpr auto operator-(A a, B b) {
   return detail::arithmetic<op::Sub>("operator-", {}, a, b);
 }
 
 template <class A, class B>
-  requires detail::UnlocatedOperands<A, B>
+  requires detail::UnlocatedArithmetic<A, B>
 constexpr auto operator*(A a, B b) {
   return detail::arithmetic<op::Mul>("operator*", {}, a, b);
 }
 
 template <class A, class B>
-  requires detail::UnlocatedOperands<A, B>
+  requires detail::UnlocatedArithmetic<A, B>
 constexpr auto operator/(A a, B b) {
   return detail::arithmetic<op::Div>("operator/", {}, a, b);
 }

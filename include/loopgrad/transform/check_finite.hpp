@@ -3,8 +3,10 @@
 
 #include <loopgrad/data/leaf_access.hpp>
 #include <loopgrad/inspect/origins.hpp>
-#include <loopgrad/transform/function.hpp>
+#include <loopgrad/transform/sparse_jacobian.hpp>
+#include <loopgrad/transform/unit.hpp>
 #include <type_traits>
+#include <vector>
 
 namespace loopgrad {
 namespace detail {
@@ -73,14 +75,26 @@ void scan_result(const Result& result, Report& report) {
   }
 }
 
+template <class Inlined, class... Traced>
+consteval bool check_interpretable() {
+  using Call = pass::Record<Inlined, Traced...>;
+  if constexpr (check_traces<Inlined, Traced...>())
+    return check_pass<outcome<Call>.is_large, pass::DeriveMarked<Call>>();
+  else
+    return false;
+}
+
 template <class Body, class Report, class... Args>
-void explain_result(Report& report, const Args&... args) {
-  using Call = pass::Record<Body, TracedArgument<Args>...>;
-  Machine<Plan<Body, TracedArgument<Args>...>> machine;
-  const auto inputs = machine.template read<TracedArgument<Args>...>(args...);
-  const interpreter::InputBanks banks = detail::banks_of(inputs);
-  const interpreter::Script script = interpreter::script_of<Interpretable<Call, pass::DeriveMarked<Call>>>();
-  interpreter::OriginFinder<Report>(script, banks).explain(report);
+void explain_result([[maybe_unused]] Report& report, [[maybe_unused]] const Args&... args) {
+  using Inlined = BodyOn<WithUnitsInline<Body>, Args...>;
+  if constexpr (check_interpretable<Inlined, TracedArgument<Args>...>()) {
+    using Call = pass::Record<Inlined, TracedArgument<Args>...>;
+    Machine<Plan<BodyOn<Body, Args...>, TracedArgument<Args>...>> machine;
+    const auto inputs = machine.template read<TracedArgument<Args>...>(args...);
+    const interpreter::InputBanks banks = detail::banks_of(inputs);
+    const interpreter::Script script = interpreter::script_of<Interpretable<Call, pass::DeriveMarked<Call>>>();
+    interpreter::OriginFinder<Report>(script, banks).explain(report);
+  }
 }
 
 }  // namespace detail
@@ -92,10 +106,29 @@ template <Transformable F, class... Args>
   using Body = typename detail::Unwrapped<F>::type;
   FiniteReport report;
   if constexpr (detail::check_captures_nothing<F>() && detail::check_data<Args...>()) {
-    if constexpr (detail::can_plan<Body, detail::TracedArgument<Args>...>()) {
-      detail::scan_result(detail::run_once<Body>(args...), report);
+    using Planned = detail::BodyOn<Body, Args...>;
+    if constexpr (detail::can_plan<Planned, detail::TracedArgument<Args>...>()) {
+      detail::scan_result(detail::run_once<Planned>(args...), report);
       if (!report) detail::explain_result<Body>(report, args...);
     }
+  }
+  return report;
+}
+
+/// The same for `sparse_jacobian` and `sparse_hessian`.
+template <class F, std::size_t I, bool IsHessian, class... Args>
+[[nodiscard]] FiniteReport check_finite(const detail::sparsity::SparseFunction<F, I, IsHessian>& fn,
+                                        const Args&... args) {
+  namespace sparsity = detail::sparsity;
+  FiniteReport report;
+  if constexpr (sparsity::SparseFunction<F, I, IsHessian>::template check_arguments<Args...>()) {
+    const auto matrix = fn(args...);
+    detail::scan_result(matrix, report);
+    if (report) return report;
+    // Every entry reaches the product with a vector of ones.
+    const std::vector ones(static_cast<std::size_t>(matrix.columns()),
+                           std::remove_cvref_t<decltype(matrix.values()[0])>{1});
+    detail::explain_result<sparsity::FlatProduct<F, I, sparsity::Side::right>>(report, args..., ones);
   }
   return report;
 }

@@ -26,12 +26,12 @@ constexpr bool is_finite(Type type, Int bits) {
 
 constexpr bool is_nan(Int bits) { return __builtin_isnan(from_bits<double>(bits)) != 0; }
 
-/// A tensor's row-major elements, which copies share until one is written. `<memory>` would slow every build.
+/// A tensor's row-major elements, which copies share until one is written. It spares the header `<memory>`.
 template <class Element>
 class Shared {
  public:
   Shared() = default;
-  explicit Shared(Int count) : store_(new Store{1, std::vector<Element>(static_cast<std::size_t>(count))}) {}
+  explicit Shared(Int count) : store_(new Store{1, std::vector<Element>(static_cast<std::size_t>(count)), {}}) {}
   Shared(const Shared& other) : store_(other.store_) {
     if (store_ != nullptr) ++store_->owners;
   }
@@ -51,8 +51,12 @@ class Shared {
       copy.store_->elements = store_->elements;
       std::swap(store_, copy.store_);
     }
+    store_->converted.clear();
     return store_->elements;
   }
+
+  /// Room for the same elements in their own type, as a call's kernel takes them. Writing empties it.
+  [[nodiscard]] std::vector<std::byte>& converted() const { return store_->converted; }
 
   [[nodiscard]] bool is_held() const { return store_ != nullptr; }
 
@@ -60,6 +64,7 @@ class Shared {
   struct Store {
     int owners;
     std::vector<Element> elements;
+    std::vector<std::byte> converted;
   };
 
   Store* store_ = nullptr;

@@ -72,6 +72,7 @@ class Interpreter {
   }
 
   int open_loop(NodeId loop) {
+    values.begin_loop(loop);
     values[g_.counter_of(loop)].scalar = {};
     for (NodeId result = links(loop).results; result != no_node; result = links(result).next)
       if (g_.is<op::Stack>(result)) values[result].tensor = Shared<Element>(0);

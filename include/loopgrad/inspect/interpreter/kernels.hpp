@@ -1,23 +1,13 @@
 // Each operation's `Kernel`, behind a function pointer that takes cells. Only those that a program uses are compiled.
 #pragma once
 
-#include <loopgrad/data/buffer.hpp>
-#include <loopgrad/emit/values.hpp>
-#include <loopgrad/inspect/interpreter/cells.hpp>
-#include <loopgrad/ir/calls.hpp>
-#include <loopgrad/runtime/array_ref.hpp>
+#include <loopgrad/inspect/interpreter/call_arguments.hpp>
+#include <loopgrad/ir/callee.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <loopgrad/tree/rule.hpp>
 #include <utility>
 
 namespace loopgrad::detail::interpreter {
-
-/// An operand of a call. Its kernel writes only to those that the call overwrites.
-struct CallOperand {
-  Cell* cells;
-  Int rows;
-  Int columns;
-};
 
 /// A call has the second, and any other node that computes has the first.
 struct NodeKernel {
@@ -56,56 +46,6 @@ Int add_element(const Site& /*site*/, const Cell* operands) {
   return is_finite(type_of<T>, rounded) ? to_bits(sum) : rounded;
 }
 
-/// A tensor as a call's kernel takes it. With `IsResult`, the cells get what the kernel left.
-template <class T, bool IsResult>
-class ArrayArgument {
- public:
-  explicit ArrayArgument(const CallOperand& operand) : operand_(operand) {
-    T* const elements = buffer_.reserve(size());
-    for (Int k = 0; k < size(); ++k) elements[k] = from_bits<T>(operand.cells[k].bits);
-  }
-
-  auto get() {
-    return ArrayRef<std::conditional_t<IsResult, T, const T>, Int, Int>{buffer_.data(), operand_.rows,
-                                                                        operand_.columns};
-  }
-
-  void finish() {
-    for (Int k = 0; IsResult && k < size(); ++k) operand_.cells[k] = {to_bits(buffer_.data()[k])};
-  }
-
- private:
-  [[nodiscard]] Int size() const { return operand_.rows * operand_.columns; }
-
-  CallOperand operand_;
-  Buffer<T> buffer_;
-};
-
-/// `T` is a number's type, or the `Fixed` that stands for an integer constant.
-template <class T>
-struct ScalarArgument {
-  CallOperand operand;
-
-  [[nodiscard]] T get() const {
-    if constexpr (std::is_arithmetic_v<T>)
-      return from_bits<T>(operand.cells->bits);
-    else
-      return {};
-  }
-
-  void finish() const {}
-};
-
-template <class Op, class... Arguments>
-void compute_call(const Site& site, const CallOperand* operands) {
-  [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-    [&](Arguments&&... arguments) {
-      Kernel<Op>::run(site, arguments.get()...);
-      (arguments.finish(), ...);
-    }(Arguments{operands[Is]}...);
-  }(std::index_sequence_for<Arguments...>{});
-}
-
 /// Chooses the kernel of node `Id` of `Program::table`.
 template <class Program, NodeId Id>
 class KernelChoice {
@@ -127,38 +67,64 @@ class KernelChoice {
     return {compute_element<OperationAt<v.op>, user_function(), T, ElementOf<table.nodes[v.in[Is]].type>...>, nullptr};
   }
 
+  static constexpr int result_count() { return table.length_of(v.in[AnyCall::overwritten]); }
+
   template <int Position>
   static constexpr auto argument() {
     constexpr Vertex operand = table.nodes[operand_of(table.view(), Id, Position)];
-    constexpr bool is_result = Position < table.length_of(v.in[AnyCall::overwritten]);
-    if constexpr (operand.shape != no_axes)
-      return std::type_identity<ArrayArgument<ElementOf<operand.type>, is_result>>{};
-    else if constexpr (operand.op == code<op::Constant> && !is_real(operand.type))
+    constexpr bool is_external = v.op == code<op::External>;
+    using Stored = ElementOf<operand.type>;
+    using Seen = std::conditional_t<(Position < result_count()), Stored, const Stored>;
+    if constexpr (operand.shape != no_axes && is_external)
+      return std::type_identity<TensorArgument<Seen, table.length_of(operand.shape)>>{};
+    else if constexpr (operand.shape != no_axes)
+      return std::type_identity<ArrayArgument<Seen>>{};
+    else if constexpr (operand.op == code<op::Constant> && !is_real(operand.type) && !is_external)
       return std::type_identity<ScalarArgument<Fixed<operand.attribute>>>{};
     else
-      return std::type_identity<ScalarArgument<ElementOf<operand.type>>>{};
+      return std::type_identity<ScalarArgument<Stored>>{};
   }
 
   template <int... Positions>
   static constexpr NodeKernel call(std::integer_sequence<int, Positions...> /*operands*/) {
-    return {nullptr, compute_call<OperationAt<v.op>, typename decltype(argument<Positions>())::type...>};
+    return {nullptr, compute_call<Kernel<OperationAt<v.op>>, std::integer_sequence<int, Positions...>,
+                                  typename decltype(argument<Positions>())::type...>};
+  }
+
+  /// The recipe, which follows the results, is not passed on.
+  template <int... Ks>
+  static constexpr NodeKernel external(std::integer_sequence<int, Ks...> /*arguments*/) {
+    constexpr int results = result_count();
+    using Runner =
+        WithoutSite<KindOfCallee<table.callees[table.words[recipe_of(table.view(), Id) + Recipe::function]]>>;
+    return {nullptr, compute_call<Runner, std::integer_sequence<int, (Ks < results ? Ks : Ks + 1)...>,
+                                  typename decltype(argument<(Ks < results ? Ks : Ks + 1)>())::type...>};
+  }
+
+  static constexpr NodeKernel any_call() {
+    constexpr int count = result_count() + table.length_of(v.in[AnyCall::read]);
+    if constexpr (v.op == code<op::Print>)
+      return {nullptr, skip_call};  // the compiled program has printed already
+    else if constexpr (v.op == code<op::Unit>)
+      return {nullptr, refuse_unit};
+    else if constexpr (v.op == code<op::External>)
+      return external(std::make_integer_sequence<int, count - 1>{});
+    else
+      return call(std::make_integer_sequence<int, count>{});
   }
 
  public:
   static constexpr NodeKernel kernel() {
-    if constexpr ((v.traits & trait::elementwise) != 0U) {
-      return elementwise(std::make_index_sequence < v.in[2] != no_node ? 3 : v.in[1] != no_node ? 2 : 1 > {});
-    } else if constexpr (v.op == code<op::Print>) {
-      // The compiled program has printed already.
-      return {nullptr, [](const Site& /*site*/, const CallOperand* /*operands*/) {}};
-    } else if constexpr ((v.traits & trait::call) != 0U) {
-      constexpr int count = table.length_of(v.in[AnyCall::overwritten]) + table.length_of(v.in[AnyCall::read]);
-      return call(std::make_integer_sequence<int, count>{});
-    } else if constexpr (v.op == code<op::MatMul> || v.op == code<op::AddInto>) {
-      return {add_element < T, v.op == code < op::MatMul >>, nullptr};
-    } else {
+    constexpr std::size_t operand_count = v.in[2] != no_node ? 3 : v.in[1] != no_node ? 2 : 1;
+    constexpr bool is_product = v.op == code<op::MatMul>;
+    if constexpr ((v.traits & trait::elementwise) != 0U)
+      return elementwise(std::make_index_sequence<operand_count>{});
+    else if constexpr ((v.traits & trait::call) != 0U)
+      return any_call();
+    else if constexpr (is_product || v.op == code<op::AddInto>)
+      return {add_element<T, is_product>, nullptr};
+    else
       return {compute_element<OperationAt<combination(v)>, nullptr, T, T, T>, nullptr};
-    }
   }
 };
 

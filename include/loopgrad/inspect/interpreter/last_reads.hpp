@@ -2,7 +2,7 @@
 // finds its base unshared, and works in place.
 #pragma once
 
-#include <loopgrad/inspect/interpreter/script.hpp>
+#include <loopgrad/inspect/interpreter/invariants.hpp>
 #include <vector>
 
 namespace loopgrad::detail::interpreter {
@@ -10,8 +10,12 @@ namespace loopgrad::detail::interpreter {
 template <class Node = NodeId, class Place = RegionId>
 class LastReads {
  public:
-  explicit LastReads(const Script& script)
-      : script_(script), g_(script.graph), spent_(script.steps.size()), later_reads_(g_.nodes.size) {
+  LastReads(const Script& script, const Invariants<>& invariants)
+      : script_(script),
+        g_(script.graph),
+        invariants_(invariants),
+        spent_(script.steps.size()),
+        later_reads_(g_.nodes.size) {
     for (step_ = static_cast<int>(script.steps.size()) - 1; step_ >= 0; --step_) visit(script.steps[step_]);
   }
 
@@ -61,7 +65,7 @@ class LastReads {
     int step = step_;
     RegionId place = script_.steps[step_].region;
     int outermost_close = step_;
-    for (RegionId region = place; region > g_[node].region; region = g_.regions[region].parent) {
+    for (RegionId region = place; region > invariants_.home(node); region = g_.regions[region].parent) {
       outermost_close = script_.links[g_.regions[region].owner].close;
       if (!g_.is_loop(region)) continue;
       step = outermost_close;
@@ -77,6 +81,7 @@ class LastReads {
 
   const Script& script_;
   const Graph& g_;
+  const Invariants<>& invariants_;
   int step_ = 0;
   std::vector<std::vector<Node>> spent_;
   std::vector<std::vector<Place>> later_reads_;

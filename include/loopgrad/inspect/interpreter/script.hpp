@@ -20,9 +20,13 @@ struct Source {
   bool is_construct;
 };
 
-/// `derived` without what only derivatives read.
+/// `derived` without what only derivatives read. A sparse value is a table that has every row.
 constexpr FrozenGraph runnable(FrozenGraph derived) {
-  for (NodeId node{1}; node < derived.nodes.size; ++node) lower(derived.nodes[node]);
+  for (NodeId node{1}; node < derived.nodes.size; ++node) {
+    Vertex& v = derived.nodes[node];
+    if ((v.traits & trait::wrapper) != 0U) become(v, code<op::Identity>, v.in[AnyWrapper::value]);
+    lower(v);
+  }
   return derived;
 }
 
@@ -49,6 +53,7 @@ struct ScriptTable {
   Int words[Sizes.words + 1]{};
   float (*in_float[Sizes.functions + 1])(float, float, float){};
   double (*in_double[Sizes.functions + 1])(double, double, double){};
+  const Callee* callees[Sizes.functions + 1]{};  // of externals alone
   NodeId outputs[Sizes.outputs + 1]{};
   Step steps[Sizes.steps + 1]{};
   Links links[Sizes.nodes]{};
@@ -71,6 +76,7 @@ struct ScriptTable {
     for (int k = 0; k < Sizes.entries; ++k)
       sources[k] = {recording.entries.items[k].site, recording.entries.items[k].kind == EntryKind::construct};
     number_kernels();
+    note_externals(graph.view());
   }
 
   [[nodiscard]] constexpr Graph view() const {
@@ -87,6 +93,14 @@ struct ScriptTable {
   [[nodiscard]] constexpr std::span<const Step> all_steps() const { return {steps, Sizes.steps}; }
 
  private:
+  constexpr void note_externals(const Graph& g) {
+    for (int k = 0; k < kernel_count; ++k) {
+      if (!g.is<op::External>(first_with_kernel[k])) continue;
+      const int recipe = recipe_of(g, first_with_kernel[k]);
+      callees[words[recipe + Recipe::function]] = &callee_of(g, recipe);
+    }
+  }
+
   constexpr void number_kernels() {
     const Graph g = view();
     int newest[graph_operation_count]{};  // for each operation, a list of its kernels, each plus 1

@@ -19,7 +19,13 @@ template <class Watcher, class Element = Cell>
 class Values {
  public:
   Values(const Script& script, const InputBanks& inputs, Watcher& watcher)
-      : script_(script), g_(script.graph), inputs_(inputs), watcher_(watcher), last_(script), values_(g_.nodes.size) {
+      : script_(script),
+        g_(script.graph),
+        inputs_(inputs),
+        watcher_(watcher),
+        invariants_(script),
+        last_(script, invariants_),
+        values_(g_.nodes.size) {
     for (NodeId node{1}; node < g_.nodes.size; ++node)
       if (g_.is<op::Constant>(node)) values_[node].scalar.bits = g_[node].attribute;
   }
@@ -32,7 +38,10 @@ class Values {
     for (const NodeId node : last_.spent_at(step)) values_[node].tensor = {};
   }
 
+  void begin_loop(NodeId loop) { invariants_.begin_loop(g_.region_of(loop)); }
+
   void compute(NodeId node, int step) {
+    if (!invariants_.is_due(node)) return;
     if (g_.has(node, trait::elementwise))
       map(node);
     else if (g_.has(node, trait::update))
@@ -229,13 +238,12 @@ class Values {
     }
   }
 
-  /// Adds to `found` the best explained NaN, infinity and negative infinity of `operand`.
-  void gather_exceptions(NodeId operand, std::vector<Element>& found) {
-    const Value<Element>& value = (*this)[operand];
+  /// Adds to `found` the best explained NaN, infinity and negative infinity of `value`.
+  static void gather_exceptions(Type type, const Value<Element>& value, std::vector<Element>& found) {
     const Element* const cells = value.cells();
-    for (Int k = 0, count = is_real(g_[operand].type) ? value.size() : 0; k < count; ++k) {
+    for (Int k = 0, count = value.size(); k < count; ++k) {
       const Element& cell = cells[k];
-      if (is_finite(Type::float64, cell.bits)) continue;
+      if (is_finite(type, cell.bits)) continue;
       auto same = found.begin();
       while (same != found.end() && same->bits != cell.bits && !(is_nan(same->bits) && is_nan(cell.bits))) ++same;
       if (same == found.end())
@@ -245,28 +253,43 @@ class Values {
     }
   }
 
+  CallOperand call_operand(NodeId operand, Value<Element>& value, bool is_result) {
+    Element* const cells = is_result ? value.writable() : const_cast<Element*>(value.cells());
+    const Shape shape = g_.shape_of(operand);
+    CallOperand made{
+        cells, shape.rank == 0 ? nullptr : &value.tensor.converted(), {}, size_of(g_.tail(g_[operand].shape))};
+    for (int axis = 0; axis < shape.rank; ++axis) made.extents[axis] = integer(shape[axis]);
+    return made;
+  }
+
+  /// A kernel may look at a small part of what it reads, so that is searched only if a result needs explaining.
   void call(NodeId node, int step) {
     const Nodes results = results_of_call(g_, node);
-    std::vector<Element> exceptions;
     std::vector<Value<Element>> held;
     Nodes operands;
     while (const NodeId operand = operand_of(g_, node, operands.size)) {
       operands.push(operand);
-      gather_exceptions(operand, exceptions);
       held.push_back((*this)[operand]);
     }
     release(step);
+    std::vector<Element> exceptions;
+    int searched = 0;
+    const auto search_up_to = [&](int end) {
+      for (; searched < end; ++searched) gather_exceptions(g_[operands[searched]].type, held[searched], exceptions);
+    };
+    search_up_to(results.size);
+
     Vector<CallOperand> arguments;
-    for (int k = 0; k < operands.size; ++k) {
-      const NodeId shape = g_[operands[k]].shape;
-      Element* const cells = k < results.size ? held[k].writable() : const_cast<Element*>(held[k].cells());
-      arguments.push({cells, shape == no_axes ? 1 : integer(g_.head(shape)), size_of(g_.tail(shape))});
-    }
+    for (int k = 0; k < operands.size; ++k) arguments.push(call_operand(operands[k], held[k], k < results.size));
     script_.kernels[script_.kernel_of[node]].call(script_.source_of(node).site, arguments.items);
+
     for (int k = 0; k < results.size; ++k) {
       Element* const cells = arguments[k].cells;
-      for (Int place = 0, count = held[k].size(); place < count; ++place)
+      for (Int place = 0, count = held[k].size(); place < count; ++place) {
+        if (is_finite(g_[results[k]].type, cells[place].bits)) continue;
+        search_up_to(operands.size);
         cells[place] = explained(results[k], place, cells[place].bits, exceptions.data(), exceptions.size());
+      }
       values_[results[k]] = held[k];
     }
   }
@@ -275,6 +298,7 @@ class Values {
   const Graph& g_;
   const InputBanks& inputs_;
   Watcher& watcher_;
+  Invariants<> invariants_;
   LastReads<> last_;
   std::vector<Value<Element>> values_;
 };
