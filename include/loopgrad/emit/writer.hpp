@@ -12,7 +12,7 @@ namespace loopgrad::detail {
 /// A planned program, as a table.
 struct FrozenPlan {
   Pieces pieces;
-  Frozen<Site> sites;
+  Frozen<StoredSite> sites;
   Frozen<Int> words;
   Frozen<const UserFunction*> functions;
   SlotCounts counts;

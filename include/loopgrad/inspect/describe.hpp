@@ -10,7 +10,7 @@ namespace loopgrad::detail {
 /// What the printers know about a name.
 struct NameNote {
   PieceId extents;  // a list of fixed extents, with -1 for a run-time one
-  Site site;
+  StoredSite site;
 };
 
 /// The trees are

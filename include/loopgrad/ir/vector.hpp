@@ -3,6 +3,7 @@
 #pragma once
 
 #include <loopgrad/config.hpp>
+#include <type_traits>
 
 namespace loopgrad::detail {
 
@@ -78,9 +79,11 @@ class Vector {
 inline constexpr int max_table_size = 100'000;
 
 /// An array that outlives constant evaluation, and so can go from one pass to the next. `size` may exceed the room, and
-/// then the items mean nothing. `T` must have no default member values, or clang would store all of them.
+/// then the items mean nothing.
 template <class T, class Index = int>
 struct Frozen {
+  static_assert(std::is_trivially_default_constructible_v<T>, "a default member value makes clang store every item");
+
   int size = 0;
   T items[max_table_size + 1]{};
 

@@ -28,6 +28,16 @@ enum class EntryKind : unsigned char {
   end,        // closes a lambda: its operands are the entry that opened it and the results
 };
 
+/// A `Site` as a `Frozen` table can hold it, with no default member value.
+struct StoredSite {
+  const char* operation;
+  const char* file;
+  int line;
+  void (*raise)(const char*);
+
+  constexpr operator Site() const { return {operation, file, line, raise}; }
+};
+
 struct Entry {
   Expand expand;
   EntryKind kind;
@@ -39,7 +49,7 @@ struct Entry {
   int number_count;
   int lambda;  // the one that it is in
   int end;     // of a lambda
-  Site site;
+  StoredSite site;
 };
 
 /// The entries behind a value that has met no argument, and so has no recording to point to.
@@ -93,7 +103,7 @@ class Recording {
     if (!std::is_constant_evaluated()) traced_at_run_time();
     entries.reserve(is_scratch ? 16 : 256);
     words.reserve(is_scratch ? 32 : 1024);
-    entries.push({nullptr, EntryKind::filled, Type::none, false, false, 0, 0, 0, 0, 0, {"call", nullptr, 0}});
+    entries.push({nullptr, EntryKind::filled, Type::none, false, false, 0, 0, 0, 0, 0, {"call", nullptr, 0, nullptr}});
   }
 
   constexpr int add(EntryKind kind, Expand expand, Type type, Site site, const Int* operands, int operand_count,
@@ -103,8 +113,17 @@ class Recording {
       if (const int same = find(kind, expand, type, operands, operand_count, numbers, number_count)) return same;
     words.append(operands, operand_count);
     if (number_count > 0) words.append(numbers, number_count);
-    return entries.push({expand, kind, type, false, false, words.size - operand_count - number_count, operand_count,
-                         number_count, lambda_, 0, site});
+    return entries.push({expand,
+                         kind,
+                         type,
+                         false,
+                         false,
+                         words.size - operand_count - number_count,
+                         operand_count,
+                         number_count,
+                         lambda_,
+                         0,
+                         {site.operation, site.file, site.line, site.raise}});
   }
 
   /// Starts the entries of a lambda, and returns the first.
@@ -177,11 +196,11 @@ class Recording {
 
  private:
   /// An operator that cannot know its line borrows that of its user.
-  constexpr void use(int operand, int user, const Site& site) {
+  constexpr void use(int operand, int user, const StoredSite& site) {
     Entry& used = entries.items[operand];
     used.live = true;
     if (used.lambda != 0 && entries.items[used.lambda].end < user) fail(Diagnostic::escaped_value);
-    if (used.site.line == 0) used.site = {used.site.operation, site.file, site.line};
+    if (used.site.line == 0) used.site = {used.site.operation, site.file, site.line, used.site.raise};
   }
 
   constexpr int find(EntryKind kind, Expand expand, Type type, const Int* operands, int operand_count,
