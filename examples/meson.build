@@ -20,6 +20,7 @@ examples = {
   'bessel': {},
   'censored_regression': {},
   'learning_rate': {},
+  'rotation': {'needs': ['ceres']},
 }
 
 foreach name, settings : examples

@@ -1,4 +1,4 @@
-// expect: write long repetition with for_loop
+// expect: write long repetition with for_loop instead of an unrolled for, or wrap the parts in function
 #include <loopgrad/loopgrad.hpp>
 namespace lg = loopgrad;
 

@@ -124,3 +124,10 @@ TEST_CASE("an opaque object reaches an external through a unit, a capture and a 
   using Traced = lg::TracedOpaque<std::deque<double>>;
   static_assert(!lg::detail::can_bind<Traced, lg::Opaque<int>> && !lg::detail::can_bind<Traced, std::tuple<long>>);
 }
+
+TEST_CASE("a Jacobian takes a mode that the rules allow") {
+  constexpr auto backward_only = lg::custom_gradient(root_value, root_slope);
+  const Matrix expected{{0.25, 0}, {0, 0.125}};
+  CHECK(lg::jacobian(backward_only)(Vector{4, 16}) == expected);
+  CHECK(lg::jacobian(outside_root)(Vector{4, 16}) == expected);
+}

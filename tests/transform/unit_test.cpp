@@ -107,3 +107,14 @@ TEST_CASE("a unit's loops count towards the memory limit") {
   CHECK_THROWS_AS(run(0.5, 1000), lg::LimitError);
   CHECK(run(0.0, 10) == near(std::pow(0.9, 40)));
 }
+
+TEST_CASE("an infinite slope in a unit spoils no other entry of a Jacobian") {
+  static constexpr auto roots = lg::function([](auto x) { return stirred(sqrt(x)); });
+  const lg::Tensor<double, 2> x{0, 1};
+  const double slope = lg::grad([](auto v) { return stirred(sqrt(v)); })(1.0);
+  for (const auto& jacobian : {lg::forward_jacobian(roots)(x), lg::reverse_jacobian(roots)(x)}) {
+    CHECK(jacobian(0, 1) == 0);
+    CHECK(jacobian(1, 0) == 0);
+    CHECK(jacobian(1, 1) == near(slope));
+  }
+}

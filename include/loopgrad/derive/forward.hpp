@@ -25,6 +25,7 @@ class Forward {
   constexpr NodeId primal_shape(NodeId node) { return cloner_(g[node].shape); }
   constexpr IndexMap primal_map(NodeId node) { return cloner_.map(node); }
 
+  [[nodiscard]] constexpr bool has_structural_zeros() const { return has_structural_zeros_; }
   [[nodiscard]] constexpr bool is_active(NodeId node) const { return active_[node]; }
 
   /// None stands for zeros.
@@ -41,6 +42,7 @@ class Forward {
 
   /// Says that the zeros of the tangents that have been set are structural.
   constexpr void mask_seeds(const Nodes& inputs) {
+    has_structural_zeros_ = true;
     if (!needs_seed_masks(g, active_)) return;
     while (masks_.size < tangents_.size) masks_.push(no_node);
     for (const NodeId input : inputs)
@@ -124,6 +126,7 @@ class Forward {
   Cloner cloner_;
   ByNode<bool> active_;
   Nodes tangents_;
+  bool has_structural_zeros_ = false;
   Nodes masks_;  // empty unless the seeds have masks
 };
 

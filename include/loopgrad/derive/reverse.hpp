@@ -41,6 +41,7 @@ class Reverse {
   constexpr NodeId primal_shape(NodeId node) { return cloner_(g[node].shape); }
   constexpr IndexMap primal_map(NodeId node) { return cloner_.map(node); }
 
+  [[nodiscard]] constexpr bool has_structural_zeros() const { return drops_zeros_; }
   [[nodiscard]] constexpr bool is_active(NodeId node) const { return active_[node]; }
   [[nodiscard]] constexpr bool is_reached(NodeId node) const {
     return adjoints_.items[node].kind != GradientKind::zero;

@@ -98,6 +98,7 @@ class UnitDerivative {
       if (step.of_result(k) != Step::unused) wanted.push(results[k]);
     Forward forward(g_, wanted, inputs, 1);
     for (int k = 0; k < inputs.size; ++k) forward.set_tangent(inputs[k], 0, operands[step.operand_count() + k]);
+    if (step.has_structural_zeros()) forward.mask_seeds(inputs);
     forward.visit_region(root_region, first_node);
     for (NodeId& value : values_) value = forward.primal(value);
     for (NodeId& result : wanted) result = forward.dense_tangent(result, 0);
@@ -123,8 +124,8 @@ class UnitDerivative {
       seeded[seeded.size - 1] = select(g_, mask, results[k], g_.constant(g_[results[k]].type, 0));
       ++next;
     }
-    Reverse reverse(g_, seeded, inputs, SeedZeros::numbers);
-    for (int k = 0; k < seeds.size; ++k) reverse.add(seeded[k], seeds[k]);
+    Reverse reverse(g_, seeded, inputs, step.has_structural_zeros() ? SeedZeros::structural : SeedZeros::numbers);
+    for (int k = 0; k < seeds.size; ++k) reverse.seed(seeded[k], seeds[k]);
     reverse.visit_region(root_region);
 
     Nodes found;

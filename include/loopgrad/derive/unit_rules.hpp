@@ -34,7 +34,9 @@ class UnitGradient {
       roles[k] = needs_mask ? Step::with_mask : Step::used;
       has_work = true;
     }
-    if (has_work) hand_on(r, call, roles, call.derivative(g, Step::reverse, roles, result_roles), operands);
+    if (has_work)
+      hand_on(r, call, roles, call.derivative(g, Step::reverse, r.has_structural_zeros(), roles, result_roles),
+              operands);
   }
 
   static constexpr NodeId forward(Forward& f, NodeId node, int position, int direction) {
@@ -63,7 +65,7 @@ class UnitGradient {
       result_roles[k] = Step::used;
       own += k < position ? 1 : 0;
     }
-    const int recipe = call.derivative(g, Step::forward, roles, result_roles);
+    const int recipe = call.derivative(g, Step::forward, f.has_structural_zeros(), roles, result_roles);
     const Nodes blanks = blank_results(g, call.last_step(g, recipe), operands, results);
     return result_of_call(g, call_callee(g, code<op::Unit>, recipe, blanks, operands), own);
   }
@@ -92,12 +94,14 @@ class UnitGradient {
     }
 
     /// A known recipe that gives further gradients serves as well, and spares a plan.
-    constexpr int derivative(Builder& g, Step::Mode mode, const Vector<Int>& roles,
+    constexpr int derivative(Builder& g, Step::Mode mode, bool has_structural_zeros, const Vector<Int>& roles,
                              const Vector<Int>& result_roles) const {
       Vector<Int> words = copy_of_recipe(g, recipe);
       words.push(mode);
       words.push(roles.size);
       words.push(result_roles.size);
+      // A unit takes every 0 that it is given for structural, which a further derivative would not.
+      words.push(has_structural_zeros && g.derivation.pending == 0 ? 1 : 0);
       const int first_role = words.size;
       words.append(roles.items, roles.size);
       words.append(result_roles.items, result_roles.size);

@@ -50,13 +50,15 @@ struct UnitKernel {
   [[gnu::noinline, gnu::hot]] static constexpr void run(Memory& memory, StackBudget& budget, Grants& granted,
                                                         Arguments... arguments) {
     memory.forget_pending();
+    // The frame takes a copy, since what is indexed at run time cannot become registers.
+    Inputs<P> inputs;
+    Reader reader{inputs};
+    [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
+    if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(inputs);
+
     Locals<P> locals;
     StackAccounts<P> accounts{budget, granted};
-    Frame<P> frame{{}, memory, memory, locals, accounts};
-    Reader reader{frame.inputs};
-    [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
-    if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(frame.inputs);
-
+    Frame<P> frame{inputs, memory, memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
 
     const Items<Arguments...> all{{arguments}...};
@@ -97,8 +99,8 @@ struct UnitKernel {
   static constexpr Bundle bundle_of = P::cut.bundles[static_cast<int>(type_of<T>)];
 
   template <int First, class T, int... Ks>
-  LOOPGRAD_INLINE static constexpr T* bundle_tensors([[maybe_unused]] Frame<P>& frame, T* target,
-                                                     std::integer_sequence<int, Ks...> /*tensors*/) {
+  LOOPGRAD_INLINE static constexpr T* bundle_outputs([[maybe_unused]] Frame<P>& frame, T* target,
+                                                     std::integer_sequence<int, Ks...> /*outputs*/) {
     [[maybe_unused]] const T* const ends[] = {target,
                                               target = HandedBack<OutputAt<P, First + Ks>>::to(frame, target)...};
     return target;
@@ -108,9 +110,13 @@ struct UnitKernel {
   LOOPGRAD_INLINE static constexpr void bundle([[maybe_unused]] Frame<P>& frame, [[maybe_unused]] const All& all) {
     constexpr Bundle own = bundle_of<T>;
     if constexpr (own.is_used) {
-      [[maybe_unused]] T* const target = bundle_tensors<own.first_output>(
-          frame, detail::item<P::value_count + own.position>(all).data, std::make_integer_sequence<int, own.tensors>{});
-      if constexpr (own.scalars > 0) {
+      // A list keeps the scalars out of registers, as a long program does in any case.
+      constexpr int few_scalars = 64;
+      constexpr bool lists_scalars = own.scalars > few_scalars;
+      [[maybe_unused]] T* const target = bundle_outputs<own.first_output>(
+          frame, detail::item<P::value_count + own.position>(all).data,
+          std::make_integer_sequence<int, own.tensors + (lists_scalars ? 0 : own.scalars)>{});
+      if constexpr (lists_scalars) {
         constexpr const auto& slots = scalar_slots<P, own.first_output + own.tensors, own.scalars>;
         static_assert(are_all_slots(slots), "loopgrad: a scalar that a unit keeps has no slot");
         for (int k = 0; k < own.scalars; ++k) target[k] = detail::slots_of<T>(frame.scalars)[slots[k]];

@@ -70,20 +70,21 @@ using KindOfCallee = typename decltype(kind_of_callee(CalleeName<Address>{}))::t
 /// A derivative of a unit runs in two halves: all that its own operands decide, and the rest.
 enum Half : Int { both_halves, early_half, late_half };
 
-/// One derivative in a recipe: its mode, two counts, and a role for each operand and result of what is differentiated.
-/// Forward, it takes further operands for the tangents, and gives those of the results. In reverse, it takes the
-/// results' gradients, and gives those of the operands. A mask follows its gradient.
+/// One derivative in a recipe: its mode, two counts, whether it is a Jacobian's, and a role for each operand and result
+/// of what is differentiated. Forward, it takes further operands for the tangents, and gives those of the results. In
+/// reverse, it takes the results' gradients, and gives those of the operands. A mask follows its gradient.
 struct DerivativeStep {
   enum Mode : Int { forward, reverse };
   enum Role : Int { unused, used, with_mask, with_gate };
 
-  static constexpr int header = 3;
+  static constexpr int header = 4;
 
   const Int* words;
 
   [[nodiscard]] constexpr bool is_forward() const { return words[0] == forward; }
   [[nodiscard]] constexpr int operand_count() const { return static_cast<int>(words[1]); }
   [[nodiscard]] constexpr int result_count() const { return static_cast<int>(words[2]); }
+  [[nodiscard]] constexpr bool has_structural_zeros() const { return words[3] != 0; }
   [[nodiscard]] constexpr int length() const { return header + operand_count() + result_count(); }
   [[nodiscard]] constexpr Int of_operand(int k) const { return words[header + k]; }
   [[nodiscard]] constexpr Int of_result(int k) const { return words[header + operand_count() + k]; }

@@ -23,6 +23,7 @@ class JacobianBuilder {
 
   /// The submatrices of the first output, then those of the second, and so on.
   constexpr Nodes build(JacobianMode mode) {
+    if (forward_mode_ == ForwardMode::none) return looped_reverse();
     const NodeId columns = count_of(call_.inputs);
     const NodeId rows = count_of(call_.outputs);
     const Int known_columns = g_.is<op::Constant>(columns) ? g_[columns].attribute : INT64_MAX;
@@ -185,7 +186,7 @@ class JacobianBuilder {
   // g++ 12 destroys a `Vector` from `?:` twice in a constant expression.
   constexpr Nodes looped(bool forward) {
     if (!forward) return looped_reverse();
-    if (checkpointed_) return repeated_forward();
+    if (checkpointed_ || forward_mode_ == ForwardMode::by_forward_rules) return repeated_forward();
     return transposed_reverse();
   }
 
@@ -217,6 +218,7 @@ class JacobianBuilder {
 
   Builder& g_;
   const Replayed& call_;
+  const ForwardMode forward_mode_ = forward_mode_of(g_, call_.first_node);
   bool checkpointed_ = false;
 };
 
