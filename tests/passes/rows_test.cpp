@@ -74,6 +74,19 @@ TEST_CASE("a long sum of floats over the rows of pairs stays accurate") {
   CHECK(lg::compile(pull)(x, y)(1, 2) == near(many * 0.3 * 0.27, 1e-5));
 }
 
+TEST_CASE("the gradient of a mean over rows computes each row's values once") {
+  constexpr auto loss = [](auto w, auto xs) { return mean(lg::vmap([&](auto x) { return exp(w * x); })(xs)); };
+  constexpr auto exponentials = [](const Graph& g) { return graphs::count_of<lg::op::Exp>(g); };
+  using Both = decltype(lg::value_and_grad<0, 1>(loss));
+  static_assert(graphs::ask<pass::Simplify, Both, double, Vector>(exponentials) == 2);
+  static_assert(graphs::ask<pass::FuseLoops, Both, double, Vector>(exponentials) == 1);
+  const auto [value, by_w, by_xs] = Both{}(2.0, Vector{0, 1});
+  CHECK(value == near((1 + std::exp(2.0)) / 2));
+  CHECK(by_w == near(std::exp(2.0) / 2));
+  CHECK(by_xs[0] == near(1));
+  CHECK(by_xs[1] == near(std::exp(2.0)));
+}
+
 /// Each element goes through the same map of two states, three times.
 constexpr auto rotations = [](auto x) {
   auto step = [&](auto i, auto y) { return where(y > 0, y * x, sin(y)) / 3 + reverse(y) * lg::cast<double>(i); };

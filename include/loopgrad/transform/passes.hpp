@@ -5,6 +5,7 @@
 #include <loopgrad/emit/write.hpp>
 #include <loopgrad/passes/convert_ifs.hpp>
 #include <loopgrad/passes/fuse.hpp>
+#include <loopgrad/passes/fuse_loops.hpp>
 #include <loopgrad/passes/fuse_rows.hpp>
 #include <loopgrad/passes/scalarise.hpp>
 #include <loopgrad/passes/simplify.hpp>
@@ -45,9 +46,16 @@ struct ConvertIfs {
 };
 
 template <class Call>
+struct FuseLoops {
+  static consteval FrozenGraph run() {
+    return rewritten_if(result_of<ConvertIfs<Call>>(), has_loops_to_fuse, with_loops_fused);
+  }
+};
+
+template <class Call>
 struct FuseRows {
   static consteval FrozenGraph run() {
-    return rewritten_if(result_of<ConvertIfs<Call>>(), has_rows_to_fuse, with_rows_fused);
+    return rewritten_if(result_of<FuseLoops<Call>>(), has_rows_to_fuse, with_rows_fused);
   }
 };
 
@@ -67,8 +75,8 @@ struct Vectorise {
 
 /// The passes that give a graph, in order, and the last of them.
 template <class Call>
-using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, FuseRows<Call>, Scalarise<Call>,
-                         Vectorise<Call>>;
+using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, FuseLoops<Call>, FuseRows<Call>,
+                         Scalarise<Call>, Vectorise<Call>>;
 template <class Call>
 using Optimised = Vectorise<Call>;
 
