@@ -9,7 +9,7 @@ template <class T>
 Own cross(const T&, const T&);
 template <class T, std::size_t N>
 Own inverse(lg::Expr<T, N, N>);
-Own inverse(const Matrix&);
+Own inverse(lg::TensorView<const double, lg::dyn, lg::dyn>);
 Own det(auto);
 Own expm(const auto&);
 Own solve_tridiagonal(auto, auto, auto, auto);

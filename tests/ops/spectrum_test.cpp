@@ -1,5 +1,6 @@
 // eigh and svd. The references are powers and products, which need no decomposition.
 #include "check_operations.hpp"
+#include "exec/counted_allocations.hpp"
 #include "in_constructs.hpp"
 
 namespace {
@@ -93,4 +94,11 @@ TEST_CASE("singular values have a gradient in a batch, where they repeat and whe
   const lg::Tensor<float, lg::dyn, 2, 2> batch{{{0, 1}, {-1, 0}}, {{1, 2}, {2, 4}}, {{0, 0}, {0, 0}}, {{1, 2}, {3, 5}}};
   const auto gradient = lg::grad(squares)(batch);
   for (std::int64_t k = 0; k < batch.size(); ++k) CHECK(gradient.data()[k] == near(2 * batch.data()[k], 1e-5));
+}
+
+TEST_CASE("small static decompositions allocate nothing") {
+  constexpr auto extremes = lg::compile([](auto a) { return std::get<0>(eigh(a))[0] + std::get<1>(svd(a))[0]; });
+  double found = 0;
+  CHECK(allocations_in([&] { found = extremes(lg::Tensor<double, 3, 3>{{2, 1, 0}, {1, 2, 0}, {0, 0, -5}}); }) == 0);
+  CHECK(is_near(found, -5 + 5));
 }

@@ -21,9 +21,11 @@
 namespace loopgrad {
 namespace detail {
 
-/// `Count` operands, of which the first is not traced.
+/// `Count` operands, of which the first is not traced. Data of run-time size with nothing traced beside it is left to a
+/// user's function, which may take it as a view.
 template <std::size_t Count, class... Vs>
-concept LedByConstant = sizeof...(Vs) == Count && !is_expr<std::tuple_element_t<0, std::tuple<Vs...>>>;
+concept LedByConstant = sizeof...(Vs) == Count && !is_expr<std::tuple_element_t<0, std::tuple<Vs...>>> &&
+                        ((is_expr<Vs> || ...) || ((shape_in<Vs>.size() != dyn) && ...));
 
 }  // namespace detail
 

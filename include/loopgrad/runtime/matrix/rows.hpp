@@ -5,6 +5,7 @@
 #include <limits>
 #include <loopgrad/runtime/math.hpp>
 #include <loopgrad/runtime/matrix/tile.hpp>
+#include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail::matrix {
@@ -65,9 +66,11 @@ constexpr void rotate_rows(std::int64_t count, T c, T s, T* x, T* y) {
 
 template <simd::Real T>
 constexpr bool all_finite(std::int64_t count, const T* x) {
-  std::int64_t finite = 0;
-  for (std::int64_t i = 0; i < count; ++i) finite += math::isfinite(x[i]) ? 1 : 0;
-  return finite == count;
+  // The sum of squares settles it much faster, unless it overflows.
+  if (!std::is_constant_evaluated() && math::isfinite(row_product(count, x, x))) return true;
+  for (std::int64_t i = 0; i < count; ++i)
+    if (!math::isfinite(x[i])) return false;
+  return true;
 }
 
 /// A NaN is passed over.
