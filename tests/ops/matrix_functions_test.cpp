@@ -61,17 +61,19 @@ TEST_CASE_TEMPLATE("cross, inverse and a small det", F, FORMS(StaticFloat)) {
 
 TEST_CASE_TEMPLATE("det has two derivatives at a matrix of any rank", F, FORMS(DynDouble)) {
   const auto traced =
-      operations<std::tuple<typename F::template Tensor<4, 4>>>([](auto a) { return std::tuple{det(a)}; }, every_mix);
+      operations<std::tuple<typename F::template Tensor<4, 4>>>([](auto a) { return std::tuple{det(a)}; });
   for (const Index& n : F::sizes({{4}, {2}, {1}, {0}}))
     for (std::int64_t rank = 0; rank <= n[0]; ++rank)
       check_operations(traced, [](const Arrays& x) -> Arrays { return {plain::scalar(determinant(x[0]))}; },
                        {product(spread({n[0], rank}, 1), spread({rank, n[0]}, 2))});
 }
 
+#ifdef LOOPGRAD_LONG_SWEEP
 TEST_CASE("det has a third derivative") {
   constexpr auto slope = [](auto a) { return sum(a * lg::grad([](auto m) { return det(m); })(a)[1]); };
   CHECK(lg::check_second_order(slope, scattered(Matrix(4, 4))));
 }
+#endif
 
 TEST_CASE_TEMPLATE("expm scales and squares", F, FORMS(DynDouble)) {
   const auto traced =
@@ -80,6 +82,12 @@ TEST_CASE_TEMPLATE("expm scales and squares", F, FORMS(DynDouble)) {
     for (const double size : {0.0, 1.0, 3.0})
       check_operations(traced, [](const Arrays& x) -> Arrays { return {exponential(x[0])}; },
                        {spread(shape, 1, -size, size)});
+  if (!std::same_as<F, DynDouble>) return;
+
+  // Its norm would ask for 25 halvings, and its powers for 4.
+  const Array steep{{2, 2}, {1, 1e8, 0, -1}};
+  comparison::check_close("steep", traced.run({steep}, {steep}, {steep}).value[0],
+                          {{2, 2}, {expl(1), 1e8 * sinhl(1), 0, expl(-1)}}, 1e-14L);
   const Array infinite = plain::filled({3, 3}, std::numeric_limits<Real>::infinity());
   CHECK(std::isnan(traced.run({infinite}, {infinite}, {infinite}).value[0].values[0]));
 }

@@ -12,18 +12,17 @@ Real sorted_element(const plain::Line& line, std::size_t place) {
   return sorted[place];
 }
 
-constexpr auto smallest_of_first_row = [](auto a) { return sort(a[0])[0]; };
+constexpr auto least_of_a_column = [](auto a) { return lg::sort<0>(a)[0][1]; };
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("sort works along either axis", F, FORMS(DynDouble)) {
-  const auto traced = operations<std::tuple<typename F::template Tensor<3, 4>>>(
-      [](auto a) { return std::tuple{square(lg::sort<0>(a))}; });
+TEST_CASE_TEMPLATE("a derivative moves with its sorted value", F, FORMS(DynDouble)) {
+  const auto traced =
+      operations<std::tuple<typename F::template Tensor<5>>>([](auto x) { return std::tuple{square(sort(x))}; });
   const auto reference = [](const Arrays& x) -> Arrays {
     return {plain::map(plain::along(x[0], 0, sorted_element), [](Real y) { return y * y; })};
   };
-  for (const Index& shape : F::sizes({{3, 4}, {19, 2}, {1, 1}, {0, 2}, {2, 0}}))
-    check_operations(traced, reference, {spread(shape, 1)});
+  for (const Index& shape : F::sizes({{5}, {19}, {1}, {0}})) check_operations(traced, reference, {spread(shape, 1)});
 }
 
 TEST_CASE("argsort is stable and puts NaN last") {
@@ -40,11 +39,12 @@ TEST_CASE("argsort is stable and puts NaN last") {
 }
 
 TEST_CASE("sort is differentiated in a branch in a loop") {
-  CHECK(lg::check_gradient(in_branch_in_loop<decltype(smallest_of_first_row)>, scattered(Matrix(2, 5))));
+  CHECK(lg::check_gradient(in_branch_in_loop<decltype(least_of_a_column)>, scattered(Matrix(3, 5))));
 }
 
 TEST_CASE("sort runs under vmap, and at compile time") {
   using Rows = lg::Tensor<float, 2, 3>;
   constexpr auto medians = [](auto a) { return sum(lg::vmap([](auto x) { return square(sort(x)[1]); })(a)); };
+  static_assert(lg::compile(least_of_a_column)(Rows{{3, 4, 2}, {5, 1, 0}}) == 1);
   static_assert(lg::grad(medians)(Rows{{3, 1, 2}, {5, 4, 6}}) == Rows{{0, 0, 4}, {10, 0, 0}});
 }

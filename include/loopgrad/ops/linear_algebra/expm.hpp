@@ -3,11 +3,13 @@
 
 #include <loopgrad/ops/linear_algebra/notation.hpp>
 #include <loopgrad/ops/linear_algebra/solve.hpp>
+#include <loopgrad/runtime/matrix/halvings.hpp>
 
 namespace loopgrad {
 namespace detail {
 
-/// Of degree 13, which in double is exact to rounding, and so is its derivative, while the norm is at most 4.
+/// Of degree 13, which in double is exact to rounding, and so is its derivative, while powers grow no faster than those
+/// of 4.
 constexpr NodeId pade_exponential(Symbol a) {
   constexpr int degree = 13;
   double coefficients[degree + 1]{1};
@@ -33,7 +35,8 @@ constexpr NodeId pade_exponential(Symbol a) {
 constexpr NodeId expand_expm(Replay& replay, const Entry& entry) {
   Builder& g = replay.g;
   const Symbol a{g, square_matrix(g, working_operand(replay, entry, 0))};
-  const NodeId node = call<op::Halvings>(g, {blank(g, Type::int64, g.one), blank(g, entry.type, g.one)}, {a});
+  const NodeId work = blank(g, entry.type, g.integer(2), a.extent(0));
+  const NodeId node = call<op::Halvings>(g, {blank(g, Type::int64, g.one), blank(g, entry.type, g.one), work}, {a});
   const auto found = [&](int position) { return row(g, result_of_call(g, node, position), g.zero); };
   const NodeId start = pade_exponential(a * a.of(found(op::Halvings::scale)));
   const NodeId loop = open_loop(g, found(op::Halvings::count), RegionKind::internal_loop);
@@ -56,20 +59,12 @@ constexpr auto expm(const detail::GivingWay<A>& a, detail::Caller caller = detai
 template <>
 struct Gradient<op::Halvings> : NoGradient {};
 
-/// How often a matrix must be halved for its rows to sum to at most 4 in magnitude. An infinite one gives NaN.
 template <>
 struct Kernel<op::Halvings> {
-  template <detail::ArrayOperand Scale>
-  static constexpr void run(const detail::Site& /*site*/, detail::ArrayOperand auto count, Scale scale,
+  static constexpr void run(const detail::Site& /*site*/, detail::ArrayOperand auto count,
+                            detail::ArrayOperand auto scale, detail::ArrayOperand auto work,
                             detail::ArrayOperand auto a) {
-    using T = typename Scale::value_type;
-    scale.data[0] = 1;
-    for (detail::Int i = 0; i < a.rows; ++i) {
-      T sum = 0;
-      for (detail::Int j = 0; j < a.columns; ++j) sum += detail::math::abs(a(i, j));
-      if (!detail::math::isfinite(sum)) scale.data[0] = detail::math::not_a_number<T>;
-      for (; sum * scale.data[0] > 4; ++count.data[0]) scale.data[0] /= 2;
-    }
+    count.data[0] = detail::matrix::count_halvings(a.rows, a.data, work.data, scale.data[0]);
   }
 };
 

@@ -12,7 +12,7 @@
 namespace loopgrad::detail::lapack {
 
 // The extents from which LAPACK is the faster. The built-in LU and Cholesky gain from registers as wide as LAPACK's.
-inline constexpr std::int64_t least_for_elimination = simd::has_fma ? 128 : 48;
+inline constexpr std::int64_t least_for_elimination = simd::has_fma ? 384 : 48;
 inline constexpr std::int64_t least_for_qr = 48;
 inline constexpr std::int64_t least_for_eigh = 32;
 inline constexpr std::int64_t least_for_svd = 16;

@@ -11,7 +11,7 @@ LOOPGRAD_TAG(SolveTridiagonal, call | costly | throws, solution, below, diagonal
 LOOPGRAD_TAG(Det, call | costly, value, matrix, pivots)
 LOOPGRAD_TAG(Cofactors, call | costly, cofactors, matrix, pivots)
 LOOPGRAD_TAG(CofactorSlope, call | costly, slope, matrix, pivots, spare)
-LOOPGRAD_TAG(Halvings, call, count, scale, matrix)
+LOOPGRAD_TAG(Halvings, call, count, scale, work, matrix)
 LOOPGRAD_TAG(Eigh, call | costly | throws, values, vectors, work)
 LOOPGRAD_TAG(Svd, call | costly | throws, u, values, vt, matrix)
 LOOPGRAD_TAG(Kinks, call, offsets, values, slopes, are_singular)
