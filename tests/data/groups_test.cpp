@@ -212,6 +212,13 @@ TEST_CASE("flatten and unflatten are traced and differentiated") {
   CHECK_THROWS_AS(run(Vector{1, 2, 3, 4, 5, 6}, like), lg::ShapeError);
 }
 
+TEST_CASE("flatten makes a sparse gradient dense inside a function") {
+  constexpr auto f = [](auto tables, auto ids) {
+    return flatten(lg::grad([&](auto own) { return sum(gather(own.mass, ids)) * sum(own.drag); })(tables));
+  };
+  CHECK(lg::compile(f)(Body<Vector>{{1, 2, 3}, {4}}, std::array{2, 2}) == Vector{0, 0, 8, 6});
+}
+
 namespace own {
 
 constexpr int flatten(auto /*anything*/) { return 1; }

@@ -62,15 +62,27 @@ constexpr auto exponential =
     sqrt(x) + pow(x, y) + hypot(x, y) + exp(x) + expm1(y) + log(x) + log1p(x) + logaddexp(x, y) + sinh(x) + cosh(y);
 constexpr auto trigonometric = sin(x) + cos(y) + tan(x) + asin(x) + acos(y) + atan(x) + atan2(x, y);
 constexpr auto special = tanh(x) + sigmoid(x) + softplus(x) + erf(x) + erfc(y) + lgamma(x);
-// This holds the operations that only rules name.
+constexpr auto cmath = fabs(x - y) + 2 * fmax(x, y) + 3 * fmin(x, y) + fmod(x, y) + copysign(z, x - y) + ceil(x) +
+                       round(x) + trunc(x) + cbrt(x) + exp2(x) + log2(x) + log10(y) + asinh(x) + acosh(1 + y) +
+                       atanh(z) + tgamma(x);
+constexpr auto probability = digamma(x) + lbeta(x, y) + erfcx(x) + erfinv(y) + normal_cdf(z) + log_normal_cdf(x) +
+                             normal_quantile(y) + log1mexp(-z) + xlogy(x, z);
+constexpr auto incomplete = gamma_p(x, y) + gamma_q(y, z) + beta_inc(x, y, z);
+// These hold the operations that only rules name.
 constexpr auto slopes = derivative<0>(tanh(x) + sigmoid(x) + lgamma(x) + pow(x, y) + max(x * x, y));
+constexpr auto more_slopes =
+    derivative<0>(digamma(x) + lbeta(x, y) + erfcx(x) + erfinv(x) + normal_cdf(x) + log_normal_cdf(x));
 
 static_assert(derivatives_agree<arithmetic>());
 static_assert(derivatives_agree<piecewise>());
 static_assert(derivatives_agree<exponential>());
 static_assert(derivatives_agree<trigonometric>());
 static_assert(derivatives_agree<special>());
+static_assert(derivatives_agree<cmath>());
+static_assert(derivatives_agree<probability>());
+static_assert(derivatives_agree<incomplete>());
 static_assert(derivatives_agree<slopes>());
+static_assert(derivatives_agree<more_slopes>());
 
 TEST_CASE("one program serves every value of a tree's literals") {
   for (const double scale : {2.0, -0.5}) {

@@ -19,7 +19,7 @@ template <class Op>
 inline constexpr bool works_on_integers = [] {
   constexpr auto is_among = []<class... Ops>(Types<Ops...>) { return (std::same_as<Op, Ops> || ...); };
   return is_among(Types<op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Neg, op::Square, op::Abs, op::Sign, op::Floor,
-                        op::Relu, op::Clamp, op::Max, op::Min, op::Where>{});
+                        op::Ceil, op::Round, op::Trunc, op::Relu, op::Clamp, op::Max, op::Min, op::Where>{});
 }();
 
 /// The floating type of these operands, or `Otherwise` if they have none.
