@@ -52,6 +52,7 @@ if builds_programs
     ceres = eigen.found() ? declare_dependency(dependencies: [ceres, glog, eigen]) : eigen
   endif
   ipopt = dependency('ipopt', include_type: 'system', required: false)
+  cvodes = cpp.find_library('sundials_cvodes', required: false)
   json = dependency('nlohmann_json', include_type: 'system', required: false)
   mpi = dependency('mpi', language: 'cpp', include_type: 'system', required: false)
   mpirun = find_program('mpirun', required: false)
@@ -61,6 +62,7 @@ if builds_programs
   libraries = {
     'blas': [blas, 'libopenblas-dev'],
     'ceres': [ceres, 'libceres-dev'],
+    'cvodes': [cvodes, 'libsundials-dev'],
     'eigen': [eigen, 'libeigen3-dev'],
     'ipopt': [ipopt, 'coinor-libipopt-dev'],
     'json': [json, 'nlohmann-json3-dev'],

@@ -5,6 +5,7 @@ benchmarks = {
   'growth': [],
   'lstm': ['xsimd'],
   'matrix_product': ['blas'],
+  'ode_fit': ['cvodes'],
   'pendulum': ['xsimd'],
   'small_jacobian': ['ceres'],
   'threads': ['openmp'],

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdio>
 #include <loopgrad/loopgrad.hpp>
+#include <loopgrad/optim/optim.hpp>
 #include <numbers>
 #include <tuple>
 #include <vector>
 
-#include "support/minimise.hpp"
 #include "support/series.hpp"
 
 namespace {
@@ -73,10 +73,10 @@ void run(const support::Arguments& arguments) {
   const std::vector<double>& times = series[0];
   const std::vector<double>& values = series[1];
 
-  const auto best = support::minimise([&](const Pair& x) { return lg::value_and_grad(misfit)(x, times, values); },
-                                      first_guess(times, values), 1e-7);
+  Pair logarithms = first_guess(times, values);
+  const auto best = lg::minimise({.gradient_tolerance = 1e-7, .value_tolerance = 0}, misfit, logarithms, times, values);
   if (!best.converged) support::fail("the search found no maximum of the likelihood");
-  const Pair variances{std::exp(best.point[0]), std::exp(best.point[1])};
+  const Pair variances{std::exp(logarithms[0]), std::exp(logarithms[1])};
   const Pair errors = lg::compile(standard_errors)(variances, times, values);
 
   std::printf("%zu observations, log-likelihood %.6f\n", values.size(),

@@ -5,15 +5,14 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdio>
-#include <limits>
 #include <loopgrad/loopgrad.hpp>
+#include <loopgrad/optim/optim.hpp>
+#include <loopgrad/solve/solve.hpp>
 #include <numbers>
 #include <numeric>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "support/minimise.hpp"
 #include "support/plot.hpp"
 #include "support/series.hpp"
 
@@ -25,47 +24,11 @@ namespace lg = loopgrad;
 using Parameters = lg::Tensor<double, 6>;
 using Populations = lg::Tensor<double, lg::dyn, 2>;
 
-/// One step of Dormand and Prince's fifth-order method, and an estimate of its error.
-constexpr auto runge_kutta = [](auto rates, auto y, auto h) {
-  auto k1 = h * rates(y);
-  auto k2 = h * rates(y + k1 / 5);
-  auto k3 = h * rates(y + 3.0 / 40 * k1 + 9.0 / 40 * k2);
-  auto k4 = h * rates(y + 44.0 / 45 * k1 - 56.0 / 15 * k2 + 32.0 / 9 * k3);
-  auto k5 = h * rates(y + 19372.0 / 6561 * k1 - 25360.0 / 2187 * k2 + 64448.0 / 6561 * k3 - 212.0 / 729 * k4);
-  auto k6 =
-      h * rates(y + 9017.0 / 3168 * k1 - 355.0 / 33 * k2 + 46732.0 / 5247 * k3 + 49.0 / 176 * k4 - 5103.0 / 18656 * k5);
-  auto next = y + 35.0 / 384 * k1 + 500.0 / 1113 * k3 + 125.0 / 192 * k4 - 2187.0 / 6784 * k5 + 11.0 / 84 * k6;
-  auto k7 = h * rates(next);
-  return std::tuple{next, 71.0 / 57600 * k1 - 71.0 / 16695 * k3 + 71.0 / 1920 * k4 - 17253.0 / 339200 * k5 +
-                              22.0 / 525 * k6 - k7 / 40};
-};
-
-/// Advances `start` by `duration`. The first try is one whole step, which is usually rejected.
-constexpr auto integrate = [](auto rates, auto start, auto duration) {
-  constexpr double tolerance = 1e-8;
-  auto attempt = [&](auto left, auto y, auto proposed) {
-    auto h = min(proposed, left);
-    auto [next, error] = runge_kutta(rates, y, h);
-    // The choice of steps is no part of the model, so it is not differentiated.
-    auto excess = stop_gradient(max(abs(error / y)) / tolerance);
-    auto accepted = excess <= 1.0;
-    auto growth = where(lg::isnan(excess), 0.2, clamp(0.9 * pow(excess, -0.2), 0.2, 5.0));
-    return std::tuple{where(accepted, left - h, left), where(accepted, next, y), h * growth};
-  };
-  auto unfinished = [](auto left, auto, auto) { return left > 0.0; };
-  return std::get<1>(
-      lg::while_loop(unfinished, attempt, std::tuple{duration, start, duration}, {.max_iterations = 1000}));
-};
-
-/// Hares and lynx at each of `times`.
+/// Hares and lynx at each of `times`. Parameters that need too many steps throw, and `minimise` backs away from them.
 constexpr auto simulate = [](auto parameters, auto times) {
   auto p = exp(parameters);
-  auto rates = [&](auto y) { return stack((p[0] - p[1] * y[1]) * y[0], (p[3] * y[0] - p[2]) * y[1]); };
-  auto advance = [&](auto now, auto y, auto time) {
-    auto next = integrate(rates, y, time - now);
-    return std::tuple{time, next, next};
-  };
-  return std::get<2>(lg::scan(advance, std::tuple{times[0], stack(p[4], p[5])}, times));
+  auto rates = [&](auto /*t*/, auto y) { return stack((p[0] - p[1] * y[1]) * y[0], (p[3] * y[0] - p[2]) * y[1]); };
+  return lg::solve_ode(rates, stack(p[4], p[5]), times, {.max_steps = 20'000});
 };
 
 constexpr auto sum_of_squares = [](auto parameters, auto times, auto observed) {
@@ -85,18 +48,6 @@ double period_of(const std::vector<double>& times, const std::vector<double>& va
   int crossings = 0;
   for (std::size_t k = 1; k < values.size(); ++k) crossings += (values[k] > mean) != (values[k - 1] > mean) ? 1 : 0;
   return 2 * (times.back() - times.front()) / std::max(crossings, 1);
-}
-
-support::Minimum<6> fit(const std::vector<double>& times, const Populations& observed, double period) {
-  auto gradient = lg::prepare(lg::value_and_grad(sum_of_squares), Parameters(), times, observed);
-  const auto objective = [&](const Parameters& parameters) {
-    try {
-      return gradient(parameters, times, observed);
-    } catch (const lg::LimitError&) {  // too stiff to solve, so the search steps back
-      return std::tuple{std::numeric_limits<double>::infinity(), Parameters()};
-    }
-  };
-  return support::minimise(objective, lg::compile(first_guess)(observed, period), 1e-4);
 }
 
 void draw(const std::string& path, const Parameters& parameters, const std::vector<std::vector<double>>& series) {
@@ -127,18 +78,19 @@ void run(const support::Arguments& arguments) {
       support::fail(path, ": the counts of ", times[k], " must be above 0");
   }
 
-  const auto best = fit(times, observed, period_of(times, series[1]));
+  Parameters parameters = lg::compile(first_guess)(observed, period_of(times, series[1]));
+  const auto best = lg::minimise(sum_of_squares, parameters, times, observed);
   if (!best.converged) support::fail("the search found no minimum; these counts may not follow the model");
   constexpr std::array names{"alpha", "beta", "gamma", "delta", "first hares", "first lynx"};
   std::printf("%-15s %.6f\n", "sum of squares", best.value);
-  for (std::size_t k = 0; k < names.size(); ++k) std::printf("%-15s %.5g\n", names[k], std::exp(best.point[k]));
-  draw(arguments.size() == 2 ? arguments[1] : "lotka_volterra.svg", best.point, series);
+  for (std::size_t k = 0; k < names.size(); ++k) std::printf("%-15s %.5g\n", names[k], std::exp(parameters[k]));
+  draw(arguments.size() == 2 ? arguments[1] : "lotka_volterra.svg", parameters, series);
 
   if (arguments.empty()) {
     constexpr std::array by_scipy{0.54016, 0.027165, 0.79639, 0.023695, 34.602, 5.8445};
     support::expect_near("the sum of squares", best.value, 2.018661, 1e-6);
     for (std::size_t k = 0; k < names.size(); ++k)
-      support::expect_near(names[k], std::exp(best.point[k]), by_scipy[k], 1e-4 * by_scipy[k]);
+      support::expect_near(names[k], std::exp(parameters[k]), by_scipy[k], 1e-4 * by_scipy[k]);
   }
 }
 

@@ -6,7 +6,7 @@
 #   own_main  true when the file defines main
 #   ranks     a list of process counts, each run under mpirun
 untraced_folders = ['data', 'runtime', 'optim', 'io', 'interop']
-traced_folders = ['ops', 'control', 'derive', 'passes', 'emit', 'exec', 'random', 'sparsity', 'transform', 'gradbench']
+traced_folders = ['ops', 'control', 'derive', 'passes', 'emit', 'exec', 'random', 'sparsity', 'transform', 'solve', 'gradbench']
 
 test_dep = declare_dependency(
   include_directories: ['.', '..' / 'benchmarks'],

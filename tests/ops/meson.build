@@ -14,6 +14,7 @@ tests = [
   'overloads',
   'reduction_kinks',
   'reductions',
+  'require',
   'shape',
   'singular_points',
   'sort',

@@ -1,4 +1,5 @@
 tests = [
   'extremes',
+  'minimise',
   'optimisers',
 ]

@@ -18,15 +18,20 @@ struct LocatedText {
   constexpr LocatedText(const char* message, Caller place = Caller::here()) : text(message), caller(place) {}
 };
 
+/// An integer that throws as the current site says, unless the first of `read` holds. The rest go into the message.
+constexpr NodeId requirement(Builder& g, NodeId read) {
+  const NodeId tokens = g.list({new_result(g, Type::int64, Shape{}.add(g.one))});
+  const NodeId node = make_call(g, code<op::Require>, tokens, read, no_node);
+  return compute<op::CheckRequired>(g, row(g, result_of_call(g, node, 0), g.zero));
+}
+
 /// The operands are the test, the values for the message, and what is passed on; the number counts the first two.
 constexpr NodeId expand_require(Replay& replay, const Entry& entry) {
   Builder& g = replay.g;
   const Nodes read = replay.operands(entry, 0, replay.small_number(entry, 0));
   Nodes passed = replay.operands(entry, read.size);
   if (g.is_number(read[0], 1)) return replay.give(entry, passed);
-  const NodeId tokens = g.list({new_result(g, Type::int64, Shape{}.add(g.one))});
-  const NodeId node = make_call(g, code<op::Require>, tokens, g.list(read), no_node);
-  const NodeId guard = compute<op::CheckRequired>(g, row(g, result_of_call(g, node, op::Require::token), g.zero));
+  const NodeId guard = requirement(g, g.list(read));
   for (NodeId& value : passed) value = with_guard(g, value, guard);
   return replay.give(entry, passed);
 }

@@ -20,6 +20,12 @@ constexpr void lower(Vertex& v) {
     retag(v, code<op::View>);
 }
 
+/// Whether `final` comes from a fixed point of no trips, whose body only derivatives read.
+constexpr bool is_given_solution(const Graph& g, NodeId final) {
+  const NodeId loop = g[final].in[op::Final::loop];
+  return g[loop].in[op::While::count] == g.zero && kind_of_loop(g, loop) == RegionKind::fixed_point;
+}
+
 /// `derived`, lowered and with cores shared. It serves only to be copied, and may have further outputs.
 constexpr Graph lowered(const Graph& derived) {
   Graph g;
@@ -30,6 +36,8 @@ constexpr Graph lowered(const Graph& derived) {
   for (int k = 1; k < g.nodes.size; ++k)
     if ((g.nodes.items[k].traits & trait::elementwise) != 0U)
       is_used[g.nodes.items[k].op] = true;
+    else if (g.nodes.items[k].op == code<op::Final> && is_given_solution(g, NodeId{k}))
+      become(g.nodes.items[k], code<op::Identity>, initial_of(g, g.nodes.items[k].in[op::Final::state]));
     else
       lower(g.nodes.items[k]);
   for (const CoreFamily& family : core_families)

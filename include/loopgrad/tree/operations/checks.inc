@@ -8,6 +8,6 @@ LOOPGRAD_TAG(CheckNotEmpty, check, count)
 LOOPGRAD_TAG(CheckDivisor, check, is_zero)
 LOOPGRAD_TAG(CheckLimit, check, value, wanted, limit)
 LOOPGRAD_TAG(CheckCheckpoints, check, count)
-LOOPGRAD_TAG(Require, call | throws, token, test, a, b, c, d, e, f, g, h)  // the values are optional
+LOOPGRAD_TAG(Require, call | throws)  // it overwrites a token, and reads a test and its message's values
 LOOPGRAD_TAG(CheckRequired, check, token)          // makes that call a check, which derivatives keep
 LOOPGRAD_TAG(After, elementwise | lane_wise, value, guard)

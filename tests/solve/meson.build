@@ -1,0 +1,1 @@
+tests = ['linear', 'ode', 'ode_transforms', 'roots']
