@@ -1,7 +1,9 @@
 # NAME stands for NAME.cpp, and is followed by the keys of `libraries` without which it is skipped.
 benchmarks = {
   'branches': [],
+  'dynamics': [],
   'embedding_rnn': ['xsimd'],
+  'families': [],
   'growth': [],
   'lstm': ['xsimd'],
   'matrix_product': ['blas'],

@@ -17,8 +17,13 @@ class JacobianBuilder {
   constexpr JacobianBuilder(Builder& graph, const Replayed& call) : g_(graph), call_(call) {
     values.append(call.outputs.items, call.outputs.size);
     for (NodeId node = call.first_node; node < g_.nodes.size; ++node)
-      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::While> && v.in[op::While::settings] != no_node)
-        checkpointed_ = checkpointed_ || kind_of_loop(g_, node) == RegionKind::loop;
+      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::While>) {
+        has_loop_ = true;
+        checkpointed_ =
+            checkpointed_ || (v.in[op::While::settings] != no_node && kind_of_loop(g_, node) == RegionKind::loop);
+      } else if (v.shape != no_axes && ((v.traits & trait::elementwise) != 0U || v.op == code<op::MatMul>)) {
+        ++tensor_operations_;
+      }
   }
 
   /// The submatrices of the first output, then those of the second, and so on.
@@ -53,7 +58,13 @@ class JacobianBuilder {
   [[nodiscard]] constexpr bool is_few(Int count) const {
     constexpr Int most_unrolled = 12;
     constexpr Int most_nodes = 1500;
-    return count <= most_unrolled && count * (g_.nodes.size - call_.first_node) <= most_nodes;
+    // A loop over the directions gives short tensors their SIMD lanes. Around another loop, it would keep values.
+    constexpr Int fewest_for_lanes = 4;
+    constexpr Int most_tensor_operations = 60;
+    if (count > most_unrolled ||
+        (count >= fewest_for_lanes && !has_loop_ && count * tensor_operations_ > most_tensor_operations))
+      return false;
+    return count * (g_.nodes.size - call_.first_node) <= most_nodes;
   }
 
   constexpr NodeId size_of(NodeId node) {
@@ -220,6 +231,8 @@ class JacobianBuilder {
   const Replayed& call_;
   const ForwardMode forward_mode_ = forward_mode_of(g_, call_.first_node);
   bool checkpointed_ = false;
+  bool has_loop_ = false;
+  int tensor_operations_ = 0;
 };
 
 /// After the count of inputs, the numbers count those of each chosen argument.
