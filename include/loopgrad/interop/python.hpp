@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <loopgrad/interop/python_arguments.hpp>
 #include <loopgrad/interop/python_results.hpp>
 #include <loopgrad/loopgrad.hpp>
@@ -22,13 +23,25 @@ namespace loopgrad {
 namespace detail {
 namespace [[gnu::visibility("hidden")]] python {
 
+/// What `prepare` gives for `fn`, which here has no arguments to be shown.
+template <class Runner, class F>
+std::unique_ptr<Runner> new_runner([[maybe_unused]] const F& fn) {
+  if constexpr (HoldsLiterals<F>)
+    return std::make_unique<Runner>(Runner({}, detail::literals_of(fn)));
+  else
+    return std::make_unique<Runner>();
+}
+
 /// Executors that no call is using. There are as many as there have been calls at once.
 template <class Runner>
 class Pool {
  public:
+  template <Transformable F>
+  explicit Pool(const F& fn) : make_([fn] { return python::new_runner<Runner>(fn); }) {}
+
   std::unique_ptr<Runner> take() {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) return std::make_unique<Runner>();
+    if (idle_.empty()) return make_();
     std::unique_ptr<Runner> runner = std::move(idle_.back());
     idle_.pop_back();
     return runner;
@@ -40,6 +53,7 @@ class Pool {
   }
 
  private:
+  std::function<std::unique_ptr<Runner>()> make_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Runner>> idle_;
 };
@@ -67,7 +81,8 @@ class Binding {
  public:
   using Names = std::array<const char*, sizeof...(Args)>;
 
-  Binding(const std::string& function, const Names& names) {
+  template <Transformable F>
+  Binding(const F& fn, const std::string& function, const Names& names) : pool_(fn) {
     for (std::size_t k = 0; k < names.size(); ++k) {
       const std::string position = std::to_string(k);
       keywords_[k] = names[k] == nullptr ? "arg" + position : names[k];
@@ -115,7 +130,7 @@ void bind(nanobind::module_& module, const char* name, const F& fn,
           const std::array<const char*, sizeof...(Args)>& argument_names = {}) {
   using Runner = decltype(loopgrad::prepare(fn, std::declval<const Args&>()...));
   using Binding = detail::python::Binding<Runner, std::remove_cvref_t<Args>...>;
-  detail::python::define(module, name, std::make_shared<Binding>(name, argument_names),
+  detail::python::define(module, name, std::make_shared<Binding>(fn, name, argument_names),
                          std::index_sequence_for<Args...>{});
 }
 

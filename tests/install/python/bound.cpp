@@ -49,5 +49,7 @@ NB_MODULE(bound, module) {
                                                                                             lg::compile(every_type));
   lg::bind<Body>(module, "momentum", lg::grad(momentum), {"body"});
   lg::bind<Vector>(module, "neighbours", lg::sparse_jacobian(neighbours));
+  lg::bind<double>(module, "tree", lg::grad(2.5 * square(lg::arg<0>)));
+  lg::bind<lg::IndexedSlices<double, lg::dyn>>(module, "squares_of_slices", lg::compile(squares));
   lg::bind<double, std::int64_t>(module, "iterated", lg::compile(iterated));
 }

@@ -70,6 +70,12 @@ class Arguments(unittest.TestCase):
         with self.assertRaisesRegex(TypeError, "argument body.velocities.1 must hold"):
             bound.momentum((2, ([1], "fast")))
 
+    def test_an_array_stands_for_slices(self):
+        self.assertEqual(bound.squares_of_slices([3, 0, 4]), 25)
+
+    def test_a_tree_keeps_its_literals(self):
+        self.assertEqual(bound.tree(3), 15)
+
     def test_arguments_are_let_go(self):
         table = TABLE.copy()
         before = sys.getrefcount(table)
