@@ -104,6 +104,17 @@ void check_allocations(F f, const std::tuple<Args...>& larger, const std::tuple<
   SUBCASE("any allocation may fail") { check_failures(f, larger, smaller); }
 }
 
+TEST_CASE("on static shapes and trip counts, not even the first call allocates") {
+  constexpr auto slopes = lg::jacobian([](auto x, auto w) {
+    return lg::for_loop(0, 20, [&](auto, auto y) { return y + 0.1 * tanh(matmul(w, y)); }, solve(w, x));
+  });
+  const auto x = wave(lg::Tensor<double, 24>(), 1);
+  auto w = wave(lg::Tensor<double, 24, 24>(), 2, 0.1);
+  for (int k = 0; k < 24; ++k) w(k, k) = 1;
+  auto run = lg::prepare(slopes, x, w);
+  for (int call = 0; call < 3; ++call) CHECK(allocations_in([&] { run(x, w); }) == 0);
+}
+
 TEST_CASE("a recurrence over gathered rows") {
   check_allocations(recurrence, std::tuple{wave(Matrix(200, 12), 1), wave(Matrix(12, 12), 2, 0.3), spread_ids(70)},
                     std::tuple{wave(Matrix(200, 5), 3), wave(Matrix(5, 5), 4, 0.3), spread_ids(4)});

@@ -41,6 +41,26 @@ constexpr void append_product(Writer& w, Opcode operation, Type type, NodeId dep
   append(w, w.pieces.node(operation, children));
 }
 
+/// No kernel of a product copies more than the matrix `rows` × `columns`, with each side padded to whole panels.
+constexpr Int padded_size(const Graph& g, NodeId rows, NodeId columns) {
+  constexpr Int padding = 160;
+  const bool is_known = g.is<op::Constant>(rows) && g.is<op::Constant>(columns) && g[rows].attribute < most_reserved &&
+                        g[columns].attribute < most_reserved;
+  return is_known ? g[rows].attribute * (g[columns].attribute + padding) : -1;
+}
+
+constexpr void reserve_scratch(Writer& w, PieceId scratch, NodeId product, NodeId depth) {
+  Builder& g = w.g;
+  const NodeId m = side_extent(g, left_side(g[product]), left_side(g[product]).outer);
+  const NodeId n = side_extent(g, right_side(g[product]), right_side(g[product]).outer);
+  if (!g.is<op::Constant>(m) || !g.is<op::Constant>(n) || !g.is<op::Constant>(depth)) return;
+  const Int count = padded_size(g, compute<op::Max>(g, depth, compute<op::Min>(g, m, n)), compute<op::Max>(g, m, n));
+  Int& most = w.state.scratch_sizes[static_cast<int>(g[product].type)];
+  if (count <= most || count > most_reserved) return;
+  most = count;
+  reserved(w, scratch, count);
+}
+
 constexpr SlotId slot_of_product(Writer& w, NodeId node) {
   if (const NodeId addend = w.g[node].in[op::MatMul::addend]) return take(w, addend, node);
   const SlotId spent = slot_of_spent_state(w, node);
@@ -65,6 +85,7 @@ constexpr void write_product(Writer& w, NodeId node) {
   const PieceId b = matrix_cursor(w, right.value, right.inner, right.outer);
   if (!is_deferred(w, node)) {
     const PieceId scratch = shared_ref(w, w.state.scratch[static_cast<int>(v.type)], Storage::heap, v.type);
+    reserve_scratch(w, scratch, node, depth);
     return append_product(w, code<op::MatMul>, v.type, depth, {adds, m, n, k, a, b, ref_of(w, node), scratch});
   }
   NodeId state = node;
@@ -76,6 +97,7 @@ constexpr void write_pack(Writer& w, NodeId node) {
   Builder& g = w.g;
   const ProductSide side = packed_side(g[node]);
   settle(w, node, free_slot(w, Storage::heap, g[node].type, g[node].shape));
+  reserved(w, ref_of(w, node), padded_size(g, g.extent(node, 0), g.extent(node, 1)));
   append(w, code<op::Pack>,
          {scalar(w, g.extent(node, 0)), scalar(w, g.extent(node, 1)),
           matrix_cursor(w, side.value, side.inner, side.outer), ref_of(w, node)});

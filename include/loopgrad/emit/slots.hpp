@@ -31,6 +31,16 @@ constexpr Storage storage_for(const Writer& w, NodeId node) {
   return size >= 0 && size <= max_local_size && !w.g.is<op::Pack>(node) ? Storage::local : Storage::heap;
 }
 
+/// Larger buffers wait for the first call, which may have a memory limit, or may never need them.
+inline constexpr Int most_reserved = Int{1} << 20;
+
+/// Has `prepare` make room for `count` elements, unless that is -1.
+constexpr PieceId reserved(Writer& w, PieceId buffer, Int count) {
+  if (count > 0 && count <= most_reserved)
+    w.state.reservations.push(w.pieces.node(code<op::List>, {buffer, w.pieces.fixed(count)}));
+  return buffer;
+}
+
 /// A slot that nothing holds. Only tensors of one shape share a buffer, which keeps its capacity steady.
 constexpr SlotId free_slot(Writer& w, Storage storage, Type type, NodeId shape) {
   const Int fit = storage == Storage::local ? w.g.static_size(shape) : Int{shape};
@@ -39,7 +49,10 @@ constexpr SlotId free_slot(Writer& w, Storage storage, Type type, NodeId shape) 
     if (slots[k].holders == 0 && slots[k].pins == 0 && slots[k].fit == fit && slots[k].storage == storage &&
         slots[k].type == type)
       return SlotId{k};
-  if (storage != Storage::local) return w.state.slots.push({storage, type, fit, new_ref(w, storage, type), 0, 0});
+  if (storage != Storage::local) {
+    const Int count = storage == Storage::heap ? w.g.static_size(shape) : -1;
+    return w.state.slots.push({storage, type, fit, reserved(w, new_ref(w, storage, type), count), 0, 0});
+  }
   // Whole batches then stay within cache lines.
   constexpr int alignment = 8;
   SlotCounts& counts = w.state.plan.counts;

@@ -91,6 +91,7 @@ constexpr void finish_plan(Writer& w, const Graph& graph) {
   FrozenPlan& plan = w.state.plan;
   plan.root = finish_block(w, 0);
   plan.outputs = w.pieces.node(code<op::List>, w.state.outputs.items, w.state.outputs.size);
+  plan.reservations = w.pieces.node(code<op::List>, w.state.reservations.items, w.state.reservations.size);
   plan.counts.stacks = w.state.stacks.size;
   plan.counts.is_long = w.schedule.links.size != 0 ||
                         plan.counts.of(Storage::heap, Type::float32) + plan.counts.of(Storage::heap, Type::float64) > 1;

@@ -17,8 +17,9 @@ struct FrozenPlan {
   Frozen<const UserFunction*> functions;
   SlotCounts counts;
   PieceId root = no_piece;
-  PieceId outputs = no_piece;  // a list with a list for each: its place, and then its extents
-  int copies = 0;              // updates that could not work in place
+  PieceId outputs = no_piece;       // a list with a list for each: its place, and then its extents
+  PieceId reservations = no_piece;  // a list with a list for each buffer of a known size: its place, and that size
+  int copies = 0;                   // updates that could not work in place
 
   [[nodiscard]] constexpr bool fits() const { return pieces.fits() && words.fits(); }
 };
@@ -97,11 +98,13 @@ struct State {
   Frozen<int> starts;             // where each of those begins
   Frozen<PieceId> blocks;         // of the constructs that are open
   Frozen<PieceId> outputs;
+  Frozen<PieceId> reservations;
   Frozen<Companion> stacks;   // how many elements fit, for a stack that grows
   Frozen<Companion> pending;  // the products that a deferred state has not yet taken
   Frozen<Companion> totals;   // of long sums
   PieceId product_totals = no_piece;
   PieceId scratch[type_count]{};
+  Int scratch_sizes[type_count]{};  // that have been reserved
   int loop_depth = 0;
   RegionId threaded_region = root_region;  // the body being written, if threads may share it
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <loopgrad/exec/reservations.hpp>
 #include <loopgrad/transform/arguments.hpp>
 #include <loopgrad/transform/callees.hpp>
 #include <loopgrad/transform/results.hpp>
@@ -87,6 +88,8 @@ class Executor {
 
  public:
   using result_type = typename detail::WholeResult<Plan>::type;
+
+  constexpr Executor() { detail::reserve_ahead(machine_.memory, value_); }
 
   /// The result is valid until the next call ends, so it may be that call's argument.
   template <class... Args>

@@ -70,10 +70,15 @@ struct PlanTable {
   SlotCounts counts;
   PieceId root;
   PieceId outputs;
+  PieceId reservations;
   int copies;
 
   constexpr explicit PlanTable(const FrozenPlan& plan)
-      : counts(plan.counts), root(plan.root), outputs(plan.outputs), copies(plan.copies) {
+      : counts(plan.counts),
+        root(plan.root),
+        outputs(plan.outputs),
+        reservations(plan.reservations),
+        copies(plan.copies) {
     for (int k = 0; k < Sizes.pieces; ++k) pieces[k] = plan.pieces.table.items[k];
     for (int k = 0; k < Sizes.children; ++k) children[k] = plan.pieces.children.items[k];
     for (int k = 0; k < Sizes.sites; ++k) sites[k] = plan.sites.items[k];

@@ -1,0 +1,34 @@
+// Allocates what a plan is known to need before its first call, for programs that must keep time.
+#pragma once
+
+#include <loopgrad/data/group.hpp>
+#include <loopgrad/data/tensor.hpp>
+#include <loopgrad/emit/slots.hpp>
+#include <loopgrad/exec/frame.hpp>
+
+namespace loopgrad::detail {
+
+template <class Plan, int... Indices, class... Ts, Int... Counts>
+constexpr void reserve_buffers(
+    [[maybe_unused]] Workspace<Plan>& memory,
+    Node<op::List, Node<op::List, Ref<Indices, Ts, Storage::heap>, Fixed<Counts>>...>* /*list*/) {
+  [[maybe_unused]] const bool reserved[] = {
+      true, (detail::slots_of<Buffer<Ts>>(memory.heap)[Indices].reserve(Counts) != nullptr)...};
+}
+
+template <class Leaf>
+constexpr void reserve_result(Leaf& /*leaf*/) {}
+
+template <class T, std::size_t... Extents>
+  requires(((Extents != dyn) && ...) && !TensorAccess::is_inline<Tensor<T, Extents...>>)
+constexpr void reserve_result(Tensor<T, Extents...>& tensor) {
+  if constexpr ((Extents * ...) <= writer::most_reserved) TensorAccess::buffer(tensor).reserve((Extents * ...));
+}
+
+template <class Plan, class Results>
+constexpr void reserve_ahead(Workspace<Plan>& memory, Results& results) {
+  detail::reserve_buffers(memory, static_cast<typename TreeAt<Plan, Plan::table.reservations>::type*>(nullptr));
+  detail::for_each_leaf(results, [](auto& leaf) { detail::reserve_result(leaf); });
+}
+
+}  // namespace loopgrad::detail
