@@ -78,7 +78,7 @@ static_assert(factors_a_textbook_matrix());
 // The second-difference matrix has determinant n + 1.
 constexpr bool second_difference_has_its_determinant(std::int64_t n, double log_of_determinant) {
   std::vector<double> lu(n * n, 0);
-  std::vector<std::int64_t> pivots(n);
+  std::vector<std::int64_t> pivots(n, 0);
   for (std::int64_t i = 0; i < n * n; ++i) {
     const std::int64_t distance = i / n - i % n;
     lu[i] = distance == 0 ? 2 : distance * distance == 1 ? -1 : 0;
