@@ -14,6 +14,9 @@ inline constexpr int backward = in_derivative << 1;  // a loop whose first trip 
 inline constexpr int internal = in_derivative << 2;  // a loop that undoes one which the user did not write
 }  // namespace site_mark
 
+/// Whether a region of this kind can be a loop that the user wrote.
+constexpr bool is_users_kind(RegionKind kind) { return kind == RegionKind::loop || kind == RegionKind::fixed_point; }
+
 /// Marks all that `build` makes. The mark stays on, for the sums that its result goes into.
 template <class Build>
 constexpr auto as_derivative(Builder& g, Build build) {
@@ -41,7 +44,7 @@ struct MarkedRule {
     };
     if constexpr (repeats_values) {
       r.g.site = (r.g.site ^ site_mark::backward) | site_mark::in_derivative;
-      if (kind_of_loop(r.g, node) == RegionKind::internal_loop) r.g.site |= site_mark::internal;
+      if (!is_users_kind(kind_of_loop(r.g, node))) r.g.site |= site_mark::internal;
       build();
     } else {
       r.g.site &= ~site_mark::backward;

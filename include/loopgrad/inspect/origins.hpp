@@ -130,15 +130,14 @@ class OriginFinder {
     const NodeId loop = g_.regions[region].owner;
     const RegionKind kind = g_.regions[region].kind;
     const int site = g_[loop].site;
-    if (!g_.is_loop(region) || kind == RegionKind::internal_loop || (site & site_mark::internal) != 0 ||
-        !script_.source_of(loop).is_construct)
+    if (!is_users_kind(kind) || (site & site_mark::internal) != 0 || !script_.source_of(loop).is_construct)
       return outer;
 
     const Int counter = values_->integer(g_.counter_of(loop));
     const Int count = values_->integer(g_[loop].in[op::While::count]);
     const bool is_marked = kind == RegionKind::loop && (site & site_mark::backward) != 0;
     // From a checkpoint, a backward loop runs forward again up to its own trip, in a loop that has the same marks.
-    if (kind == RegionKind::loop && (site & entry_bits) == outer)
+    if (is_counted(g_, loop) && (site & site_mark::in_derivative) != 0 && (site & entry_bits) == outer)
       report_->trips.back() -= is_marked ? count - counter : counter + 1;
     else
       report_->trips.push_back(is_marked ? count - 1 - counter : counter);
