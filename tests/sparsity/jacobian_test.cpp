@@ -103,6 +103,8 @@ TEST_CASE("a group is flattened, in its own precision") {
   CHECK(found.non_zeros() == 6);
 }
 
+#endif
+
 struct Doubled {
   static constexpr auto results(auto a) { return zeros_like(a); }
   static void value(lg::TensorView<const double, 2> a, lg::TensorView<double, 2> twice) {
@@ -124,8 +126,6 @@ TEST_CASE("a unit is seen through, outside code is not, and a sort is followed")
   check_entries(run(Vector{3, 1, 2}),
                 Matrix{{6, 0, 0}, {0, 6, 0}, {0, 0, 6}, {2, 0, 0}, {0, 2, 0}, {0, 1, 0}, {0, 0, 1}, {1, 0, 0}});
 }
-
-#endif
 
 TEST_CASE("a full pattern is found, unless it is too large") {
   constexpr auto f = [](auto x, auto is_running) {

@@ -1,6 +1,8 @@
 // How the interpreter passes cells through each operation on tensors.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <loopgrad/ir/products.hpp>
 #include <loopgrad/sparsity/element_rules.hpp>
 #include <loopgrad/sparsity/outline.hpp>
@@ -285,21 +287,16 @@ class TensorRules {
     return Array::generate(left.outer * right.outer, entry);
   }
 
-  template <class Operand>
-  static void describe(Operand& operand, interpreter::Cell* cells, const Extents& extents) {
-    operand.cells = cells;
-    operand.columns = 1;
+  static interpreter::CallOperand operand_for(interpreter::Cell* cells, const Extents& extents) {
+    interpreter::CallOperand operand{.cells = cells, .converted = nullptr, .extents = {}, .columns = 1};
+    std::copy_n(extents.sizes, extents.rank, operand.extents);
     for (int axis = 1; axis < extents.rank; ++axis) operand.columns *= extents.sizes[axis];
-    if constexpr (requires { operand.rows; })
-      operand.rows = extents.sizes[0];
-    else
-      std::copy_n(extents.sizes, extents.rank, operand.extents);
+    return operand;
   }
 
-  /// Calls that only check or print are left to the program. A kernel that may throw runs only where the program ran
-  /// it.
+  /// A requirement is left to the program. A kernel that may throw runs only where the program ran it.
   bool run_kernel(NodeId node) {
-    const bool computes = g_.has(node, trait::costly) && !g_.is<op::Unit>(node);
+    const bool computes = !g_.is<op::Require>(node) && !g_.is<op::Unit>(node);
     bool is_fixed = !g_.has(node, trait::throws);
     std::vector<std::vector<interpreter::Cell>> copies;
     std::vector<interpreter::CallOperand> operands;
@@ -314,9 +311,11 @@ class TensorRules {
         is_fixed = is_fixed && array[k].is_fixed();
         copy.push_back({array[k].bits});
       }
-      describe(operands.emplace_back(), copy.data(), extents);
+      operands.push_back(operand_for(copy.data(), extents));
     }
     if (!is_fixed && !rules_.follows_program()) return false;
+    std::vector<std::vector<std::byte>> converted(operands.size());
+    for (std::size_t k = 0; k < operands.size(); ++k) operands[k].converted = &converted[k];
     outline_.kernel_of(node).call(outline_.script.source_of(node).site, operands.data());
     for (const NodeId result : outline_.notes[node].results) {
       const std::vector<interpreter::Cell>& cells = copies[g_[result].attribute];
