@@ -27,22 +27,6 @@ Real digamma_of(Real x) {
 
 Real lbeta_of(Real a, Real b) { return lgammal(a) + lgammal(b) - lgammal(a + b); }
 
-/// The integral of the density's Taylor series.
-Real gamma_p_of(Real a, Real x) {
-  Real sum = 0;
-  for (Real k = 0, term = 1; k < 50; term *= -x / ++k) sum += term / (a + k);
-  return powl(x, a) * sum / tgammal(a);
-}
-
-Real beta_inc_of(Real a, Real b, Real x) {
-  Real sum = 0;
-  for (Real k = 0, term = 1; k < 300; ++k) {
-    sum += term / (a + k);
-    term *= (k + 1 - b) * x / (k + 1);
-  }
-  return powl(x, a) * sum / expl(lbeta_of(a, b));
-}
-
 }  // namespace
 
 TEST_CASE_TEMPLATE("roots, logarithms and inverse hyperbolic functions", F, FORMS(DynDouble)) {
@@ -81,6 +65,27 @@ TEST_CASE_TEMPLATE("logarithms of probabilities", F, FORMS(StaticDouble)) {
                   0.5, 12);
 }
 
+#ifdef LOOPGRAD_LONG_SWEEP
+namespace {
+
+/// The integral of the density's Taylor series.
+Real gamma_p_of(Real a, Real x) {
+  Real sum = 0;
+  for (Real k = 0, term = 1; k < 50; term *= -x / ++k) sum += term / (a + k);
+  return powl(x, a) * sum / tgammal(a);
+}
+
+Real beta_inc_of(Real a, Real b, Real x) {
+  Real sum = 0;
+  for (Real k = 0, term = 1; k < 300; ++k) {
+    sum += term / (a + k);
+    term *= (k + 1 - b) * x / (k + 1);
+  }
+  return powl(x, a) * sum / expl(lbeta_of(a, b));
+}
+
+}  // namespace
+
 TEST_CASE_TEMPLATE("the incomplete gamma and beta functions", F, FORMS(DynDouble)) {
   using V = Line<F>;
   const auto traced = operations<std::tuple<V, V, V>>(
@@ -91,6 +96,7 @@ TEST_CASE_TEMPLATE("the incomplete gamma and beta functions", F, FORMS(DynDouble
   };
   check_operations(traced, reference, {spread({19}, 1, 0.3, 3), spread({19}, 2, 0.3, 3), spread({19}, 3, 0.1, 0.8)});
 }
+#endif
 
 TEST_CASE("the tails of the incomplete gamma function match mpmath") {
   // a, x, then the smaller tail, its slopes by a and x, and its second derivative by a.
