@@ -76,16 +76,16 @@ constexpr auto layer = [](auto w, auto xs) {
 };
 
 TEST_CASE("unrolled scalars") {
-  check_steps<Steps{22400, 45400, 31800, 0, 14900, 27100, 30600}, decltype(lg::grad<0, 1>(unrolled<60>)), Scalar,
+  check_steps<Steps{22000, 45400, 31800, 0, 14900, 27100, 30600}, decltype(lg::grad<0, 1>(unrolled<60>)), Scalar,
               Scalar>();
 }
 
 TEST_CASE("unrolled tensors") {
-  check_steps<Steps{4200, 18300, 9500, 0, 1800, 7800, 68300}, decltype(lg::grad<0, 1>(unrolled<6>)), Vector, Scalar>();
+  check_steps<Steps{3800, 18300, 9500, 0, 1800, 7800, 68300}, decltype(lg::grad<0, 1>(unrolled<6>)), Vector, Scalar>();
 }
 
 TEST_CASE("a loop that is vectorised") {
-  check_steps<Steps{2500, 11700, 6000, 10000, 1600, 2500, 9700}, decltype(lg::grad(layer)), Matrix, Matrix>();
+  check_steps<Steps{1900, 11700, 6200, 10000, 1600, 2500, 9700}, decltype(lg::grad(layer)), Matrix, Matrix>();
 }
 
 }  // namespace
