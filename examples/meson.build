@@ -20,6 +20,7 @@ examples = {
   'bessel': {},
   'censored_regression': {},
   'learning_rate': {},
+  'conductivity': {'needs': ['eigen'], 'optimize': true},
   'rotation': {'needs': ['ceres']},
 }
 
