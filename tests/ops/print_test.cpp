@@ -69,7 +69,8 @@ TEST_CASE("a derivative prints the forward pass once, whatever it computes again
   const std::string expected = "z: 2\nz: 4\nz: 8\nz: 16\n";
   CHECK(output_of([] { CHECK(lg::grad(power)(2.0, 1) == 32); }) == expected);
   CHECK(output_of([] { CHECK(lg::hvp(power)(2.0, 1, 1.0) == 48); }) == expected);
-  CHECK(output_of([] { CHECK(!lg::check_finite(lg::grad(power), 1e200, 1)); }) == "z: 1e+200\nz: inf\nz: inf\nz: inf\n");
+  CHECK(output_of([] { CHECK(!lg::check_finite(lg::grad(power), 1e200, 1)); }) ==
+        "z: 1e+200\nz: inf\nz: inf\nz: inf\n");
   static_assert(lg::grad(power)(2.0, 1) == 32);
 }
 
@@ -89,8 +90,8 @@ TEST_CASE("tensors are printed, and masks and sparse gradients pass through") {
 }
 
 TEST_CASE("a custom gradient's rule can print what arrives") {
-  constexpr auto watched = lg::custom_gradient([](auto x) { return x; },
-                                               [](auto /*x*/, auto /*y*/, auto dy) { return print("dy", dy); });
+  constexpr auto watched =
+      lg::custom_gradient([](auto x) { return x; }, [](auto /*x*/, auto /*y*/, auto dy) { return print("dy", dy); });
   constexpr auto f = [](auto x) { return square(decltype(watched){}(x)); };
   CHECK(output_of([&] { CHECK(lg::grad(f)(3.0) == 6); }) == "dy: 6\n");
 }

@@ -71,7 +71,8 @@ template <Element T, std::size_t... Extents>
 [[nodiscard]] constexpr Expr<T, Extents...> print(const detail::LocatedText& label,
                                                   const detail::Operators<Expr<T, Extents...>>& x) {
   return detail::record_call<Expr<T, Extents...>>(detail::expand_print, label.caller.in(label.text),
-                                                  {detail::print_key(label)}, static_cast<const Expr<T, Extents...>&>(x));
+                                                  {detail::print_key(label)},
+                                                  static_cast<const Expr<T, Extents...>&>(x));
 }
 
 template <>

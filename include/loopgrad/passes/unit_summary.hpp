@@ -67,6 +67,8 @@ class UnitAnalysis {
       if (!live_.items[node] || v.op == code<op::List> || v.op == code<op::Constant> || v.op == code<op::Input>)
         continue;
       ++operations;
+      // A derivative of a unit computes its values again, and would print them again.
+      if (v.op == code<op::Print>) return true;
       if ((v.op == code<op::View> || (v.traits & trait::update) != 0U) && costs_only_a_part(node)) return true;
     }
     return operations <= few_operations;
