@@ -19,6 +19,9 @@ concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same
 namespace detail_data {
 
 template <class T>
+concept Number = std::is_arithmetic_v<T>;
+
+template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
 constexpr std::int64_t checked_product(std::int64_t a, std::int64_t b, Site site) {

@@ -18,9 +18,6 @@ namespace detail_data {
 
 struct SlicesAccess;
 
-template <class T>
-concept Number = std::is_arithmetic_v<T>;
-
 /// A factor that elements of type `T` can take without losing its fraction.
 template <class Factor, class T>
 concept FactorFor = Number<Factor> && (std::floating_point<T> || std::integral<Factor>);

@@ -10,11 +10,6 @@ namespace loopgrad::detail {
 template <class E>
 using GivingWay = Operators<E>;
 
-template <class E>
-constexpr const E& given_value(const GivingWay<E>& operand) {
-  return static_cast<const E&>(operand);
-}
-
 /// Records an operation on `x` whose `expand` gives a value for each member of `Results`.
 template <class Results, Traceable V>
 constexpr Results record_results(Expand expand, const Site& site, const V& x) {

@@ -24,11 +24,6 @@ struct PlainNumber {
   constexpr PlainNumber(Number number) : value(static_cast<double>(number)) {}
 };
 
-template <class E>
-constexpr const E& as_expr(const Operators<E>& base) {
-  return static_cast<const E&>(base);
-}
-
 template <class Op, Elementwise... Vs>
 constexpr auto map_reals(const Site& site, const Vs&... operands) {
   return detail::map_elements<Op, Domain::real>(site, operands...);

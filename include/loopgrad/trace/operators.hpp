@@ -266,6 +266,11 @@ struct Operators : LocatedOperators<E> {
   }
 };
 
+template <class E>
+constexpr const E& as_expr(const Operators<E>& base) {
+  return static_cast<const E&>(base);
+}
+
 }  // namespace detail
 
 template <class A, class B>

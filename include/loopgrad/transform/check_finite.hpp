@@ -24,40 +24,7 @@ struct Lower {
   static consteval FrozenGraph run() { return interpreter::runnable(result_of<Derived>()); }
 };
 
-template <class Lowered>
-struct ScheduleLowered {
-  static consteval detail::Schedule run() { return scheduled(result_of<Lowered>().view()); }
-};
-
 }  // namespace pass
-
-/// The graph that the pass `Derived` makes of `Call`, for `interpreter::script_of`.
-template <class Call, class Derived>
-struct Interpretable {
-  using Lowered = pass::Lower<Derived>;
-  using Scheduled = pass::ScheduleLowered<Lowered>;
-  static constexpr interpreter::ScriptTable<interpreter::sizes_of(
-      pass::result_of<Lowered>(), pass::result_of<Scheduled>(), pass::result_of<Call>())>
-      table{pass::result_of<Lowered>(), pass::result_of<Scheduled>(), pass::result_of<Call>()};
-};
-
-template <class Held, int Count>
-const void* first_slot([[maybe_unused]] const Bank<Held, Count>& bank) {
-  if constexpr (Count == 0)
-    return nullptr;
-  else
-    return bank.slots;
-}
-
-template <class P, class... Ts>
-interpreter::InputBanks banks_of(const Inputs<P>& inputs) {
-  if constexpr (sizeof...(Ts) == 0) {
-    return banks_of<P, bool, std::int32_t, std::int64_t, float, double>(inputs);
-  } else {
-    return {{nullptr, detail::first_slot<Ts>(inputs.numbers)...},
-            {nullptr, detail::first_slot<const Ts*>(inputs.tensors)...}};
-  }
-}
 
 /// Notes the first element of a result that is not finite.
 template <class Result, class Report>
@@ -92,7 +59,8 @@ void explain_result([[maybe_unused]] Report& report, [[maybe_unused]] const Args
     Machine<Plan<BodyOn<Body, Args...>, TracedArgument<Args>...>> machine;
     const auto inputs = machine.template read<TracedArgument<Args>...>(args...);
     const interpreter::InputBanks banks = detail::banks_of(inputs);
-    const interpreter::Script script = interpreter::script_of<Interpretable<Call, pass::DeriveMarked<Call>>>();
+    const interpreter::Script script =
+        interpreter::script_of<Interpretable<Call, pass::Lower<pass::DeriveMarked<Call>>>>();
     interpreter::OriginFinder<Report>(script, banks).explain(report);
   }
 }

@@ -4,6 +4,7 @@
 #include <loopgrad/ops/flatten.hpp>
 #include <loopgrad/sparsity/assembler.hpp>
 #include <loopgrad/transform/forward_mode.hpp>
+#include <loopgrad/transform/interpretable.hpp>
 #include <loopgrad/transform/unit.hpp>
 #include <span>
 #include <utility>
@@ -91,21 +92,6 @@ struct FloatingCount {
 template <TraceableGroup V>
 using EntryType = ElementIn<decltype(detail::record_flatten(std::declval<V>()))>;
 
-template <class Call>
-struct ScheduleSimplified {
-  static consteval Schedule run() { return scheduled(pass::result_of<pass::Simplify<Call>>().view()); }
-};
-
-/// The simplified graph, for `interpreter::script_of`.
-template <class Call>
-struct SimplifiedScript {
-  using Simplified = pass::Simplify<Call>;
-  using Scheduled = ScheduleSimplified<Call>;
-  static constexpr interpreter::ScriptTable<interpreter::sizes_of(
-      pass::result_of<Simplified>(), pass::result_of<Scheduled>(), pass::result_of<Call>())>
-      table{pass::result_of<Simplified>(), pass::result_of<Scheduled>(), pass::result_of<Call>()};
-};
-
 /// `Body` is a `FlatProduct`.
 template <class T, class Body, class... Traced>
 class CompiledProduct final : public Product<T> {
@@ -120,7 +106,7 @@ class CompiledProduct final : public Product<T> {
   void bind(Int size, const Args&... args) {
     this->seed.assign(static_cast<std::size_t>(size), T{0});
     inputs_ = machine.template read<Traced..., Expr<T, dyn>>(args..., this->seed);
-    note_banks<bool, std::int32_t, std::int64_t, float, double>();
+    this->arguments = detail::banks_of(inputs_);
   }
 
   std::span<const T> run() override {
@@ -129,22 +115,13 @@ class CompiledProduct final : public Product<T> {
   }
 
   [[nodiscard]] const typename Product<T>::Outlined& outline() const override {
-    static const typename Product<T>::Outlined shared(interpreter::script_of<SimplifiedScript<Call>>(),
-                                                      P::counts.of(Storage::input_tensor, type_of<T>) - 1);
+    static const typename Product<T>::Outlined shared(
+        interpreter::script_of<Interpretable<Call, pass::Simplify<Call>>>(),
+        P::counts.of(Storage::input_tensor, type_of<T>) - 1);
     return shared;
   }
 
  private:
-  template <class E, class... Rest>
-  void note_banks() {
-    constexpr auto bank = static_cast<int>(type_of<E>);
-    if constexpr (P::counts.of(Storage::input_scalar, type_of<E>) > 0)
-      this->arguments.numbers[bank] = detail::slots_of<E>(inputs_.numbers);
-    if constexpr (P::counts.of(Storage::input_tensor, type_of<E>) > 0)
-      this->arguments.tensors[bank] = static_cast<const void*>(detail::slots_of<const E*>(inputs_.tensors));
-    if constexpr (sizeof...(Rest) > 0) note_banks<Rest...>();
-  }
-
   Inputs<P> inputs_;
   Tensor<T, dyn> result_;
 };

@@ -94,7 +94,7 @@ constexpr auto try_cholesky(const detail::GivingWay<A>& a, detail::Caller caller
   using T = detail::RealFor<detail::ElementIn<A>>;
   constexpr std::size_t n = detail::square_extent<A>();
   return detail::record_results<std::tuple<Expr<T, n, n>, Expr<bool>>>(
-      detail::expand_try_cholesky, caller.in("try_cholesky"), detail::lift_as<T>(detail::given_value(a)));
+      detail::expand_try_cholesky, caller.in("try_cholesky"), detail::lift_as<T>(detail::as_expr(a)));
 }
 
 template <>

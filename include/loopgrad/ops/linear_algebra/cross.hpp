@@ -42,7 +42,7 @@ constexpr auto cross(const detail::GivingWay<A>& a, B b, detail::Caller caller =
   using Result = detail::ExprOf<detail::WorkingType<detail::Domain::number, A, B>, shape.replacing(shape.rank - 1, 3)>;
   return detail::record_call<Result>(detail::expand_cross, caller.in("cross"),
                                      {shape.rank, detail::shape_in<A>.unit_axes(), detail::shape_in<B>.unit_axes()},
-                                     detail::given_value(a), b);
+                                     detail::as_expr(a), b);
 }
 
 }  // namespace loopgrad

@@ -110,7 +110,7 @@ template <Traceable A>
 constexpr auto det(const detail::GivingWay<A>& a, detail::Caller caller = detail::Caller::here()) {
   static_cast<void>(detail::square_extent<A>());
   return detail::record_call<Expr<detail::RealFor<detail::ElementIn<A>>>>(detail::expand_det, caller.in("det"), {},
-                                                                          detail::given_value(a));
+                                                                          detail::as_expr(a));
 }
 
 template <>

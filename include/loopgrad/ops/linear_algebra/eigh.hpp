@@ -47,7 +47,7 @@ constexpr auto eigh(const detail::GivingWay<A>& a, detail::Caller caller = detai
   using T = detail::RealFor<detail::ElementIn<A>>;
   constexpr std::size_t n = detail::square_extent<A>();
   return detail::record_results<std::tuple<Expr<T, n>, Expr<T, n, n>>>(detail::expand_eigh, caller.in("eigh"),
-                                                                       detail::lift_as<T>(detail::given_value(a)));
+                                                                       detail::lift_as<T>(detail::as_expr(a)));
 }
 
 template <>

@@ -53,7 +53,7 @@ template <Traceable A>
 constexpr auto expm(const detail::GivingWay<A>& a, detail::Caller caller = detail::Caller::here()) {
   constexpr std::size_t n = detail::square_extent<A>();
   return detail::record_call<Expr<detail::RealFor<detail::ElementIn<A>>, n, n>>(detail::expand_expm, caller.in("expm"),
-                                                                                {}, detail::given_value(a));
+                                                                                {}, detail::as_expr(a));
 }
 
 template <>

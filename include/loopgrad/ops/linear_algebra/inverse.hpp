@@ -20,7 +20,7 @@ template <Traceable A>
 constexpr auto inverse(const detail::GivingWay<A>& a, detail::Caller caller = detail::Caller::here()) {
   constexpr std::size_t n = detail::square_extent<A>();
   return detail::record_call<Expr<detail::RealFor<detail::ElementIn<A>>, n, n>>(
-      detail::expand_inverse, caller.in("inverse"), {}, detail::given_value(a));
+      detail::expand_inverse, caller.in("inverse"), {}, detail::as_expr(a));
 }
 
 }  // namespace loopgrad

@@ -71,8 +71,7 @@ constexpr auto qr(const detail::GivingWay<A>& a, detail::Caller caller = detail:
   using T = detail::RealFor<detail::ElementIn<A>>;
   using Extents = detail::MatrixExtents<A>;
   using Results = std::tuple<Expr<T, Extents::rows, Extents::thin>, Expr<T, Extents::thin, Extents::columns>>;
-  return detail::record_results<Results>(detail::expand_qr, caller.in("qr"),
-                                         detail::lift_as<T>(detail::given_value(a)));
+  return detail::record_results<Results>(detail::expand_qr, caller.in("qr"), detail::lift_as<T>(detail::as_expr(a)));
 }
 
 template <>

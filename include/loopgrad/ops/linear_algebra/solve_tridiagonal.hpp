@@ -99,8 +99,7 @@ constexpr auto solve_tridiagonal(const detail::GivingWay<Below>& below, Diagonal
                 "loopgrad: the right side must be a vector or matrix with as many rows as the system");
   using T = detail::WorkingType<detail::Domain::real, Below, Diagonal, Above, B>;
   return detail::record_call<detail::ExprOf<T, shape_in<B>.replacing(0, n)>>(
-      detail::expand_solve_tridiagonal, caller.in("solve_tridiagonal"), {}, detail::given_value(below), diagonal, above,
-      b);
+      detail::expand_solve_tridiagonal, caller.in("solve_tridiagonal"), {}, detail::as_expr(below), diagonal, above, b);
 }
 
 template <>

@@ -81,8 +81,7 @@ constexpr auto svd(const detail::GivingWay<A>& a, detail::Caller caller = detail
   using Extents = detail::MatrixExtents<A>;
   constexpr std::size_t k = Extents::thin;
   using Results = std::tuple<Expr<T, Extents::rows, k>, Expr<T, k>, Expr<T, k, Extents::columns>>;
-  return detail::record_results<Results>(detail::expand_svd, caller.in("svd"),
-                                         detail::lift_as<T>(detail::given_value(a)));
+  return detail::record_results<Results>(detail::expand_svd, caller.in("svd"), detail::lift_as<T>(detail::as_expr(a)));
 }
 
 template <>

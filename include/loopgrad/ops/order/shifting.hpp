@@ -68,7 +68,7 @@ constexpr auto pad(const detail::GivingWay<V>& x, const detail::LocatedIndex& be
                    const detail::LocatedIndex& after) {
   constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V>>();
   return detail::record_call<detail::ExprOf<detail::ElementIn<V>, detail::shape_in<V>.replacing(axis, dyn)>>(
-      detail::expand_pad, before.caller.in("pad"), {axis}, detail::given_value(x), detail::index_value(before),
+      detail::expand_pad, before.caller.in("pad"), {axis}, detail::as_expr(x), detail::index_value(before),
       detail::index_value(after));
 }
 
@@ -76,7 +76,7 @@ constexpr auto pad(const detail::GivingWay<V>& x, const detail::LocatedIndex& be
 template <int Axis = 0, Traceable V>
 constexpr auto roll(const detail::GivingWay<V>& x, const detail::LocatedIndex& by) {
   return detail::record_call<V>(detail::expand_roll, by.caller.in("roll"),
-                                {detail::checked_axis<Axis, detail::rank_in<V>>()}, detail::given_value(x),
+                                {detail::checked_axis<Axis, detail::rank_in<V>>()}, detail::as_expr(x),
                                 detail::index_value(by));
 }
 
@@ -92,7 +92,7 @@ constexpr auto update_slice(const detail::GivingWay<V>& x, const detail::Located
                 "loopgrad: update_slice needs a part with the tensor's rank, and its extents on the other axes; use "
                 "update for one row");
   return detail::record_call<V>(detail::expand_update_slice, begin.caller.in("update_slice"),
-                                {axis, detail::shape_in<Part>.unit_axes()}, detail::given_value(x),
+                                {axis, detail::shape_in<Part>.unit_axes()}, detail::as_expr(x),
                                 detail::index_value(begin), part);
 }
 

@@ -47,7 +47,7 @@ template <int Axis = -1, Traceable V>
 constexpr auto sort(const detail::GivingWay<V>& x) {
   return detail::record_call<V>(detail::expand_sort, {"sort", nullptr, 0},
                                 {detail::checked_axis<Axis, detail::rank_in<V>>(), op::Sort::values},
-                                detail::given_value(x));
+                                detail::as_expr(x));
 }
 
 /// The position along `Axis` that each element of `sort<Axis>(x)` had in `x`.
@@ -55,7 +55,7 @@ template <int Axis = -1, Traceable V>
 constexpr auto argsort(const detail::GivingWay<V>& x) {
   return detail::record_call<detail::ExprOf<std::int64_t, detail::shape_in<V>>>(
       detail::expand_sort, {"argsort", nullptr, 0},
-      {detail::checked_axis<Axis, detail::rank_in<V>>(), op::Sort::origins}, detail::given_value(x));
+      {detail::checked_axis<Axis, detail::rank_in<V>>(), op::Sort::origins}, detail::as_expr(x));
 }
 
 template <>

@@ -50,7 +50,7 @@ constexpr auto take_along(const detail::GivingWay<V>& x, Ids ids, detail::Caller
                 "axis with expand_dims, or use gather");
   return detail::record_call<detail::ExprOf<detail::ElementIn<V>, shape>>(
       detail::expand_take_along, caller.in("take_along"),
-      {axis, detail::shape_in<V>.unit_axes(), detail::shape_in<Ids>.unit_axes()}, detail::given_value(x), ids);
+      {axis, detail::shape_in<V>.unit_axes(), detail::shape_in<Ids>.unit_axes()}, detail::as_expr(x), ids);
 }
 
 }  // namespace loopgrad

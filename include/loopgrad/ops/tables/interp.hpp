@@ -53,7 +53,7 @@ constexpr auto record_interp(Caller caller, const V& x, const Xs& xs, const Ys& 
 template <Traceable V, Traceable Xs, Traceable Ys>
   requires(!detail::is_literal<Xs> && !detail::is_literal<Ys>)
 constexpr auto interp(const detail::GivingWay<V>& x, Xs xs, Ys ys, detail::Caller caller = detail::Caller::here()) {
-  return detail::record_interp(caller, detail::given_value(x), xs, ys);
+  return detail::record_interp(caller, detail::as_expr(x), xs, ys);
 }
 
 template <>

@@ -54,7 +54,7 @@ constexpr auto record_searchsorted(Caller caller, const Table& sorted, const V& 
 template <Traceable Table, Traceable V>
 constexpr auto searchsorted(const detail::GivingWay<Table>& sorted, V x,
                             detail::Caller caller = detail::Caller::here()) {
-  return detail::record_searchsorted(caller, detail::given_value(sorted), x);
+  return detail::record_searchsorted(caller, detail::as_expr(sorted), x);
 }
 
 template <>
