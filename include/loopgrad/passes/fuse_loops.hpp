@@ -11,10 +11,13 @@ namespace loopgrad::detail {
 class LoopPair {
  public:
   constexpr LoopPair(const Graph& graph, const ByNode<bool>& live, NodeId first)
-      : g_(graph), live_(live), first_(first) {
-    if (!has_plain_body(first) || !has_heavy_work() || !Independence(g_, live.items).holds(first)) return;
+      : g_(graph), live_(live), first_(first), waits_(graph.nodes.size) {
+    // All that lies between the two is looked at, so this bounds the steps.
+    constexpr int farthest = 8;
+    if (!has_plain_body(first) || !has_heavy_work()) return;
     const RegionId body = g_.region_of(first);
-    for (RegionId region{body + 1}; region < g_.regions.size && second_ == no_node; ++region)
+    for (RegionId region{body + 1}; region < g_.regions.size && region <= body + farthest && second_ == no_node;
+         ++region)
       if (const NodeId loop = g_.regions[region].owner; g_.is_loop(region) && live[loop] && may_undo(loop))
         second_ = loop;
     if (second_ != no_node && !can_join()) second_ = no_node;
@@ -66,9 +69,9 @@ class LoopPair {
   }
 
   constexpr bool can_join() {
-    if (!Independence(g_, live_.items).holds(second_)) return false;
+    Independence independence(g_, live_.items);
+    if (!independence.holds(first_) || !independence.holds(second_)) return false;
     const RegionId home = g_[first_].region;
-    while (waits_.size < g_.nodes.size) waits_.push(false);
     waits_[first_] = true;
     for (NodeId node{first_ + 1}; node <= g_.regions[g_.region_of(second_)].last; ++node) {
       const Vertex& v = g_.nodes.items[node];

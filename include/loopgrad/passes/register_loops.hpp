@@ -63,26 +63,29 @@ struct RegisterWork {
   }
 };
 
-/// `analysis` is that of the loop in registers.
-constexpr bool suits_registers(const Graph& g, const ByNode<bool>& live, const LaneAnalysis& analysis) {
+/// `analysis` is that of the loop in registers. A loop that suits takes its work from `operations_left`.
+constexpr bool suits_registers(const Graph& g, const ByNode<bool>& live, const LaneAnalysis& analysis,
+                               Int& operations_left) {
   constexpr Int fewest_operations = 12;
-  // The passes that follow must stay within the compiler's limits.
-  constexpr Int most_operations = 5000;
   constexpr Int most_transfers = 150;
   if (!analysis.gains()) return false;
   const RegisterWork work(g, live, analysis);
   if (work.has_large_tensors || work.operations < fewest_operations * (1 + work.lane_by_lane) ||
-      work.operations > most_operations || work.transfers > most_transfers)
+      work.operations > operations_left || work.transfers > most_transfers)
     return false;
-  if (kind_of_loop(g, analysis.loop()) == RegionKind::directions || (work.has_small_tensors && !work.has_recurrence))
-    return true;
-  return analysis.contents().size > LaneAnalysis::most_nodes_in_strips;
+  const bool suits = kind_of_loop(g, analysis.loop()) == RegionKind::directions ||
+                     (work.has_small_tensors && !work.has_recurrence) ||
+                     analysis.contents().size > LaneAnalysis::most_nodes_in_strips;
+  if (suits) operations_left -= work.operations;
+  return suits;
 }
 
 /// The outermost such loops, leaving out those inside a loop that runs in longer strips.
 constexpr Nodes register_loops(const Graph& g, const ByNode<bool>& live) {
   enum class Verdict : unsigned char { open, not_in_registers, taken };
   Nodes found;
+  // For all loops together, since the passes that follow must stay within the compiler's limits.
+  Int operations_left = 5000;
   Vector<Verdict, RegionId> verdicts(g.regions.size);
   for (RegionId region{1}; region < g.regions.size; ++region) {
     const RegionId parent = g.regions[region].parent;
@@ -94,7 +97,7 @@ constexpr Nodes register_loops(const Graph& g, const ByNode<bool>& live) {
     if (verdicts[parent] == Verdict::taken || !live[owner]) {
       verdicts[region] = Verdict::taken;
     } else if (g.is_loop(region)) {
-      const bool suits = suits_registers(g, live, LaneAnalysis(g, live, owner, Holding::in_registers));
+      const bool suits = suits_registers(g, live, LaneAnalysis(g, live, owner, Holding::in_registers), operations_left);
       verdicts[region] = suits ? Verdict::taken : Verdict::not_in_registers;
       if (suits) found.push(owner);
     }

@@ -86,7 +86,15 @@ class ScalarChoice {
       const NodeId base = v.in[op::View::base];
       return is_split(base) && g_[base].shape != no_axes && (v.op != code<op::View> || has_constant_starts(v));
     }
-    return can_split(node) && (marks_.items[node].is_inside || (prepared_.contains(v.region) && gains_outside(node)));
+    return can_split(node) &&
+           (marks_.items[node].is_inside || (left_outside_ > 0 && prepared_.contains(v.region) && gains_outside(node)));
+  }
+
+  [[nodiscard]] constexpr Int operations_of(const Vertex& v) const {
+    const Int size = g_.static_size(v.shape);
+    if (v.op == code<op::MatMul>) return 2 * size * g_[side_extent(g_, left_side(v), left_side(v).inner)].attribute;
+    if ((v.traits & trait::update) != 0U) return g_.static_size(g_[v.in[AnyUpdate::value]].shape);
+    return (v.traits & trait::elementwise) != 0U ? size : 0;
   }
 
   constexpr void choose(NodeId node) {
@@ -97,6 +105,7 @@ class ScalarChoice {
       return;
     }
     marks_.items[node].is_split = should_split(node);
+    if (marks_.items[node].is_split && !marks_.items[node].is_inside) left_outside_ -= operations_of(v);
     if (marks_.items[node].is_split) return;
     for (int k = 0; k < 3; ++k)
       if (k != AnyUpdate::value || (v.traits & trait::update) == 0U || !updates_by_elements(node))
@@ -107,6 +116,7 @@ class ScalarChoice {
   Nodes loops_;
   ByNode<Marks> marks_;
   Vector<RegionId> prepared_;  // the regions that hold a loop over directions
+  Int left_outside_ = 1500;    // operations that may still be split there, which bounds the steps
 };
 
 }  // namespace loopgrad::detail
