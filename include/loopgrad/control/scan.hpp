@@ -109,8 +109,9 @@ constexpr bool check_scan_body() {
                 "loopgrad: scan's body needs one parameter for each element of the state, and then one for the row");
   if constexpr (callable) {
     using Returned = typename StateParts<State>::template ResultWith<Body, Row>;
-    constexpr bool is_tuple = is_std_tuple<Returned> && TraceableGroup<Returned> &&
-                              requires { requires member_count<Returned> == StateParts<State>::count + 1; };
+    constexpr bool is_tuple = is_std_tuple<Returned> && TraceableGroup<Returned> && requires {
+      requires Group<Returned> && member_count<Returned> == StateParts<State>::count + 1;
+    };
     static_assert(is_tuple, "loopgrad: scan's body must return std::tuple{state..., y}");
     if constexpr (is_tuple) {
       using Output = Lifted<std::tuple_element_t<StateParts<State>::count, Returned>>;

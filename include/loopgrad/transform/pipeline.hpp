@@ -146,10 +146,10 @@ constexpr void verify_after([[maybe_unused]] pass::List<Passes...> passes) {
 
 template <bool Tried, class Pass>
 consteval bool check_pass() {
-  if constexpr (check_limits<Tried>(pass::List<Pass>{}))
+  if constexpr (pass::within_limit<Tried, Pass>)
     return check_diagnostic<outcome<Pass>.diagnostic>();
   else
-    return false;
+    return check_diagnostic<Diagnostic::too_large>();
 }
 
 /// The part with which a resumable pass finishes, or `void` after an error.
