@@ -149,7 +149,7 @@ consteval bool check_pass() {
   if constexpr (pass::within_limit<Tried, Pass>)
     return check_diagnostic<outcome<Pass>.diagnostic>();
   else
-    return check_diagnostic<Diagnostic::too_large>();
+    return check_size<pass::within_limit<Tried, Pass>>();
 }
 
 /// The part with which a resumable pass finishes, or `void` after an error.
