@@ -45,6 +45,18 @@ TEST_CASE("a multiple of a sparse gradient is returned as a tensor, and dense wo
   CHECK(mixed(1, 1) == 1);
 }
 
+TEST_CASE("where hides a singularity beside a sparse value") {
+  constexpr auto f = [](auto x, auto rows) { return sum(where(x > 0, rows * sqrt(x) + (sqrt(x) - rows), 0.0)); };
+  CHECK(lg::grad(f)(Table{{0, 4}, {0, 1}}, Rows({0}, {{2, 3}}, {2, 2})) == Table{{0, 1}, {0, 0.5}});
+}
+
+TEST_CASE("state that starts as zeros stays sparse beside a captured sparse value") {
+  constexpr auto f = [](auto rows) {
+    return sum(lg::for_loop(0, 2, [&](auto, auto v) { return 0.5 * (v + rows); }, zeros_like(rows)));
+  };
+  CHECK(lg::compile(f)(Rows({5}, {{1, 3}}, {vast, 2})) == 3);
+}
+
 TEST_CASE("a derivative by a sparse value has every row") {
   const lg::IndexedSlices<double, lg::dyn> x({1}, {5.0}, {3});
   constexpr auto f = [](auto v, auto w) { return dot(v, w); };

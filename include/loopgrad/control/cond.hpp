@@ -22,6 +22,7 @@ constexpr NodeId with_extents_of(Builder& g, RegionId branch, NodeId value, Node
 /// Whether one branch gives a sparse value, and the other one too, or zeros, which then become one.
 constexpr bool make_both_sparse(Builder& g, NodeId cond, NodeId& first, NodeId& second) {
   if (is_sparse_value(g, first) == is_sparse_value(g, second)) return is_sparse_value(g, first);
+  ++g.derivation.sparse_values;  // the other may be loop state that would stay sparse
   const bool is_first = is_sparse_value(g, second);
   NodeId& dense = is_first ? first : second;
   if (!is_all_zeros(g, dense)) return false;

@@ -43,11 +43,12 @@ class SparseStates {
   }
 
  private:
-  /// Rows that are added to a table leave it as the final value of a loop.
+  /// Rows that are added to a table leave it as the final value of a loop, which may then be scaled or passed on.
   constexpr bool may_become_sparse(int k, NodeId next) {
     while (is_relabelling(g_, next)) next = g_[next].in[op::View::base];
     return is_all_zeros(g_, initial_[k]) &&
-           (is_sparse_value(g_, next) || g_.is<op::Final>(next) || g_.is<op::Merge>(next));
+           (is_sparse_value(g_, next) || g_.is<op::Final>(next) || g_.is<op::Merge>(next) || g_.is<op::State>(next) ||
+            g_.has(next, trait::elementwise));
   }
 
   Builder& g_;

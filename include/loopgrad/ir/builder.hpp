@@ -26,6 +26,7 @@ class Builder : public Graph {
  public:
   const Rewrites rewrites;
   Derivation derivation;
+  Nodes dense_forms;  // in pairs: a result of sparse arithmetic, and the same as an elementwise node
   RegionId current = root_region;
   int site = 0;
   NodeId insert_before = no_node;  // if set, new nodes go before this closed loop

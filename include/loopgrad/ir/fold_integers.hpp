@@ -6,9 +6,12 @@
 
 namespace loopgrad::detail {
 
-/// In elementwise.hpp, which folds what it builds.
-constexpr NodeId elementwise(Builder& g, Opcode operation, Type type, NodeId a, NodeId b = no_node, NodeId c = no_node,
-                             Int attribute = 0);
+constexpr NodeId fold_integers(Builder& g, Opcode operation, Type type, NodeId a, NodeId b, NodeId c);
+
+constexpr NodeId integer_operation(Builder& g, Opcode operation, Type type, NodeId a, NodeId b) {
+  const NodeId folded = fold_integers(g, operation, type, a, b, no_node);
+  return folded != no_node ? folded : g.make(operation, type, no_axes, a, b);
+}
 
 constexpr bool is_argument_extent(const Vertex& v) {
   return v.op == code<op::Input> && v.in[op::Input::is_extent] != no_node;
@@ -109,9 +112,10 @@ constexpr NodeId cancel_difference(Builder& g, Type type, NodeId a, NodeId b) {
   if (operation != g[b].op || (operation != code<op::Add> && operation != code<op::Mul>)) return no_node;
   const bool share_left = a_left == b_left;
   if (!share_left && a_right != b_right) return no_node;
-  const NodeId rest = elementwise(g, code<op::Sub>, type, share_left ? a_right : a_left, share_left ? b_right : b_left);
+  const NodeId rest =
+      integer_operation(g, code<op::Sub>, type, share_left ? a_right : a_left, share_left ? b_right : b_left);
   if (operation == code<op::Add>) return rest;
-  return elementwise(g, code<op::Mul>, type, rest, share_left ? a_left : a_right);
+  return integer_operation(g, code<op::Mul>, type, rest, share_left ? a_left : a_right);
 }
 
 constexpr bool is_within_counted_loop(const Graph& g, NodeId index, NodeId bound) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <loopgrad/derive/rule_table.hpp>
 #include <loopgrad/ops/require.hpp>
 #include <loopgrad/runtime/array_ref.hpp>
 #include <loopgrad/runtime/number_text.hpp>

@@ -61,8 +61,10 @@ constexpr NodeId build_elementwise(Replay& replay, const Entry& entry, Int attri
     operands[1] = checked_divisor(g, operands[1]);
   if (operation == code<op::Where> && g[operands[0]].shape == no_axes)
     if (const NodeId table = select_writes(g, operands[0], operands[1], operands[2])) return table;
-  if (g.derivation.sparse_values > 0)
+  if (g.derivation.sparse_values > 0) {
     if (const NodeId sparse = sparse_elementwise(g, operation, operands[0], operands[1])) return sparse;
+    for (NodeId& operand : operands) operand = dense_form(g, operand);
+  }
   if (g.derivation.pending > 1)
     if (const NodeId square = squared_length(g, operation, operands[0], operands[1]))
       return broadcast(g, square, g.list(shape));
@@ -74,9 +76,11 @@ constexpr NodeId expand_elementwise(Replay& replay, const Entry& entry) { return
 /// Floating operands that need neither converting nor stretching.
 template <class Op>
 constexpr NodeId expand_plain(Replay& replay, const Entry& entry) {
-  const NodeId operands[] = {replay.operand(entry, 0), entry.operand_count > 1 ? replay.operand(entry, 1) : no_node};
-  if (replay.g.derivation.sparse_values > 0)
+  NodeId operands[] = {replay.operand(entry, 0), entry.operand_count > 1 ? replay.operand(entry, 1) : no_node};
+  if (replay.g.derivation.sparse_values > 0) {
     if (const NodeId sparse = sparse_elementwise(replay.g, code<Op>, operands[0], operands[1])) return sparse;
+    for (NodeId& operand : operands) operand = dense_form(replay.g, operand);
+  }
   if (replay.g.derivation.pending > 1)
     if (const NodeId square = squared_length(replay.g, code<Op>, operands[0], operands[1])) return square;
   return elementwise(replay.g, code<Op>, entry.type, operands[0], operands[1]);

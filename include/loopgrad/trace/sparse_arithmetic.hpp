@@ -35,6 +35,7 @@ struct OnRowsAlone {
 template <class Op, bool StaysSparse>
 struct AddsRows {
   static constexpr NodeId build(Builder& g, NodeId left, NodeId right) {
+    ++g.derivation.sparse_values;  // `left` may be loop state that would stay sparse
     RowSet added = rows_of(g, right);
     if constexpr (std::same_as<Op, op::Sub>) added.rows = compute<op::Neg>(g, added.rows);
     if (!StaysSparse && !is_all_zeros(g, left)) return with_rows_added(g, left, added, false);
@@ -93,9 +94,30 @@ constexpr NodeId sparse_among(Builder& g, Opcode operation, NodeId left, NodeId 
   return no_node;
 }
 
+/// What an elementwise operation on whole tables reads for `node`. The mask of a `where` passes through elementwise
+/// nodes, but not through a loop over rows.
+constexpr NodeId dense_form(Builder& g, NodeId node) {
+  NodeId base = node;
+  while (is_relabelling(g, base)) base = g[base].in[op::View::base];
+  for (int k = 0; k < g.dense_forms.size; k += 2)
+    if (g.dense_forms[k] == base) {
+      const NodeId form = g.dense_forms[k + 1];
+      return base == node ? form : relabel(g, form, g[node].shape, map_of(g, node).guard);
+    }
+  return node;
+}
+
 /// An elementwise operation at the cost of a sparse operand's rows; or none.
 constexpr NodeId sparse_elementwise(Builder& g, Opcode operation, NodeId left, NodeId right) {
-  return sparse_among<op::Add, op::Sub, op::Mul, op::Div, op::Neg, op::Square, op::Abs>(g, operation, left, right);
+  const NodeId result =
+      sparse_among<op::Add, op::Sub, op::Mul, op::Div, op::Neg, op::Square, op::Abs>(g, operation, left, right);
+  if (result != no_node && g.derivation.pending > 0) {
+    const NodeId first = dense_form(g, left);
+    const NodeId form = elementwise(g, operation, g[result].type, first, dense_form(g, right));
+    g.dense_forms.push(result);
+    g.dense_forms.push(form);
+  }
+  return result;
 }
 
 }  // namespace loopgrad::detail

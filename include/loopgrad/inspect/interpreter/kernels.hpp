@@ -3,6 +3,7 @@
 
 #include <loopgrad/inspect/interpreter/call_arguments.hpp>
 #include <loopgrad/ir/callee.hpp>
+#include <loopgrad/ops/arithmetic.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <loopgrad/tree/rule.hpp>
 #include <utility>
