@@ -33,6 +33,7 @@ struct Simplify<Record<F, Args...>> {
 template <class... Parts>
 char unevaluated(const Parts&... parts);
 #pragma clang diagnostic ignored "-Wkeyword-macro"
+#pragma clang diagnostic ignored "-Wunneeded-internal-declaration"
 #define static_assert(...) static_assert(sizeof(unevaluated(__VA_ARGS__)) == 1)  // NOLINT(*-identifier-naming)
 
 #endif
