@@ -168,6 +168,37 @@ TEST_CASE("Vectorise gives the scalars of an independent loop an axis") {
   CHECK(after.rank_of(after.outputs[0]) == 0);
 }
 
+TEST_CASE("FuseLoops makes one loop of a sum and its gradient") {
+  Builder g = empty_graph();
+  const NodeId xs = vector_input(g, 0);
+  derive(g, [&](NodeId w) {
+    g.outputs.push(sum_over(g, xs, [&](NodeId x) { return compute<op::Exp>(g, compute<op::Mul>(g, w, x)); }));
+    return g.outputs[0];
+  });
+  const Builder before = simplified(g);
+  CHECK(count_of<op::While>(before) == 2);
+  const Builder after = with_loops_fused(before);
+  CHECK(is_sound(after));
+  CHECK(after.parent_of(only<op::Exp>(after)) == only<op::While>(after));
+}
+
+TEST_CASE("FuseRows makes a loop of two sums over short rows, and Scalarise splits those rows") {
+  Builder g = empty_graph();
+  const NodeId shape = g.list({trip_count(g), g.integer(4)});
+  const NodeId x = g.make(code<op::Input>, Type::float64, shape, no_node);
+  const NodeId lengths = unreduce(g, total(g, compute<op::Square>(g, x), 1), shape, 1);
+  g.outputs.push(total(g, compute<op::Exp>(g, compute<op::Div>(g, x, lengths)), 1));
+  const Builder by_rows = with_rows_fused(simplified(g));
+  CHECK(is_sound(by_rows));
+  CHECK(by_rows.parent_of(only<op::Exp>(by_rows)) == only<op::While>(by_rows));
+  CHECK(by_rows.rank_of(only<op::Exp>(by_rows)) == 1);
+
+  const Builder split = scalarised(by_rows);
+  CHECK(is_sound(split));
+  CHECK(count_of<op::Exp>(split) == 4);
+  CHECK(split.rank_of(widest<op::Exp>(split)) == 0);
+}
+
 std::unique_ptr<const Schedule> schedule_of(const Graph& g) {
   return std::unique_ptr<const Schedule>(new Schedule(scheduled(g)));  // `make_unique` would copy it from the stack
 }
