@@ -36,8 +36,7 @@ std::unique_ptr<Runner> new_runner([[maybe_unused]] const F& fn) {
 template <class Runner>
 class Pool {
  public:
-  template <Transformable F>
-  explicit Pool(const F& fn) : make_([fn] { return python::new_runner<Runner>(fn); }) {}
+  explicit Pool(std::function<std::unique_ptr<Runner>()> make) : make_(std::move(make)) {}
 
   std::unique_ptr<Runner> take() {
     const std::scoped_lock lock(mutex_);
@@ -82,7 +81,8 @@ class Binding {
   using Names = std::array<const char*, sizeof...(Args)>;
 
   template <Transformable F>
-  Binding(const F& fn, const std::string& function, const Names& names) : pool_(fn) {
+  Binding(const F& fn, const std::string& function, const Names& names)
+      : pool_([fn] { return python::new_runner<Runner>(fn); }) {
     for (std::size_t k = 0; k < names.size(); ++k) {
       const std::string position = std::to_string(k);
       keywords_[k] = names[k] == nullptr ? "arg" + position : names[k];

@@ -96,6 +96,13 @@ LOOPGRAD_MATH_INLINE inline V by_xsimd(Function function, V x) {
 #endif
 }
 
+/// xsimd converts the exponent to an integer, which is undefined if it is huge or NaN. Such lanes take `Scalar`.
+template <auto Scalar, class Function, RealBatch V>
+LOOPGRAD_MATH_INLINE inline V exponential_by_xsimd(Function function, V x) {
+  const auto is_served = math::abs(x) < V(fast::exponent_bias<V> - 2);
+  return math::or_else<Scalar>(is_served, math::by_xsimd(function, simd::select(is_served, x, V(0))), x);
+}
+
 template <RealBatch V>
 V asin(V x) {
   return math::by_xsimd([](auto v) { return xsimd::asin(v); }, x);
@@ -113,12 +120,12 @@ V atan(V x) {
 
 template <RealBatch V>
 V sinh(V x) {
-  return math::by_xsimd([](auto v) { return xsimd::sinh(v); }, x);
+  return math::exponential_by_xsimd<math::sinh<Element<V>>>([](auto v) { return xsimd::sinh(v); }, x);
 }
 
 template <RealBatch V>
 V cosh(V x) {
-  return math::by_xsimd([](auto v) { return xsimd::cosh(v); }, x);
+  return math::exponential_by_xsimd<math::cosh<Element<V>>>([](auto v) { return xsimd::cosh(v); }, x);
 }
 
 template <RealBatch V>
@@ -139,8 +146,7 @@ V acosh(V x) {
 
 template <RealBatch V>
 V exp2(V x) {
-  const auto is_normal = math::abs(x) < V(fast::exponent_bias<V> - 2);
-  return math::or_else<math::exp2<Element<V>>>(is_normal, math::by_xsimd([](auto v) { return xsimd::exp2(v); }, x), x);
+  return math::exponential_by_xsimd<math::exp2<Element<V>>>([](auto v) { return xsimd::exp2(v); }, x);
 }
 
 template <RealBatch V>
