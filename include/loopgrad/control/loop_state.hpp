@@ -121,7 +121,10 @@ template <class Body, class State, class... Before>
 constexpr auto failed_state() {
   if constexpr (StateParts<State>::template accepts<Body, Before...>) {
     using Next = typename StateParts<State>::template Result<Body, Before...>;
-    return placeholders<std::conditional_t<Fit<State, Next>::mismatch == Mismatch::structure, State, Next>>();
+    // A scalar that the body widens was probably meant as a loss.
+    constexpr bool keeps_state = Fit<State, Next>::mismatch == Mismatch::structure ||
+                                 std::is_same_v<State, Expr<double>> || std::is_same_v<State, Expr<float>>;
+    return placeholders<std::conditional_t<keeps_state, State, Next>>();
   } else {
     return placeholders<State>();
   }

@@ -221,10 +221,12 @@ consteval auto plan_of() {
 
 template <class F, class... Args>
 consteval auto make_plan() {
-  if constexpr (check_traces<F, Args...>())
-    return plan_of<pass::Record<F, Args...>>();
-  else
+  if constexpr (!check_traces<F, Args...>())
     return NoPlan{};
+  else if constexpr (!can_derive<pass::Record<F, Args...>>())  // Asked here too, for a shorter error.
+    return NoPlan{};
+  else
+    return plan_of<pass::Record<F, Args...>>();
 }
 
 template <class F, class... Args>
