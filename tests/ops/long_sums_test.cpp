@@ -139,8 +139,10 @@ TEST_CASE("spilled rows go back to their own places, call after call") {
   constexpr std::int64_t repeats[] = {0, 100, 0, 0, 900};
   for (int call = 0; call < 2; ++call) {
     const auto& sums = executor(table, ids, rows);
-    for (std::int64_t k = 0; k < sums.size(); ++k)
-      CHECK(sums.data()[k] == static_cast<float>(1 + (repeats[k / 50] * (k % 50))));
+    for (std::int64_t k = 0; k < sums.size(); ++k) {
+      const std::int64_t expected = 1 + (repeats[k / 50] * (k % 50));
+      CHECK(sums.data()[k] == static_cast<float>(expected));
+    }
   }
 }
 
