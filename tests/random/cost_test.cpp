@@ -100,6 +100,43 @@ TEST_CASE("a table that both branches read and update") {
   });
 }
 
+/// `cell(i, table, total)` along a vector. The gradient must also be right, since the old table is read in other ways.
+template <class Cell>
+void check_reads_old_table(Cell /*cell*/) {
+  constexpr auto f = [](auto x) {
+    auto [table, total] = lg::for_loop(1, x.size(), Cell{}, std::tuple{x, 0.0});
+    return sum(table) + total;
+  };
+  check_all_are_linear<Vector>(f);
+  CHECK(lg::check_gradient(f, wave(Vector(9), 1)));
+}
+
+constexpr auto old_element_in_branch = [](auto i, auto t, auto s) {
+  auto next = update(t, i, sin(t[i] + s));
+  return std::tuple{next, lg::cond(next[i] > 0, [&] { return s + t[i] * t[i - 1]; }, [&] { return s / 2; })};
+};
+
+TEST_CASE("the old table, in a branch after its update") {
+  check_reads_old_table(old_element_in_branch);
+  const auto run = lg::compile(
+      [](auto x) { return std::get<1>(lg::for_loop(1, x.size(), old_element_in_branch, std::tuple{x, 0.0})); });
+  CHECK(run(Vector{2, 1, 0.5}) == near(2 + (0.5 * std::sin(1.0))));
+}
+
+TEST_CASE("the old table, after a branch that updates it") {
+  check_reads_old_table([](auto i, auto t, auto s) {
+    auto next = lg::cond(t[i] > 0, [&] { return update(t, i, sin(t[i] + s)); }, [&] { return t; });
+    return std::tuple{next, s / 2 + t[i - 1] * t[i]};
+  });
+}
+
+TEST_CASE("the old table, at an index from the new one") {
+  check_reads_old_table([](auto i, auto t, auto s) {
+    auto next = update(update(t, i, sin(t[i] + s)), i - 1, s);
+    return std::tuple{next, s / 2 + t[where(next[i] > 0, i, i - 1)]};
+  });
+}
+
 TEST_CASE("an element that is written through its row") {
   check_all_are_linear<Cube>([](auto c) {
     auto line = [&](auto i, auto j, auto table) {

@@ -89,8 +89,8 @@ class Visit:
         if test:
             either = lambda env, new=written: env[(new if test.evaluate(env) else table).name]
             written = scope.define(self.shape, f"where({test.text}, {written}, {table})", either)
-        # An element of the old table is still read after the update.
-        total = self.add(scope, state, 0)[-1] if scope.chance(0.15) else state[-1]
+        # Elements of the old table are still read after the update, perhaps in a branch.
+        total = self.add(scope, state, self.random.randint(0, 1))[-1] if scope.chance(0.25) else state[-1]
         return [*state[:slot], written, *state[slot + 1 : -1], total]
 
     def add(self, scope, state, budget=1):

@@ -17,11 +17,22 @@ constexpr bool can_precede(const Graph& g, NodeId node, NodeId update, int& budg
   return true;
 }
 
+/// The node of `region` that changes `tensor`: an update, or a branch or loop that holds one; or none.
+constexpr NodeId changer_in(const Graph& g, NodeId tensor, RegionId region) {
+  NodeId changer = g[tensor].overwriter;
+  if (g.is<op::State>(changer) && region != root_region)
+    changer = g.parent_of(changer);
+  else if (!g.has(changer, trait::update))
+    return no_node;
+  while (g[changer].region > region) changer = g.parent_of(changer);
+  return g[changer].region == region ? changer : no_node;
+}
+
 /// Whether a read in `region`, at the indices that `starts` lists, can run before the update that `tensor` has had.
 constexpr bool can_read_early(const Graph& g, NodeId tensor, NodeId starts, RegionId region) {
-  const NodeId update = g[tensor].overwriter;
+  const NodeId changer = changer_in(g, tensor, region);
   int budget = 64;
-  return g.has(update, trait::update) && g[update].region == region && can_precede(g, starts, update, budget);
+  return changer != no_node && can_precede(g, starts, changer, budget);
 }
 
 }  // namespace loopgrad::detail

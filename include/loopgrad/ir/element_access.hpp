@@ -29,6 +29,33 @@ constexpr NodeId without_reshape(Builder& g, NodeId element) {
   return view(g, g[reshaped].in[op::Reshape::base], map, no_axes);
 }
 
+/// Whether `table` is a loop's state, perhaps with some changes.
+constexpr bool is_carried(const Graph& g, NodeId table) {
+  while (g.has(table, trait::update)) table = g[table].in[AnyUpdate::base];
+  return g.is<op::State>(table) || g.is<op::Merge>(table) || (g.is<op::Final>(table) && g[table].region != root_region);
+}
+
+/// An element of a table that a loop has changed since, and which cannot be read before that change, because the read
+/// is in a branch or needs the new table. It comes from the new table, unless it is the very element that was replaced.
+constexpr NodeId through_update(Builder& g, NodeId element) {
+  if (!g.is<op::View>(element) || g[element].shape != no_axes) return element;
+  const NodeId table = g[element].in[op::View::base];
+  const NodeId change = g[table].overwriter;
+  if (!g.has(change, trait::update) || change > element || g[g[change].in[AnyUpdate::value]].shape != no_axes ||
+      !g.encloses(g[change].region, g.current) || !is_carried(g, table) ||
+      can_read_early(g, table, g[element].in[op::View::starts], g.current))
+    return element;
+  const IndexMap written = map_of(g, change);
+  const IndexMap read = map_of(g, element);
+  const RegionId here = g.enter(g[change].region);
+  const NodeId replaced = view(g, table, written, no_axes);
+  g.current = here;
+  NodeId is_replaced = g.boolean(true);
+  for (int axis = 0; axis < read.rank; ++axis)
+    is_replaced = compute<op::And>(g, is_replaced, compute<op::Equal>(g, read.start[axis], written.start[axis]));
+  return select(g, is_replaced, replaced, through_update(g, view(g, change, read, no_axes)));
+}
+
 /// `base` with `part` written through `map`. If that is the same part with a few changes, only those are written.
 constexpr NodeId write_part(Builder& g, NodeId base, const IndexMap& map, NodeId part) {
   Nodes changes;

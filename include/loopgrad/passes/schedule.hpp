@@ -83,11 +83,12 @@ class Scheduler {
   }
 
   [[nodiscard]] constexpr NodeId update_before(NodeId view) const {
-    return nodes_[nodes_[view].in[op::View::base]].overwriter;
+    return changer_in(g_, nodes_[view].in[op::View::base], nodes_[view].region);
   }
 
   [[nodiscard]] constexpr bool is_early_read(NodeId view) const {
     const Vertex& v = nodes_[view];
+    if (nodes_[v.in[op::View::base]].overwriter == no_node) return false;
     const NodeId update = update_before(view);
     if (update == no_node || update > view || !live_[update] || is_whole(v)) return false;
     for (NodeId rest = v.shape; rest != no_axes; rest = g_.tail(rest))
@@ -98,10 +99,10 @@ class Scheduler {
   constexpr void add_with_early_reads(const Nodes& members, const Nodes& reads) {
     ByNode<bool> is_added(g_.nodes.size);
     for (int k = members.size - 1; k >= 0; --k) {
-      if (g_.has(members[k], trait::update))
+      if (g_.has(members[k], trait::update | trait::construct))
         for (const NodeId read : reads)
           if (update_before(read) == members[k]) add_before(members[k], read, is_added);
-      if (!is_added[members[k]]) add(members[k]);
+      if (!std::exchange(is_added[members[k]], true)) add(members[k]);
     }
   }
 

@@ -11,6 +11,13 @@
 namespace loopgrad {
 namespace detail {
 
+/// libc++ marks `isnan(double)` in a way that makes clang convert its argument even when another overload wins.
+#ifdef _LIBCPP_VERSION
+inline constexpr bool converts_for_losing_overloads = true;
+#else
+inline constexpr bool converts_for_losing_overloads = false;
+#endif
+
 template <class V>
 constexpr bool check_index() {
   constexpr bool is_integer = TraceableInteger<V>;
@@ -63,7 +70,7 @@ constexpr NodeId checked_row(Builder& g, NodeId base, NodeId index, bool gather)
   IndexMap map = row_map(g.rank_of(base), compute<op::CheckIndex>(g, index, g.extent(base, 0)));
   map.gather = gather;
   const NodeId part = view(g, base, map, g.tail(g[base].shape));
-  return gather ? part : without_reshape(g, part);
+  return through_update(g, gather ? part : without_reshape(g, part));
 }
 
 constexpr NodeId expand_row(Replay& replay, const Entry& entry) {
@@ -110,7 +117,8 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
     static_assert(detail::never<V>, "loopgrad: x[i] = v does not change x; write x = update(x, i, v)");
   }
 
-  constexpr explicit(detail::needs_location<Expr>) operator T() const noexcept(detail::refuse_number<T>())
+  constexpr explicit(detail::needs_location<Expr> || detail::converts_for_losing_overloads) operator T() const
+      noexcept(detail::refuse_number<T>())
     requires(rank == 0)
   {
     return T{};
