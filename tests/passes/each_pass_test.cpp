@@ -44,8 +44,9 @@ double value_of(const Graph& g, NodeId node, double x) {
 /// Makes the gradient of `f` at the first input an output.
 template <class F>
 void derive(Builder& g, F f) {
-  static const RuleTable<GraphOpcodes> table;
+  static RuleTable<GraphOpcodes> table;
   g.derivation.rules = table.rules;
+  load_rule<op::Sin>(g);
   Nodes inputs;
   Nodes outputs;
   Nodes seeds;

@@ -21,6 +21,10 @@ namespace detail_data {
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
 
+/// `T`, but compiled only where the template that has the parameter `Later` is used, and not wherever it is declared.
+template <class Later, class T>
+using Late = std::conditional_t<std::is_void_v<Later*>, Later, T>;
+
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 

@@ -45,6 +45,8 @@ constexpr void sum_rows(const float* rows, std::int64_t width, Position first, P
 /// A gradient of the dense shape `Rows, Rest...` in which only some rows are present; the others are zero.
 template <Element T, std::size_t Rows, std::size_t... Rest>
 class IndexedSlices {
+  using Index = detail_data::Late<T, std::int64_t>;
+
  public:
   using value_type = T;
   using values_type = Tensor<T, dyn, Rest...>;
@@ -77,7 +79,7 @@ class IndexedSlices {
   }
 
   /// Ascending and unique.
-  [[nodiscard]] constexpr std::span<const std::int64_t> indices() const noexcept {
+  [[nodiscard]] constexpr std::span<const Index> indices() const noexcept {
     return {indices_.data(), static_cast<std::size_t>(indices_.size())};
   }
 
@@ -140,15 +142,14 @@ class IndexedSlices {
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
                                                       const IndexedSlices& slices) {
     out << "{indices: " << slices.indices_ << ", values: " << slices.values_ << ", dense_shape: ";
-    detail_data::print_nested(out, slices.dense_shape().data(), std::array<std::int64_t, 1>{rank}.data(), 1);
+    detail_data::print_nested(out, slices.dense_shape().data(), std::array<Index, 1>{rank}.data(), 1);
     return out << '}';
   }
 
  private:
   friend struct detail_data::SlicesAccess;
 
-  [[nodiscard]] constexpr shape_type resolve_shape(const Tensor<std::int64_t, dyn>& given,
-                                                   detail_data::Site site) const {
+  [[nodiscard]] constexpr shape_type resolve_shape(const Tensor<Index, dyn>& given, detail_data::Site site) const {
     shape_type extents = dense_shape();
     const auto count = static_cast<std::size_t>(given.size());
     const std::int64_t* next = given.data();
@@ -269,7 +270,7 @@ class IndexedSlices {
     return total;
   }
 
-  Tensor<std::int64_t, dyn> indices_;
+  Tensor<Index, dyn> indices_;
   values_type values_;
   std::int64_t dense_rows_ = Rows == dyn ? 0 : static_cast<std::int64_t>(Rows);
 };

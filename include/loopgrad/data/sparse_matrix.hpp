@@ -14,6 +14,8 @@ namespace loopgrad {
 /// Row `r` has the entries from `row_starts()[r]` up to `row_starts()[r + 1]`; all others are zero.
 template <std::floating_point T>
 class SparseMatrix {
+  using Index = detail_data::Late<T, std::int64_t>;
+
  public:
   using value_type = T;
 
@@ -37,8 +39,8 @@ class SparseMatrix {
   /// How many entries are stored, whatever their values.
   [[nodiscard]] std::int64_t non_zeros() const noexcept { return values_.size(); }
 
-  [[nodiscard]] std::span<const std::int64_t> row_starts() const noexcept { return span_of(row_starts_); }
-  [[nodiscard]] std::span<const std::int64_t> column_indices() const noexcept { return span_of(column_indices_); }
+  [[nodiscard]] std::span<const Index> row_starts() const noexcept { return span_of(row_starts_); }
+  [[nodiscard]] std::span<const Index> column_indices() const noexcept { return span_of(column_indices_); }
   [[nodiscard]] std::span<const T> values() const noexcept { return span_of(values_); }
   [[nodiscard]] std::span<T> values() noexcept { return span_of(values_); }
 

@@ -117,9 +117,7 @@ struct PullBack {
     using Op = typename Differentiated<Tag>::type;
     if constexpr (!(mentions<Children, Operand<K>> || ...) || PassesNothingBack<Op>) {
       return Nought{};
-    } else if constexpr (!requires {
-                           requires decltype(hana::length(Gradient<Op>::rule))::value == sizeof...(Children);
-                         }) {
+    } else if constexpr (!HasRuleOfLength<Op, sizeof...(Children)>) {
       static_assert(PassesNothingBack<Op>,
                     "loopgrad: derivative needs a Gradient with a rule for this operation, of one tree an operand");
       return Nought{};

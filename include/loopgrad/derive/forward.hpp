@@ -77,9 +77,9 @@ class Forward {
     cloner_.copy(node);
     for (int direction = 0; direction < directions && active_.items[node] && v.type != Type::none; ++direction) {
       if (masks_.size > 0) pass_masks(node, v, direction);
-      const NodeId value = rule.form == Rule::Form::elementwise    ? propagate(node, v, direction)
+      const NodeId value = rule.form == Rule::Form::structural     ? rule.forward(*this, node, direction)
                            : rule.form == Rule::Form::seen_through ? tangent(v.in[AnyWrapper::value], direction)
-                                                                   : rule.forward(*this, node, direction);
+                                                                   : propagate(node, v, direction);
       tangents_.items[(direction * active_.size) + node] = value == no_node     ? no_node
                                                            : v.shape != no_axes ? relabel(g, value, primal_shape(node))
                                                            : g.is_number(value, 0) ? no_node

@@ -35,11 +35,12 @@ class Forward;
 struct SeenThrough {};
 
 /// A row of the table. A `Gradient` takes one of these forms:
-///   elementwise  `rule`, a tuple with a tree for each operand; or `partial<Position>(g, inputs)`, which builds one
-///   structural   `reverse(r, node)` and `forward(f, node, direction)`; for a call, `forward(f, call, result,
-///   direction)` none         it derives from `NoGradient`
+///   elementwise  `rule`, a tuple with a tree for each operand; or `trees`, which returns that; or
+///                `partial<Position>(g, inputs)`, which builds one
+///   structural   `reverse(r, node)` and `forward(f, node, direction)`; a call's `forward` also takes which result
+///   none         it derives from `NoGradient`
 struct Rule {
-  enum class Form : unsigned char { none, seen_through, elementwise, structural };
+  enum class Form : unsigned char { none, seen_through, unloaded, elementwise, structural };
 
   Form form;
   Partial partials[3];
@@ -91,6 +92,26 @@ constexpr Rule rule_for() {
   }
 }
 
+/// Stands for a rule that is `on_demand` until it is loaded. It is not `constexpr`, so the compiler stops at a call.
+[[noreturn]] inline Term loopgrad_made_an_operation_without_loading_its_rule(Builder& /*g*/, const RuleInputs& /*in*/) {
+  raise<Error>({"derivative", nullptr, 0}, "an operation was made without load_rule");
+}
+
+inline constexpr Partial unloaded = loopgrad_made_an_operation_without_loading_its_rule;
+
+template <class Op>
+constexpr Rule first_rule_for() {
+  if constexpr (HasTrait<Op, trait::on_demand> && HasGradient<Op>)
+    return {Rule::Form::unloaded, {unloaded, unloaded, unloaded}, nullptr, nullptr, nullptr};
+  else
+    return rule_for<Op>();
+}
+
+template <class Op>
+constexpr void load_rule(Builder& g) {
+  if (Rule& rule = g.derivation.rules[code<Op>]; rule.form == Rule::Form::unloaded) rule = rule_for<Op>();
+}
+
 using GraphOpcodes = std::make_integer_sequence<int, graph_operation_count>;
 
 /// Instantiate it only once every `Gradient` has been declared.
@@ -99,7 +120,7 @@ struct RuleTable;
 
 template <int... Codes>
 struct RuleTable<std::integer_sequence<int, Codes...>> {
-  Rule rules[sizeof...(Codes)] = {rule_for<OperationAt<Codes>>()...};
+  Rule rules[sizeof...(Codes)] = {first_rule_for<OperationAt<Codes>>()...};
 };
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/ir/elementwise.hpp>
+#include <loopgrad/trace/map_elements.hpp>
 #include <loopgrad/tree/rule.hpp>
 
 namespace loopgrad::detail {
@@ -49,10 +50,10 @@ struct RuleBuilder {
   template <class Op, std::size_t... Is, class... Children>
   static constexpr NodeId build_node(Builder& g, const RuleInputs& in,
                                      const ItemsAt<std::index_sequence<Is...>, Children...>& children) {
-    const NodeId operands[3] = {(takes_truth<Op, Is> == is_predicate<Children>
-                                     ? build(g, in, static_cast<const Item<Is, Children>&>(children).value)
-                                     : convert(g, build(g, in, static_cast<const Item<Is, Children>&>(children).value),
-                                               takes_truth<Op, Is> ? Type::boolean : in.type))...};
+    NodeId operands[3] = {build(g, in, static_cast<const Item<Is, Children>&>(children).value)...};
+    if constexpr (((takes_truth<Op, Is> != is_predicate<Children>) || ...))
+      ((operands[Is] = convert(g, operands[Is], takes_truth<Op, Is> ? Type::boolean : in.type)), ...);
+    if constexpr (HasTrait<Op, trait::on_demand>) load_rule<Op>(g);
     if constexpr (BuiltIn<Op>)
       return elementwise(g, code<Op>, HasTrait<Op, trait::predicate> ? Type::boolean : in.type, operands[0],
                          operands[1], operands[2]);
@@ -74,12 +75,30 @@ struct RuleBuilder {
   }
 };
 
+/// A built-in operation may state its rule as `trees(operands..., out, d_out)`, so that the compiler builds them only
+/// in a program that needs them.
 template <class Op>
-inline constexpr int rule_length = static_cast<int>(decltype(hana::length(Gradient<Op>::rule))::value);
+concept HasLateRule = BuiltIn<Op> && !requires { Gradient<Op>::rule; };
+
+template <class Op, int... Positions>
+constexpr auto late_rule(std::integer_sequence<int, Positions...> /*operands*/) {
+  return Gradient<Op>::trees(arg<Positions>..., result, dy);
+}
+
+template <class Op>
+inline constexpr const auto& rule_of = Gradient<Op>::rule;
+template <HasLateRule Op>
+inline constexpr auto rule_of<Op> = late_rule<Op>(std::make_integer_sequence<int, Op::operand_count>{});
+
+template <class Op>
+inline constexpr int rule_length = static_cast<int>(decltype(hana::length(rule_of<Op>))::value);
+
+template <class Op, int Length>
+concept HasRuleOfLength = (HasLateRule<Op> || requires { Gradient<Op>::rule; }) && rule_length<Op> == Length;
 
 /// The tree for one operand of `Op`.
 template <class Op, int Position>
-inline constexpr auto rule_tree = hana::at_c<Position>(Gradient<Op>::rule);
+inline constexpr auto rule_tree = hana::at_c<Position>(rule_of<Op>);
 
 template <class Op, int Position, class Context = void>
 constexpr Term partial_from_rule(Builder& g, const RuleInputs& in) {

@@ -12,6 +12,8 @@ namespace loopgrad::detail::interpreter {
 
 template <class Report = FiniteReport>
 class OriginFinder {
+  using Cells = std::span<const Late<Report, Cell>>;
+
  public:
   OriginFinder(const Script& script, const InputBanks& inputs) : script_(script), g_(script.graph), inputs_(inputs) {}
 
@@ -34,7 +36,7 @@ class OriginFinder {
   [[nodiscard]] bool is_done() const { return made_ > wanted_ % given; }
 
   /// An element that is not finite inherits the origin of an operand that explains it, or else has one of its own.
-  Origin origin_of(NodeId node, Int element, Int bits, std::span<const Cell> operands) {
+  Origin origin_of(NodeId node, Int element, Int bits, Cells operands) {
     const Cell cause = cause_among(node, bits, operands);
     const bool is_cause_infinite = !is_finite(Type::float64, cause.bits) && !is_nan(cause.bits);
     // A mask is not to blame for the NaN that something makes of it.
@@ -68,7 +70,7 @@ class OriginFinder {
     return g_[g_.has(node, trait::elementwise) ? g_[node].in[position] : node].type;
   }
 
-  [[nodiscard]] Cell cause_among(NodeId node, Int bits, std::span<const Cell> operands) const {
+  [[nodiscard]] Cell cause_among(NodeId node, Int bits, Cells operands) const {
     if (g_.is<op::Where>(node))
       return operands[operands[op::Where::test].bits != 0 ? op::Where::if_true : op::Where::if_false];
     Cell best;
@@ -90,7 +92,7 @@ class OriginFinder {
     return worst;
   }
 
-  void describe(NodeId node, Int element, Int bits, std::span<const Cell> operands) {
+  void describe(NodeId node, Int element, Int bits, Cells operands) {
     Report& report = *report_;
     const Site& site = script_.source_of(node).site;
     report.operation = site.operation;
@@ -111,7 +113,7 @@ class OriginFinder {
     report.step = step_text(node, operands);
   }
 
-  [[nodiscard]] auto step_text(NodeId node, std::span<const Cell> operands) const {
+  [[nodiscard]] auto step_text(NodeId node, Cells operands) const {
     using Text = decltype(Report::step);
     const Vertex& v = g_[node];
     const auto operand = [&](std::size_t k) { return bits_text<Text>(operand_type(node, k), operands[k].bits); };

@@ -26,10 +26,14 @@ Text operation_name(Int operation) {
 /// " + ", or nothing for an operation that is written as a function.
 template <class Text = std::string>
 Text infix_symbol(Int operation) {
-  constexpr std::pair<Opcode, const char*> symbols[] = {
-      {code<op::Add>, " + "},       {code<op::Sub>, " - "},  {code<op::Mul>, " * "},        {code<op::Div>, " / "},
-      {code<op::Mod>, " % "},       {code<op::Less>, " < "}, {code<op::LessEqual>, " <= "}, {code<op::Equal>, " == "},
-      {code<op::NotEqual>, " != "}, {code<op::And>, " && "}, {code<op::Or>, " || "}};
+  struct Symbol {
+    Opcode operation;
+    const char* text;
+  };
+  constexpr Symbol symbols[] = {{code<op::Add>, " + "},        {code<op::Sub>, " - "},    {code<op::Mul>, " * "},
+                                {code<op::Div>, " / "},        {code<op::Mod>, " % "},    {code<op::Less>, " < "},
+                                {code<op::LessEqual>, " <= "}, {code<op::Equal>, " == "}, {code<op::NotEqual>, " != "},
+                                {code<op::And>, " && "},       {code<op::Or>, " || "}};
   for (const auto& [known, symbol] : symbols)
     if (known == operation) return symbol;
   return {};

@@ -16,9 +16,9 @@ enum class Rewrites : unsigned char {
 
 /// What derivatives need while they are taken.
 struct Derivation {
-  const Rule* rules = nullptr;  // by opcode
-  int pending = 0;              // how many derivatives may yet be taken of what is being built
-  int sparse_values = 0;        // how many have been made
+  Rule* rules = nullptr;  // by opcode
+  int pending = 0;        // how many derivatives may yet be taken of what is being built
+  int sparse_values = 0;  // how many have been made
 };
 
 /// A graph that is being built, and the place that new nodes go to.

@@ -3,6 +3,7 @@
 
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/tree/tags.hpp>
+#include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail {
@@ -25,14 +26,14 @@ enum class Diagnostic : unsigned char {
 
 /// It is not `constexpr`, so that the compiler stops at a call, and prints `Op`.
 template <class Op>
-[[noreturn]] void loopgrad_has_a_pass_that_does_not_know() {
-  raise<Error>({operations[Op::code].name, nullptr, 0}, "a pass does not know this operation");
-}
+void loopgrad_has_a_pass_that_does_not_know() {}
 
 template <int... Codes>
 constexpr void refuse_among(Opcode operation, std::integer_sequence<int, Codes...> /*all*/) {
   constexpr void (*refusals[])() = {loopgrad_has_a_pass_that_does_not_know<OperationAt<Codes>>...};
   refusals[operation]();
+  if (!std::is_constant_evaluated())
+    raise<Error>({operations[operation].name, nullptr, 0}, "a pass does not know this operation");
 }
 
 /// What a pass does with a node that it has no case for.

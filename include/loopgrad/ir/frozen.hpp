@@ -12,6 +12,7 @@ struct FrozenGraph {
   Frozen<const UserFunction*> functions;
   Frozen<NodeId> outputs;
   Diagnostic diagnostic = Diagnostic::none;
+  bool is_passed_on = false;  // unchanged by the pass that gave it
 
   constexpr FrozenGraph() = default;
 

@@ -119,7 +119,9 @@ struct Kernel<op::Div> {
 
 template <>
 struct Gradient<op::Mod> {
-  static constexpr auto rule = hana::make_basic_tuple(dy, dy*((result - arg<0>) / arg<1>));
+  static constexpr auto trees(auto left, auto right, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out, d_out * ((out - left) / right));
+  }
 };
 
 template <>

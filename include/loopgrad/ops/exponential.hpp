@@ -85,9 +85,11 @@ struct Kernel<op::Sqrt> {
 
 template <>
 struct Gradient<op::Pow> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      where(arg<1> != 0 || arg<0> != 0, dy* detail::rule_node<op::PowSlope>(arg<1>, arg<0>, arg<1> - 1), 0),
-      where(!(arg<0> == 0 && arg<1> >= 0), dy*(result* log(arg<0>)), 0));
+  static constexpr auto trees(auto base, auto exponent, auto out, auto d_out) {
+    return hana::make_basic_tuple(
+        where(exponent != 0 || base != 0, d_out * detail::rule_node<op::PowSlope>(exponent, base, exponent - 1), 0),
+        where(!(base == 0 && exponent >= 0), d_out * (out * log(base)), 0));
+  }
 };
 
 template <>
@@ -109,22 +111,25 @@ struct Kernel<op::WholePow> {
 /// c x^q, which is 0 wherever c is, even if the power overflows. Simplify writes it out.
 template <>
 struct Gradient<op::PowSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * pow(arg<1>, arg<2>), dy* detail::rule_node<op::PowSlope>(arg<0>* arg<2>, arg<1>, arg<2> - 1),
-      where(!(arg<1> == 0 && arg<2> >= 0), dy*(result* log(arg<1>)), 0));
+  static constexpr auto trees(auto factor, auto base, auto exponent, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * pow(base, exponent),
+                                  d_out * detail::rule_node<op::PowSlope>(factor * exponent, base, exponent - 1),
+                                  where(!(base == 0 && exponent >= 0), d_out * (out * log(base)), 0));
+  }
 };
 
 template <>
 struct Gradient<op::Hypot> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(where(result != 0, dy*(arg<0> / result), 0), where(result != 0, dy*(arg<1> / result), 0));
+  static constexpr auto trees(auto left, auto right, auto out, auto d_out) {
+    return hana::make_basic_tuple(where(out != 0, d_out * (left / out), 0), where(out != 0, d_out * (right / out), 0));
+  }
 
   template <int Position>
   static constexpr detail::Term partial(detail::Builder& g, const detail::RuleInputs& in) {
-    const detail::Term slope = detail::RuleBuilder<void>::term(g, in, hana::at_c<Position>(rule));
-    if (g.derivation.pending == 0 || in.is_forward) return slope;
-    const detail::Term tip = detail::cone_tip(g, in.operands[Position], in.output, in.cotangent);
-    return {detail::select(g, slope.mask, slope.value, tip.value), detail::compute<op::Or>(g, slope.mask, tip.mask)};
+    const detail::Term slope = detail::RuleBuilder<void>::term(g, in, detail::rule_tree<op::Hypot, Position>);
+    if (g.derivation.pending == 0) return slope;
+    const auto tip = in.is_forward ? detail::moving_tip : detail::cone_tip;
+    return detail::with_tip(g, slope, tip(g, in.operands[Position], in.output, in.cotangent));
   }
 };
 
@@ -151,7 +156,7 @@ struct Kernel<op::Exp> {
 
 template <>
 struct Gradient<op::Expm1> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * exp(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(d_out * exp(x)); }
 };
 
 template <>
@@ -177,7 +182,7 @@ struct Kernel<op::Log> {
 
 template <>
 struct Gradient<op::Log1p> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / (1 + arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(d_out / (1 + x)); }
 };
 
 template <>
@@ -190,9 +195,10 @@ struct Kernel<op::Log1p> {
 
 template <>
 struct Gradient<op::LogAddExp> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(where(arg<0> != detail::minus_infinity, dy* sigmoid(arg<0> - arg<1>), 0),
-                             where(arg<1> != detail::minus_infinity, dy* sigmoid(arg<1> - arg<0>), 0));
+  static constexpr auto trees(auto left, auto right, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(where(left != detail::minus_infinity, d_out * sigmoid(left - right), 0),
+                                  where(right != detail::minus_infinity, d_out * sigmoid(right - left), 0));
+  }
 };
 
 template <>
@@ -205,7 +211,9 @@ struct Kernel<op::LogAddExp> {
 
 template <>
 struct Gradient<op::Cbrt> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / (3 * square(result)));
+  static constexpr auto trees(auto /*x*/, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out / (3 * square(out)));
+  }
 };
 
 template <>
@@ -218,7 +226,9 @@ struct Kernel<op::Cbrt> {
 
 template <>
 struct Gradient<op::Exp2> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::ln2 * result));
+  static constexpr auto trees(auto /*x*/, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (std::numbers::ln2 * out));
+  }
 };
 
 template <>
@@ -231,7 +241,9 @@ struct Kernel<op::Exp2> {
 
 template <>
 struct Gradient<op::Log2> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::log2e / detail::with_positive_zero(arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * (std::numbers::log2e / detail::with_positive_zero(x)));
+  }
 };
 
 template <>
@@ -244,7 +256,9 @@ struct Kernel<op::Log2> {
 
 template <>
 struct Gradient<op::Log10> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (std::numbers::log10e / detail::with_positive_zero(arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * (std::numbers::log10e / detail::with_positive_zero(x)));
+  }
 };
 
 template <>

@@ -24,7 +24,7 @@ LOOPGRAD_YIELDING_UNARY(atanh, detail::map_reals<op::Atanh>)
 
 template <>
 struct Gradient<op::Sinh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * cosh(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(d_out * cosh(x)); }
 };
 
 template <>
@@ -37,7 +37,7 @@ struct Kernel<op::Sinh> {
 
 template <>
 struct Gradient<op::Cosh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * sinh(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(d_out * sinh(x)); }
 };
 
 template <>
@@ -50,7 +50,9 @@ struct Kernel<op::Cosh> {
 
 template <>
 struct Gradient<op::Asinh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / detail::rule_node<op::Hypot>(arg<0>, 1));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out / detail::rule_node<op::Hypot>(x, 1));
+  }
 };
 
 template <>
@@ -63,7 +65,9 @@ struct Kernel<op::Asinh> {
 
 template <>
 struct Gradient<op::Acosh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / (sqrt(arg<0> - 1) * sqrt(arg<0> + 1)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out / (sqrt(x - 1) * sqrt(x + 1)));
+  }
 };
 
 template <>
@@ -76,7 +80,9 @@ struct Kernel<op::Acosh> {
 
 template <>
 struct Gradient<op::Atanh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / ((1 - arg<0>)*(1 + arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out / ((1 - x) * (1 + x)));
+  }
 };
 
 template <>

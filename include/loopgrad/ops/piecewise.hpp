@@ -103,8 +103,10 @@ struct Kernel<op::Share> {
 
 template <>
 struct Gradient<op::Max> {
-  static constexpr auto rule = hana::make_basic_tuple(where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0),
-                                                      where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0));
+  static constexpr auto trees(auto left, auto right, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(where(!(left < right), d_out * detail::share(left, right), 0),
+                                  where(!(right < left), d_out * detail::share(right, left), 0));
+  }
 };
 
 template <>
@@ -117,8 +119,10 @@ struct Kernel<op::Max> {
 
 template <>
 struct Gradient<op::Min> {
-  static constexpr auto rule = hana::make_basic_tuple(where(!(arg<1> < arg<0>), dy* detail::share(arg<1>, arg<0>), 0),
-                                                      where(!(arg<0> < arg<1>), dy* detail::share(arg<0>, arg<1>), 0));
+  static constexpr auto trees(auto left, auto right, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(where(!(right < left), d_out * detail::share(right, left), 0),
+                                  where(!(left < right), d_out * detail::share(left, right), 0));
+  }
 };
 
 template <>
@@ -142,10 +146,12 @@ struct Kernel<op::OneOrNan> {
 
 template <>
 struct Gradient<op::Clamp> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      where(!(arg<0> < arg<1> || arg<2> < arg<0>), dy* detail::rule_node<op::OneOrNan>(result), 0),
-      where((arg<0> < arg<1> && arg<1> <= arg<2>) || isnan(arg<1>), dy* detail::rule_node<op::OneOrNan>(result), 0),
-      where(arg<2> < arg<0> || arg<2> < arg<1> || isnan(arg<2>), dy* detail::rule_node<op::OneOrNan>(result), 0));
+  static constexpr auto trees(auto x, auto low, auto high, auto out, auto d_out) {
+    return hana::make_basic_tuple(
+        where(!(x < low || high < x), d_out * detail::rule_node<op::OneOrNan>(out), 0),
+        where((x < low && low <= high) || isnan(low), d_out * detail::rule_node<op::OneOrNan>(out), 0),
+        where(high < x || high < low || isnan(high), d_out * detail::rule_node<op::OneOrNan>(out), 0));
+  }
 };
 
 template <>
@@ -185,8 +191,9 @@ struct Kernel<op::Sign> {
 
 template <>
 struct Gradient<op::Relu> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(where(!(arg<0> <= 0), dy* detail::rule_node<op::OneOrNan>(arg<0>), 0));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(where(!(x <= 0), d_out * detail::rule_node<op::OneOrNan>(x), 0));
+  }
 };
 
 template <>
@@ -199,8 +206,9 @@ struct Kernel<op::Relu> {
 
 template <>
 struct Gradient<op::CopySign> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(dy * detail::rule_node<op::CopySign>(1, arg<1>) * sign(arg<0>), 0.0);
+  static constexpr auto trees(auto magnitude, auto sign_source, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::CopySign>(1, sign_source) * sign(magnitude), 0.0);
+  }
 };
 
 template <>

@@ -25,8 +25,10 @@ LOOPGRAD_YIELDING_BINARY(xlogy, detail::map_reals<op::XLogY>)
 
 template <>
 struct Gradient<op::NormalCdf> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * (std::numbers::inv_sqrtpi / std::numbers::sqrt2 * detail::rule_node<op::Gaussian>(arg<0>, 0.5)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(
+        d_out * (std::numbers::inv_sqrtpi / std::numbers::sqrt2 * detail::rule_node<op::Gaussian>(x, 0.5)));
+  }
 };
 
 template <>
@@ -39,7 +41,9 @@ struct Kernel<op::NormalCdf> {
 
 template <>
 struct Gradient<op::LogNormalCdf> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::LogNormalCdfSlope>(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::LogNormalCdfSlope>(x));
+  }
 };
 
 template <>
@@ -52,8 +56,10 @@ struct Kernel<op::LogNormalCdf> {
 
 template <>
 struct Gradient<op::LogNormalCdfSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * (-std::numbers::sqrt2 * detail::rule_node<op::ErfcxRate>(-std::numbers::sqrt2 / 2 * arg<0>) * result));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(
+        d_out * (-std::numbers::sqrt2 * detail::rule_node<op::ErfcxRate>(-std::numbers::sqrt2 / 2 * x) * out));
+  }
 };
 
 template <>
@@ -67,9 +73,11 @@ struct Kernel<op::LogNormalCdfSlope> {
 /// `ErfinvSlope` divides by the two tails, so given one it doubles.
 template <>
 struct Gradient<op::NormalQuantile> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * (std::numbers::sqrt2 * detail::rule_node<op::ErfinvSlope>(std::numbers::sqrt2 / 2 * result,
-                                                                     detail::rule_node<op::Min>(arg<0>, 1 - arg<0>))));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(
+        d_out * (std::numbers::sqrt2 * detail::rule_node<op::ErfinvSlope>(std::numbers::sqrt2 / 2 * out,
+                                                                          detail::rule_node<op::Min>(x, 1 - x))));
+  }
 };
 
 template <>
@@ -82,8 +90,9 @@ struct Kernel<op::NormalQuantile> {
 
 template <>
 struct Gradient<op::Log1mExp> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(-(dy * (exp(arg<0>) / detail::with_positive_zero(-expm1(arg<0>)))));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(-(d_out * (exp(x) / detail::with_positive_zero(-expm1(x)))));
+  }
 };
 
 template <>
@@ -96,8 +105,10 @@ struct Kernel<op::Log1mExp> {
 
 template <>
 struct Gradient<op::XLogY> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * log(arg<1>), where(arg<0> != 0 || arg<1> != 0, dy*(arg<0> / detail::with_positive_zero(arg<1>)), 0));
+  static constexpr auto trees(auto x, auto y, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * log(y),
+                                  where(x != 0 || y != 0, d_out * (x / detail::with_positive_zero(y)), 0));
+  }
 };
 
 template <>

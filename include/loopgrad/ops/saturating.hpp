@@ -18,7 +18,9 @@ LOOPGRAD_UNARY(softplus, detail::map_reals<op::Softplus>)
 
 template <>
 struct Gradient<op::Tanh> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::TanhSlope>(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::TanhSlope>(x));
+  }
 };
 
 template <>
@@ -31,7 +33,9 @@ struct Kernel<op::Tanh> {
 
 template <>
 struct Gradient<op::TanhSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (-2 * tanh(arg<0>) * result));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (-2 * tanh(x) * out));
+  }
 };
 
 template <>
@@ -44,7 +48,9 @@ struct Kernel<op::TanhSlope> {
 
 template <>
 struct Gradient<op::Sigmoid> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::SigmoidSlope>(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::SigmoidSlope>(x));
+  }
 };
 
 template <>
@@ -57,7 +63,9 @@ struct Kernel<op::Sigmoid> {
 
 template <>
 struct Gradient<op::SigmoidSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (tanh(-0.5 * arg<0>) * result));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (tanh(-0.5 * x) * out));
+  }
 };
 
 template <>
@@ -70,7 +78,7 @@ struct Kernel<op::SigmoidSlope> {
 
 template <>
 struct Gradient<op::Softplus> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * sigmoid(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(d_out * sigmoid(x)); }
 };
 
 template <>

@@ -35,7 +35,9 @@ LOOPGRAD_YIELDING_BINARY(lbeta, detail::map_reals<op::Lbeta>)
 /// exp(-rate x^2). The rate is always a constant.
 template <>
 struct Gradient<op::Gaussian> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (-2 * arg<1> * arg<0> * result), 0.0);
+  static constexpr auto trees(auto x, auto rate, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (-2 * rate * x * out), 0.0);
+  }
 };
 
 template <>
@@ -48,8 +50,9 @@ struct Kernel<op::Gaussian> {
 
 template <>
 struct Gradient<op::Erf> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(dy * (2 * std::numbers::inv_sqrtpi * detail::rule_node<op::Gaussian>(arg<0>, 1)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * (2 * std::numbers::inv_sqrtpi * detail::rule_node<op::Gaussian>(x, 1)));
+  }
 };
 
 template <>
@@ -62,8 +65,9 @@ struct Kernel<op::Erf> {
 
 template <>
 struct Gradient<op::Erfc> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(dy * (-2 * std::numbers::inv_sqrtpi * detail::rule_node<op::Gaussian>(arg<0>, 1)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * (-2 * std::numbers::inv_sqrtpi * detail::rule_node<op::Gaussian>(x, 1)));
+  }
 };
 
 template <>
@@ -76,7 +80,9 @@ struct Kernel<op::Erfc> {
 
 template <>
 struct Gradient<op::Erfcx> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (-2 * detail::rule_node<op::ErfcxRate>(arg<0>) * result));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (-2 * detail::rule_node<op::ErfcxRate>(x) * out));
+  }
 };
 
 template <>
@@ -89,7 +95,9 @@ struct Kernel<op::Erfcx> {
 
 template <>
 struct Gradient<op::ErfcxRate> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (2 * result * (arg<0> + result) - 1));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (2 * out * (x + out) - 1));
+  }
 };
 
 template <>
@@ -102,8 +110,9 @@ struct Kernel<op::ErfcxRate> {
 
 template <>
 struct Gradient<op::Erfinv> {
-  static constexpr auto rule =
-      hana::make_basic_tuple(dy * detail::rule_node<op::ErfinvSlope>(result, 1 - detail::rule_node<op::Abs>(arg<0>)));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::ErfinvSlope>(out, 1 - detail::rule_node<op::Abs>(x)));
+  }
 };
 
 template <>
@@ -117,7 +126,9 @@ struct Kernel<op::Erfinv> {
 /// It is a function of x alone. The second operand only makes it more accurate.
 template <>
 struct Gradient<op::ErfinvSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (2 * arg<0> * result), 0.0);
+  static constexpr auto trees(auto x, auto /*tails*/, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (2 * x * out), 0.0);
+  }
 };
 
 template <>
@@ -130,7 +141,9 @@ struct Kernel<op::ErfinvSlope> {
 
 template <>
 struct Gradient<op::Lgamma> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::Digamma>(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::Digamma>(x));
+  }
 };
 
 template <>
@@ -143,7 +156,9 @@ struct Kernel<op::Lgamma> {
 
 template <>
 struct Gradient<op::Tgamma> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (result * detail::rule_node<op::Digamma>(arg<0>)));
+  static constexpr auto trees(auto x, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (out * detail::rule_node<op::Digamma>(x)));
+  }
 };
 
 template <>
@@ -156,7 +171,9 @@ struct Kernel<op::Tgamma> {
 
 template <>
 struct Gradient<op::Digamma> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::Trigamma>(arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::Trigamma>(x));
+  }
 };
 
 template <>
@@ -169,7 +186,9 @@ struct Kernel<op::Digamma> {
 
 template <>
 struct Gradient<op::Trigamma> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::Polygamma>(2, arg<0>));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::Polygamma>(2, x));
+  }
 };
 
 template <>
@@ -183,7 +202,9 @@ struct Kernel<op::Trigamma> {
 /// Its order is always a constant.
 template <>
 struct Gradient<op::Polygamma> {
-  static constexpr auto rule = hana::make_basic_tuple(0.0, dy* detail::rule_node<op::Polygamma>(arg<0> + 1, arg<1>));
+  static constexpr auto trees(auto order, auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(0.0, d_out * detail::rule_node<op::Polygamma>(order + 1, x));
+  }
 };
 
 template <>
@@ -196,8 +217,10 @@ struct Kernel<op::Polygamma> {
 
 template <>
 struct Gradient<op::Lbeta> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * detail::rule_node<op::LbetaSlope>(arg<0>, arg<1>),
-                                                      dy* detail::rule_node<op::LbetaSlope>(arg<1>, arg<0>));
+  static constexpr auto trees(auto a, auto b, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::LbetaSlope>(a, b),
+                                  d_out * detail::rule_node<op::LbetaSlope>(b, a));
+  }
 };
 
 template <>
@@ -210,9 +233,10 @@ struct Kernel<op::Lbeta> {
 
 template <>
 struct Gradient<op::LbetaSlope> {
-  static constexpr auto rule = hana::make_basic_tuple(
-      dy * (detail::rule_node<op::Trigamma>(arg<0>) - detail::rule_node<op::Trigamma>(arg<0> + arg<1>)),
-      -(dy* detail::rule_node<op::Trigamma>(arg<0> + arg<1>)));
+  static constexpr auto trees(auto a, auto b, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * (detail::rule_node<op::Trigamma>(a) - detail::rule_node<op::Trigamma>(a + b)),
+                                  -(d_out * detail::rule_node<op::Trigamma>(a + b)));
+  }
 };
 
 template <>

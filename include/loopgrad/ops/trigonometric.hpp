@@ -46,7 +46,7 @@ struct Kernel<op::Sin> {
 
 template <>
 struct Gradient<op::Cos> {
-  static constexpr auto rule = hana::make_basic_tuple(-(dy * sin(arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) { return hana::make_basic_tuple(-(d_out * sin(x))); }
 };
 
 template <>
@@ -59,7 +59,9 @@ struct Kernel<op::Cos> {
 
 template <>
 struct Gradient<op::Tan> {
-  static constexpr auto rule = hana::make_basic_tuple(dy * (1 + square(result)));
+  static constexpr auto trees(auto /*x*/, auto out, auto d_out) {
+    return hana::make_basic_tuple(d_out * (1 + square(out)));
+  }
 };
 
 template <>
@@ -72,7 +74,9 @@ struct Kernel<op::Tan> {
 
 template <>
 struct Gradient<op::Asin> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / sqrt((1 - arg<0>)*(1 + arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out / sqrt((1 - x) * (1 + x)));
+  }
 };
 
 template <>
@@ -85,7 +89,9 @@ struct Kernel<op::Asin> {
 
 template <>
 struct Gradient<op::Acos> {
-  static constexpr auto rule = hana::make_basic_tuple(-(dy / sqrt((1 - arg<0>)*(1 + arg<0>))));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(-(d_out / sqrt((1 - x) * (1 + x))));
+  }
 };
 
 template <>
@@ -98,7 +104,9 @@ struct Kernel<op::Acos> {
 
 template <>
 struct Gradient<op::Atan> {
-  static constexpr auto rule = hana::make_basic_tuple(dy / (1 + square(arg<0>)));
+  static constexpr auto trees(auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out / (1 + square(x)));
+  }
 };
 
 template <>

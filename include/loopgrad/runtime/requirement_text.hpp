@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 #include <loopgrad/data/errors.hpp>
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/runtime/array_ref.hpp>
 #include <string>
 #include <type_traits>
@@ -52,7 +53,7 @@ void append_value(std::string& text, const V& value, Unmet unmet) {
 /// Only `{}` means anything in the message. One that has no value stays as it is, and spare values go at the end.
 template <class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void raise_unmet(const Site& site, Unmet unmet, Values... values) {
-  std::string text = "loopgrad: ";
+  Late<void(Values...), std::string> text = "loopgrad: ";
   const char* rest = site.operation;
   [[maybe_unused]] const auto fill = [&](const auto& value) {
     while (*rest != '\0' && (rest[0] != '{' || rest[1] != '}')) text += *rest++;

@@ -83,10 +83,11 @@ class Assembler {
 
   bool adopt(const Product<T>& right, Int rows, Mode mode) {
     const auto columns = static_cast<Int>(right.seed.size());
-    auto found = PatternFinder<Index>(right.outline(), right.arguments, rows, columns, memory_limit, name_).find(mode);
-    if (!found) return false;
+    Pattern<Index> found{columns};
+    PatternFinder<Index> finder(right.outline(), right.arguments, rows, columns, memory_limit, name_);
+    if (!finder.find(mode, found)) return false;
     is_pattern_new_ = true;
-    pattern_ = is_symmetric_ ? found->symmetrised() : std::move(*found);
+    pattern_ = is_symmetric_ ? found.symmetrised() : std::move(found);
     colouring_ = colouring_of(pattern_, is_symmetric_);
     values_.resize(static_cast<std::size_t>(pattern_.size()));
     ++patterns_found;
@@ -155,8 +156,8 @@ class Assembler {
   bool is_symmetric_;
   Validity validity_ = Validity::none;
   bool is_pattern_new_ = false;
-  std::vector<Int> integers_;
-  std::vector<Int> known_integers_;
+  interpreter::LateVector<Index, Int> integers_;
+  interpreter::LateVector<Index, Int> known_integers_;
   Pattern<Index> pattern_;
   Colouring<Index> colouring_;
   std::vector<T> values_;

@@ -40,7 +40,7 @@ std::vector<Index> greedy_colours(const Pattern<Index>& lines) {
   std::iota(waiting.begin(), waiting.end(), Index{0});
   std::erase_if(waiting, [&](Index line) { return lines.length(line) == 0; });
   for (Index first = 0; !waiting.empty(); first += word_bits) {
-    std::vector<std::uint64_t> used(static_cast<std::size_t>(lines.columns));
+    std::vector<Late<Index, std::uint64_t>> used(static_cast<std::size_t>(lines.columns));
     for (const Index line : waiting) {
       std::uint64_t taken = 0;
       for (const Index crossing : lines.row(line)) {

@@ -181,7 +181,7 @@ class IndexSets {
   std::vector<Index> members_;
   std::vector<Index> pending_;
   std::vector<Index> found_;
-  std::vector<char> is_found_;
+  std::vector<Late<Index, char>> is_found_;
 };
 
 }  // namespace loopgrad::detail::sparsity

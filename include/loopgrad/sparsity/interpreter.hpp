@@ -133,13 +133,13 @@ class Interpreter {
   }
 
   void run_trip(NodeId loop, const Element& counter, std::vector<Array>& next) {
-    const std::vector<NodeId>& states = outline_.notes[loop].states;
+    const auto& states = outline_.notes[loop].states;
     value(g_.counter_of(loop)) = Array(1, counter);
     run_region(g_.region_of(loop));
     for (std::size_t k = 0; k < states.size(); ++k) next[k] = value(next_of(g_, states[k]));
   }
 
-  void push_stacks(const std::vector<NodeId>& results, std::vector<std::vector<Element>>& stacks) {
+  void push_stacks(const interpreter::LateVector<Index, NodeId>& results, std::vector<std::vector<Element>>& stacks) {
     for (std::size_t k = 0; k < results.size(); ++k) {
       if (!g_.is<op::Stack>(results[k])) continue;
       const Array& row = value(g_[results[k]].in[op::Stack::value]);

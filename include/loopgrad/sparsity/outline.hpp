@@ -37,20 +37,23 @@ inline Int read_input(const InputBanks& inputs, const Vertex& input, Int positio
 /// Of a program whose one output is linear in its seed.
 template <class Index>
 class Outline {
+  template <class T>
+  using List = interpreter::LateVector<Index, T>;
+
  public:
   struct Note {
     bool is_seeded = false;  // it depends on the seed; for a loop, something within does
     IndexMap map;
-    std::vector<NodeId> results;  // of a construct or a call
-    std::vector<NodeId> states;
-    std::vector<NodeId> spent;  // for a step of the root region, the tensors that no later one reads
+    List<NodeId> results;  // of a construct or a call
+    List<NodeId> states;
+    List<NodeId> spent;  // for a step of the root region, the tensors that no later one reads
   };
 
   const interpreter::Script script;
   const Graph& g = script.graph;
   NodeId seed = no_node;
   std::vector<Note> notes;
-  std::vector<std::vector<NodeId>> steps;  // of each region, in order
+  List<List<NodeId>> steps;  // of each region, in order
 
   /// The seed has the output's type, and that position among the tensors of its type.
   Outline(interpreter::Script given, Int seed_position)
@@ -75,7 +78,7 @@ class Outline {
   }
 
   /// Appends all that a pattern depends on when it does not depend on floating data: the extents and the integers.
-  void copy_integers(const InputBanks& inputs, std::vector<Int>& copy) const {
+  void copy_integers(const InputBanks& inputs, List<Int>& copy) const {
     for (const NodeId input : integer_inputs_) {
       Int size = 1;
       for (NodeId rest = g[input].shape; rest != no_axes; rest = g.tail(rest)) {
@@ -101,9 +104,9 @@ class Outline {
   }
 
   void note_spent(const ByNode<bool>& live) {
-    std::vector<int> times(notes.size());
+    List<int> times(notes.size());
     for (int time = 0; const NodeId node : steps[root_region]) times[node] = time++;
-    std::vector<int> last_reads(notes.size(), -1);
+    List<int> last_reads(notes.size(), -1);
     for (NodeId node{1}; node < g.nodes.size; ++node) {
       if (!live[node] || g.is<op::List>(node)) continue;
       NodeId step = g.has(node, trait::projection) ? g[node].in[AnyProjection::producer] : node;
@@ -120,7 +123,7 @@ class Outline {
   }
 
   void mark_seeded() {
-    std::vector<char> marks(notes.size());
+    List<char> marks(notes.size());
     marks[seed] = 1;
     for (bool changed = true; changed;) {
       changed = false;
@@ -134,7 +137,7 @@ class Outline {
       for (NodeId at = node; marks[node] != 0 && at != no_node; at = g.parent_of(at)) notes[at].is_seeded = true;
   }
 
-  std::vector<NodeId> integer_inputs_;
+  List<NodeId> integer_inputs_;
 };
 
 }  // namespace loopgrad::detail::sparsity

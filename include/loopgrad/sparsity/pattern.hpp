@@ -7,7 +7,6 @@
 #include <loopgrad/data/errors.hpp>
 #include <loopgrad/sparsity/interpreter.hpp>
 #include <numeric>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,8 +15,10 @@ namespace loopgrad::detail::sparsity {
 /// In compressed rows.
 template <class Index>
 struct Pattern {
+  using Offsets = interpreter::LateVector<Index, Int>;
+
   Int columns = 0;
-  std::vector<Int> starts{0};
+  Offsets starts{0};
   std::vector<Index> indices{};
 
   [[nodiscard]] Int rows() const { return static_cast<Int>(starts.size()) - 1; }
@@ -32,12 +33,12 @@ struct Pattern {
   /// The entries for which `keeps(row, column)` holds, transposed.
   template <class Keeps>
   [[nodiscard]] Pattern transposed(Keeps keeps) const {
-    Pattern other{rows(), std::vector<Int>(static_cast<std::size_t>(columns + 1))};
+    Pattern other{rows(), Offsets(static_cast<std::size_t>(columns + 1))};
     for (Int r = 0; r < rows(); ++r)
       for (const Index column : row(r)) other.starts[column + 1] += keeps(r, column) ? 1 : 0;
     std::partial_sum(other.starts.begin(), other.starts.end(), other.starts.begin());
     other.indices.resize(static_cast<std::size_t>(other.size()));
-    std::vector<Int> ends = other.starts;
+    Offsets ends = other.starts;
     for (Int r = 0; r < rows(); ++r)
       for (const Index column : row(r))
         if (keeps(r, column)) other.indices[ends[column]++] = static_cast<Index>(r);
@@ -72,14 +73,13 @@ class PatternFinder {
     if (std::max(rows, columns) > std::numeric_limits<Index>::max() / 8) refuse();
   }
 
-  /// None if `mode` does not lead to one. `Mode::covering` always does, if only to a full matrix.
-  std::optional<Pattern<Index>> find(Mode mode) {
+  /// Fills an empty `pattern`, if `mode` leads to one. `Mode::covering` always does, if only to a full matrix.
+  bool find(Mode mode, Pattern<Index>& pattern) {
     IndexSets<Index> sets(columns_, memory_limit_);
     std::vector<Index> rows(static_cast<std::size_t>(rows_), sets.every_column);
-    if (!interpret(mode, sets, rows) && mode != Mode::covering) return std::nullopt;
+    if (!interpret(mode, sets, rows) && mode != Mode::covering) return false;
     const Int most_entries = std::min<Int>(memory_limit_ / bytes_per_entry, std::numeric_limits<Index>::max() / 2);
     if (!sets.list_all(rows, most_entries)) refuse();
-    Pattern<Index> pattern{columns_};
     pattern.starts.reserve(rows.size() + 1);
     pattern.indices.reserve(static_cast<std::size_t>(sets.least_total(rows)));
     for (const Index row : rows) {
@@ -87,7 +87,7 @@ class PatternFinder {
       pattern.indices.insert(pattern.indices.end(), members.begin(), members.end());
       pattern.end_row();
     }
-    return pattern;
+    return true;
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/tree/node.hpp>
 #include <memory>
 #include <vector>
@@ -71,7 +72,7 @@ class SharedArray {
   static constexpr int digit_bits = 4;
   static constexpr int width = 1 << digit_bits;
 
-  using Link = std::shared_ptr<void>;
+  using Link = std::shared_ptr<Late<T, void>>;
   using Branch = std::array<Link, width>;
   using Leaf = std::array<T, width>;
 

@@ -38,6 +38,8 @@ struct Walk {
 
 template <class Index>
 class TensorRules {
+  template <class T>
+  using List = interpreter::LateVector<Index, T>;
   using Element = Cell<Index>;
   using Array = SharedArray<Element>;
 
@@ -126,7 +128,7 @@ class TensorRules {
   struct Line {
     Element all = Element::unknown();
     Int known = 0;
-    std::vector<Int> non_zeros;  // listed only if there are zeros
+    List<Int> non_zeros;  // listed only if there are zeros
     Int non_zero_count = 0;
   };
 
@@ -298,14 +300,14 @@ class TensorRules {
   bool run_kernel(NodeId node) {
     const bool computes = !g_.is<op::Require>(node) && !g_.is<op::Unit>(node);
     bool is_fixed = !g_.has(node, trait::throws);
-    std::vector<std::vector<interpreter::Cell>> copies;
-    std::vector<interpreter::CallOperand> operands;
+    List<List<interpreter::Cell>> copies;
+    List<interpreter::CallOperand> operands;
     while (const NodeId operand = operand_of(g_, node, static_cast<int>(operands.size()))) {
       const Array& array = values[operand];
       const Extents extents = extents_of(operand);
       is_fixed = is_fixed && !is_real(g_[operand].type);
       if (!computes || !(is_fixed || rules_.follows_program()) || !has_size(operand, extents.count)) return false;
-      std::vector<interpreter::Cell>& copy = copies.emplace_back();
+      List<interpreter::Cell>& copy = copies.emplace_back();
       for (Int k = 0; k < array.size(); ++k) {
         if (!array[k].is_known()) return false;
         is_fixed = is_fixed && array[k].is_fixed();
@@ -314,11 +316,11 @@ class TensorRules {
       operands.push_back(operand_for(copy.data(), extents));
     }
     if (!is_fixed && !rules_.follows_program()) return false;
-    std::vector<std::vector<std::byte>> converted(operands.size());
+    List<List<std::byte>> converted(operands.size());
     for (std::size_t k = 0; k < operands.size(); ++k) operands[k].converted = &converted[k];
     outline_.kernel_of(node).call(outline_.script.source_of(node).site, operands.data());
     for (const NodeId result : outline_.notes[node].results) {
-      const std::vector<interpreter::Cell>& cells = copies[g_[result].attribute];
+      const List<interpreter::Cell>& cells = copies[g_[result].attribute];
       values[result] = Array::generate(
           std::ssize(cells), [&](Int k) { return is_fixed ? Element{cells[k].bits} : rules_.observed(cells[k].bits); });
     }

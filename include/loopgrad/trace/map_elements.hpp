@@ -86,6 +86,21 @@ constexpr NodeId expand_plain(Replay& replay, const Entry& entry) {
   return elementwise(replay.g, code<Op>, entry.type, operands[0], operands[1]);
 }
 
+/// Puts the rule of an operation that is `on_demand` in the table; see derive/rule_table.hpp.
+template <class Op>
+constexpr void load_rule(Builder& g);
+
+template <class Op, Expand Plain>
+constexpr NodeId expand_with_rule(Replay& replay, const Entry& entry) {
+  load_rule<Op>(replay.g);
+  return Plain(replay, entry);
+}
+
+template <class Op, Expand Plain>
+inline constexpr Expand expander = Plain;
+template <HasTrait<trait::on_demand> Op, Expand Plain>
+inline constexpr Expand expander<Op, Plain> = expand_with_rule<Op, Plain>;
+
 /// The element types that an operation works in.
 enum class Domain : unsigned char { any, number, real, truth };
 
@@ -124,7 +139,8 @@ constexpr auto record_elementwise(Expand general, const Site& site, const Vs&...
                        ((is_literal<Vs> ||
                          (std::same_as<ElementIn<Vs>, T> && (rank_in<Vs> == 0 || shape_in<Vs> == shape))) &&
                         ...)) {
-    return detail::record_as<Result>(expand_plain<Op>, site, {address(detail::handle_of<T>(operands))...});
+    return detail::record_as<Result>(expander<Op, expand_plain<Op>>, site,
+                                     {address(detail::handle_of<T>(operands))...});
   } else {
     return detail::record_as<Result>(general, site, {address(detail::handle_of<T>(operands))...},
                                      {code<Op>, static_cast<Int>(type_of<T>), shape.rank, shape_in<Vs>.unit_axes()...});
@@ -138,7 +154,7 @@ constexpr auto map_elements(const Site& site, const Vs&... operands) {
     return detail::rule_node<Op>(operands...);
   } else {
     if constexpr (Common<Vs...>::mixes_precisions) require_one_precision<Vs...>();
-    return detail::record_elementwise<Op, WorkingType<In, Vs...>>(expand_elementwise, site, operands...);
+    return detail::record_elementwise<Op, WorkingType<In, Vs...>>(expander<Op, expand_elementwise>, site, operands...);
   }
 }
 

@@ -58,8 +58,10 @@ struct Part<Pass, 0> {
 constexpr FrozenGraph rewritten_if(const FrozenGraph& graph, bool (*applies)(const Graph&),
                                    Builder (*rewrite)(const Graph&)) {
   const Graph view = graph.view();
-  if (!applies(view)) return graph;
-  return FrozenGraph(rewrite(view));
+  const bool changes = applies(view);
+  FrozenGraph result = changes ? FrozenGraph(rewrite(view)) : graph;
+  result.is_passed_on = !changes;
+  return result;
 }
 
 }  // namespace loopgrad::detail::pass

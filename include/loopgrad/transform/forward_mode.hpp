@@ -51,7 +51,7 @@ struct Jvp : Stored<F> {
   template <class Seeds, class... Args>
   constexpr auto differentiate(const Seeds& seeds, Args&... args) const {
     if constexpr (!check_derivative<F, Args...>(Chosen{})) {
-      return placeholders<std::tuple<double, double>>();
+      return placeholders<Late<F, std::tuple<double, double>>>();
     } else {
       using Chose = Selection<F, Chosen, Args...>;
       using Both = std::tuple<OutputOf<F, Args...>, OutputOf<F, Args...>>;

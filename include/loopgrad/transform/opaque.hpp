@@ -42,7 +42,7 @@ template <class T>
 struct TracedLeaf<Opaque<T>> {
   using type = TracedOpaque<T>;
 
-  static std::tuple<Int> data(const Opaque<T>& lent) {
+  static std::tuple<Late<T, Int>> data(const Opaque<T>& lent) {
     return {static_cast<Int>(std::bit_cast<std::intptr_t>(std::addressof(lent.get())))};
   }
 };

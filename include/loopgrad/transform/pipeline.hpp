@@ -1,8 +1,11 @@
 // Chains the passes, and turns what they find wrong into compile errors.
 #pragma once
 
-#include <loopgrad/ir/verify.hpp>
 #include <loopgrad/transform/passes.hpp>
+
+#ifdef LOOPGRAD_VERIFY
+#include <loopgrad/transform/verification.hpp>
+#endif
 
 namespace loopgrad::detail {
 
@@ -125,25 +128,6 @@ constexpr bool check_limits(pass::List<First, Rest...> /*passes*/) {
     return check_size<pass::within_limit<Tried, First>>();
 }
 
-/// The compiler prints the pass, the invariant and the operation with the error.
-template <class Pass, Invariant Broken, class Op, int Node>
-constexpr void check_invariant() {
-  static_assert(Broken == Invariant::holds, "loopgrad: a pass has broken an invariant of the graph");
-}
-
-template <class Pass>
-inline constexpr Violation violation_after = verify(pass::result_of<Pass>().view());
-
-/// Only with `LOOPGRAD_VERIFY`, which the tests define.
-template <class... Passes>
-constexpr void verify_after([[maybe_unused]] pass::List<Passes...> passes) {
-#ifdef LOOPGRAD_VERIFY
-  (check_invariant<Passes, violation_after<Passes>.invariant, OperationAt<violation_after<Passes>.operation>,
-                   violation_after<Passes>.node>(),
-   ...);
-#endif
-}
-
 template <bool Tried, class Pass>
 consteval bool check_pass() {
   if constexpr (pass::within_limit<Tried, Pass>)
@@ -190,7 +174,7 @@ template <class Call>
 struct CalleesOf<Call, true>;
 
 template <class Call, bool Tried, class Derived, class... Others>
-consteval auto optimised_plan(pass::List<Derived, Others...> passes) {
+consteval auto optimised_plan(pass::List<Derived, Others...> /*passes*/) {
   if constexpr (!CalleesOf<Call>::can_link()) {
     return NoPlan{};
   } else if constexpr (!check_limits<Tried>(pass::List<Others..., pass::Schedule<Call>, pass::Fuse<Call>>{})) {
@@ -198,7 +182,9 @@ consteval auto optimised_plan(pass::List<Derived, Others...> passes) {
   } else if constexpr (!CalleesOf<Call>::are_planned()) {
     return NoPlan{};
   } else {
-    verify_after(passes);
+#ifdef LOOPGRAD_VERIFY
+    verify_after(pass::List<Derived, Others...>{});
+#endif
     return written_plan<Call, Tried>();
   }
 }

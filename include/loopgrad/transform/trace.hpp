@@ -120,7 +120,7 @@ constexpr FrozenRecording trace_function() {
 /// A template only so that the rules are instantiated when a program needs them.
 template <class Opcodes = GraphOpcodes>
 constexpr Builder derive_graph(const FrozenRecording& recording) {
-  const RuleTable<Opcodes> table;
+  RuleTable<Opcodes> table;
   Builder g(Rewrites::differentiable, 4 * recording.entries.size);
   // `gradients` may be taken of anything that came before it.
   g.derivation = {table.rules, recording.gradients_count};

@@ -53,7 +53,7 @@ struct Derive<Derivative<Call, Steps...>> {
   static consteval FrozenGraph run() {
     const FrozenRecording& recording = result_of<Call>();
     const Int steps[] = {Steps...};
-    const RuleTable<std::conditional_t<sizeof...(Steps) != 0, GraphOpcodes, Call>> table;
+    RuleTable<std::conditional_t<sizeof...(Steps) != 0, GraphOpcodes, Call>> table;
     Builder g(Rewrites::differentiable, 4 * recording.entries.size);
     g.derivation = {table.rules, recording.gradients_count};
     UnitDerivative(g, recording, unit_callee<Call>, steps, sizeof...(Steps)).build();

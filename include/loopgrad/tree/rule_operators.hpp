@@ -1,4 +1,4 @@
-// C++ operators on trees. They call nothing, because every file that includes loopgrad builds every rule.
+// C++ operators on trees. They call nothing, which keeps rules quick to compile.
 #pragma once
 
 #include <loopgrad/tree/rule.hpp>

@@ -37,6 +37,9 @@ inline constexpr Traits by_columns =
     1U << 15;  // a call treats each column of its one result alike, so lanes can join them
 inline constexpr Traits takes_frame = 1U << 16;  // it evaluates its own children
 
+/// Only a user's call or a rule's tree makes it, so its rule is compiled only in programs that have one of those.
+inline constexpr Traits on_demand = 1U << 17;
+
 inline constexpr Traits check = elementwise | throws;
 
 struct Listed {

@@ -24,8 +24,8 @@ template <class T>
 class ArrayArgument {
  public:
   explicit ArrayArgument(const CallOperand& operand) : operand_(operand) {
-    if (!operand.converted->empty()) return;
-    operand.converted->resize(static_cast<std::size_t>(size() + 1) * sizeof(T));
+    if (!bytes().empty()) return;
+    bytes().resize(static_cast<std::size_t>(size() + 1) * sizeof(T));
     Stored* const elements = data();
     for (Int k = 0; k < size(); ++k) elements[k] = from_bits<Stored>(operand.cells[k].bits);
   }
@@ -39,7 +39,8 @@ class ArrayArgument {
  private:
   using Stored = std::remove_const_t<T>;
 
-  [[nodiscard]] Stored* data() const { return static_cast<Stored*>(static_cast<void*>(operand_.converted->data())); }
+  [[nodiscard]] LateVector<T, std::byte>& bytes() const { return *operand_.converted; }
+  [[nodiscard]] Stored* data() const { return static_cast<Stored*>(static_cast<void*>(bytes().data())); }
   [[nodiscard]] Int size() const { return operand_.extents[0] * operand_.columns; }
 
   const CallOperand& operand_;

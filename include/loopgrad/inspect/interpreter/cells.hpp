@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/ir/element_type.hpp>
 #include <utility>
 #include <vector>
@@ -13,6 +14,9 @@ namespace loopgrad::detail::interpreter {
 using Origin = Int;
 
 inline constexpr Origin no_origin = INT64_MAX;
+
+template <class Later, class T>
+using LateVector = std::vector<Late<Later, T>>;
 
 struct Cell {
   Int bits = 0;  // as `to_bits` gives them
@@ -56,7 +60,7 @@ class Shared {
   }
 
   /// Room for the same elements in their own type, as a call's kernel takes them. Writing empties it.
-  [[nodiscard]] std::vector<std::byte>& converted() const { return store_->converted; }
+  [[nodiscard]] LateVector<Element, std::byte>& converted() const { return store_->converted; }
 
   [[nodiscard]] bool is_held() const { return store_ != nullptr; }
 
@@ -64,7 +68,7 @@ class Shared {
   struct Store {
     int owners;
     std::vector<Element> elements;
-    std::vector<std::byte> converted;
+    LateVector<Element, std::byte> converted;
   };
 
   Store* store_ = nullptr;

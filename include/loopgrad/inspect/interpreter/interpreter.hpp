@@ -40,7 +40,7 @@ class Interpreter {
   }
 
  private:
-  [[nodiscard]] int step_count() const { return static_cast<int>(script_.steps.size()); }
+  [[nodiscard]] int step_count() const { return script_.steps.size; }
   [[nodiscard]] const Links& links(NodeId node) const { return script_.links[node]; }
 
   /// Returns the next step.

@@ -2,6 +2,7 @@
 // finds its base unshared, and works in place.
 #pragma once
 
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/inspect/interpreter/invariants.hpp>
 #include <vector>
 
@@ -10,13 +11,13 @@ namespace loopgrad::detail::interpreter {
 template <class Node = NodeId, class Place = RegionId>
 class LastReads {
  public:
-  LastReads(const Script& script, const Invariants<>& invariants)
+  LastReads(const Script& script, const Invariants<Late<Node, void>>& invariants)
       : script_(script),
         g_(script.graph),
         invariants_(invariants),
-        spent_(script.steps.size()),
+        spent_(static_cast<std::size_t>(script.steps.size)),
         later_reads_(g_.nodes.size) {
-    for (step_ = static_cast<int>(script.steps.size()) - 1; step_ >= 0; --step_) visit(script.steps[step_]);
+    for (step_ = script.steps.size - 1; step_ >= 0; --step_) visit(script.steps[step_]);
   }
 
   /// The tensors that nothing reads after `step`.
@@ -81,7 +82,7 @@ class LastReads {
 
   const Script& script_;
   const Graph& g_;
-  const Invariants<>& invariants_;
+  const Invariants<Late<Node, void>>& invariants_;
   int step_ = 0;
   std::vector<std::vector<Node>> spent_;
   std::vector<std::vector<Place>> later_reads_;

@@ -6,7 +6,6 @@
 #include <loopgrad/passes/schedule.hpp>
 #include <loopgrad/passes/simplify.hpp>
 #include <loopgrad/trace/recording.hpp>
-#include <span>
 #include <utility>
 
 namespace loopgrad::detail::interpreter {
@@ -90,7 +89,11 @@ struct ScriptTable {
 
   [[nodiscard]] constexpr int length_of(NodeId list) const { return view().elements(list).size; }
 
-  [[nodiscard]] constexpr std::span<const Step> all_steps() const { return {steps, Sizes.steps}; }
+  [[nodiscard]] constexpr Vector<Step> all_steps() const {
+    Vector<Step> all;
+    all.borrow(steps, Sizes.steps);
+    return all;
+  }
 
  private:
   constexpr void note_externals(const Graph& g) {
@@ -124,7 +127,7 @@ struct ScriptTable {
 /// The same, under one type for all programs.
 struct Script {
   Graph graph;
-  std::span<const Step> steps;
+  Vector<Step> steps;
   const Links* links;
   const Source* sources;
   const int* kernel_of;

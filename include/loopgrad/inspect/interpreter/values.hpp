@@ -298,8 +298,8 @@ class Values {
   const Graph& g_;
   const InputBanks& inputs_;
   Watcher& watcher_;
-  Invariants<> invariants_;
-  LastReads<> last_;
+  Invariants<Late<Element, void>> invariants_;
+  LastReads<Late<Element, NodeId>> last_;
   std::vector<Value<Element>> values_;
 };
 

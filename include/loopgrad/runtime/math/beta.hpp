@@ -24,10 +24,11 @@ constexpr T lbeta(T a, T b) {
   if (!(least > 0))
     return math::add(constant::lgamma(least),
                      math::subtract(constant::lgamma(most), constant::lgamma(math::add(a, b))));
-  const Wide growth = wide::log1p(Wide{least} / most);
-  const Wide rests = constant::stirling_rest(Wide{most}) - constant::stirling_rest(Wide{most} + least);
-  const Wide log_sum = wide::log(Wide{most}) + growth;
-  return narrow<T>(wide::lgamma(Wide{least}) - least * (log_sum - 1) - (most - 0.5L) * growth + rests);
+  const WideFor<T> growth = wide::log1p(WideFor<T>{least} / most);
+  const WideFor<T> rests =
+      constant::stirling_rest(WideFor<T>{most}) - constant::stirling_rest(WideFor<T>{most} + least);
+  const WideFor<T> log_sum = wide::log(WideFor<T>{most}) + growth;
+  return narrow<T>(wide::lgamma(WideFor<T>{least}) - least * (log_sum - 1) - (most - 0.5L) * growth + rests);
 }
 
 template <Real T>
@@ -38,11 +39,11 @@ constexpr T lbeta_slope(T a, T b) {
     return a == infinity<T> && math::isfinite(b)
                ? 0
                : math::subtract(constant::digamma(a), constant::digamma(math::add(a, b)));
-  Wide x = a;
-  Wide gap = 0;
+  WideFor<T> x = a;
+  WideFor<T> gap = 0;
   for (; x < wide::asymptotic_from; x += 1) gap += b / (x * (x + b));
   // The asymptotic series at x and at x + b, term by term.
-  const Wide growth = b < x ? wide::log1p(b / x) : wide::log(Wide{b}) - wide::log(x) + wide::log1p(x / b);
+  const WideFor<T> growth = b < x ? wide::log1p(b / x) : wide::log(WideFor<T>{b}) - wide::log(x) + wide::log1p(x / b);
   for (int power = 2; const Wide number : wide::bernoulli) {
     gap -= number / power * wide::integer_power(1 / x, power) * wide::expm1(-power * growth);
     power += 2;

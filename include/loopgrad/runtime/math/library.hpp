@@ -80,7 +80,7 @@ constexpr T hypot(T x, T y) {
 template <Real T>
 constexpr T cbrt(T x) {
   if (__builtin_is_constant_evaluated() || x == 0 || !math::isfinite(x)) return constant::cbrt(x);
-  const wide::Wide root = std::cbrt(x);
+  const wide::WideFor<T> root = std::cbrt(x);
   return static_cast<T>(root + (x / (root * root) - root) / 3);
 }
 

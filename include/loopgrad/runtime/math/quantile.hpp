@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/runtime/math/arithmetic.hpp>
 #include <loopgrad/runtime/math/coefficients.hpp>
 #include <loopgrad/runtime/math/logarithm.hpp>
@@ -17,8 +18,9 @@ inline constexpr auto quantile_centre = static_cast<Element<V>>(0.00247876);
 
 namespace constant {
 
+template <Real T>
 constexpr Wide quantile_coefficient(int k) {
-  return coefficients::normal_quantile<double>[static_cast<std::size_t>(k)];
+  return coefficients::normal_quantile<T>[static_cast<std::size_t>(k)];
 }
 
 /// The quantile at (1 + centred) / 2, where `tails` is 1 - |centred|. Each keeps digits that the other loses.
@@ -26,8 +28,9 @@ template <wide::Extended W>
 constexpr W centred_quantile(W centred, W tails) {
   const W spread = tails * (2 - tails);
   if (spread >= quantile_centre<double>) {
-    constexpr int terms = coefficients::normal_quantile<double>.size();
-    return centred * wide::series<quantile_coefficient, terms>(-3 - wide::log(spread));
+    using Double = Late<W, double>;
+    constexpr int terms = coefficients::normal_quantile<Double>.size();
+    return centred * wide::series<quantile_coefficient<Double>, terms>(-3 - wide::log(spread));
   }
   // Newton's method on log erfc(z) = log_tails, from the leading terms of the asymptotic series.
   const W log_tails = wide::log(tails);
@@ -42,13 +45,13 @@ constexpr W centred_quantile(W centred, W tails) {
 template <Real T>
 constexpr T normal_quantile(T u) {
   if (__builtin_isnan(u) || u <= 0 || u >= 1) return u == 0 ? -infinity<T> : u == 1 ? infinity<T> : not_a_number<T>;
-  return static_cast<T>(constant::centred_quantile(2 * Wide{u} - 1, 2 * Wide{u > 0.5F ? 1 - u : u}));
+  return static_cast<T>(constant::centred_quantile(2 * WideFor<T>{u} - 1, 2 * WideFor<T>{u > 0.5F ? 1 - u : u}));
 }
 
 template <Real T>
 constexpr T erfinv(T y) {
   if (!(math::abs(y) < 1)) return math::abs(y) == 1 ? math::copysign(infinity<T>, y) : not_a_number<T>;
-  return static_cast<T>(constant::centred_quantile(Wide{y}, 1 - Wide{math::abs(y)}) / wide::root_two);
+  return static_cast<T>(constant::centred_quantile(WideFor<T>{y}, 1 - WideFor<T>{math::abs(y)}) / wide::root_two);
 }
 
 }  // namespace constant

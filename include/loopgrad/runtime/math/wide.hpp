@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <loopgrad/runtime/math/value.hpp>
+#include <type_traits>
 #include <utility>
 
 namespace loopgrad::detail::math::wide {
@@ -15,6 +16,10 @@ using Wide = long double;
 /// The functions are templates only so that an unused one is never compiled.
 template <class W>
 concept Extended = std::same_as<W, Wide>;
+
+/// `Wide`, inside a template on `T`. A call with it is compiled only where that template is used.
+template <Real T>
+using WideFor = std::conditional_t<Real<T>, Wide, T>;
 
 inline constexpr Wide pi = 3.14159265358979323846264338327950288L;
 inline constexpr Wide ln_two = 0.693147180559945309417232121458176568L;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <loopgrad/config.hpp>
 #include <loopgrad/runtime/strict_math.hpp>
 #include <type_traits>
+#include <utility>
 
 // g++ 12 warns inside its own AVX-512 intrinsics.
 #pragma GCC diagnostic push
@@ -100,6 +102,12 @@ template <Real T>
   return Batch<T>::load_unaligned(from);
 }
 
+/// g++ 12 makes one instruction of this, but four of `__builtin_convertvector`.
+template <class Doubles, class Floats, std::size_t... Lanes>
+[[gnu::always_inline]] inline Doubles widened(Floats floats, std::index_sequence<Lanes...> /*lanes*/) {
+  return Doubles{static_cast<double>(floats[Lanes])...};
+}
+
 /// A batch of `T` from elements of the other real type.
 template <Real T, Real From>
 [[gnu::always_inline]] inline Batch<T> load_as(const From* from) {
@@ -107,7 +115,10 @@ template <Real T, Real From>
   using Converted [[gnu::vector_size(register_bytes)]] = T;
   Source source;
   __builtin_memcpy(&source, from, sizeof(source));
-  return __builtin_bit_cast(Batch<T>, __builtin_convertvector(source, Converted));
+  if constexpr (sizeof(From) < sizeof(T))
+    return __builtin_bit_cast(Batch<T>, simd::widened<Converted>(source, std::make_index_sequence<width<T>>{}));
+  else
+    return __builtin_bit_cast(Batch<T>, __builtin_convertvector(source, Converted));
 }
 
 template <Real T>
