@@ -133,31 +133,18 @@ class Linker {
     return partner != no_node ? to_.follow_call(call, call_early_half(partner)) : to_.copy(call);
   }
 
-  constexpr NodeId linked_construct(NodeId node) {
-    if (from_.is<op::While>(node)) {
-      to_.begin_loop(node);
-      copy_region(from_.region_of(node));
-      return to_.end_loop(node);
-    }
-    if (!from_.is<op::Cond>(node)) refuse_unknown(from_[node].op);
-    const NodeId cond = open_cond(g_, to_(from_[node].in[op::Cond::test]));
-    copy_region(from_.region_of(node));
-    open_else(g_, cond);
-    copy_region(from_.else_of(node));
-    close_cond(g_, cond);
-    return cond;
-  }
-
   constexpr void copy_region(RegionId region) {
     const Nodes nodes = to_.members(region);
     for (int k = nodes.size - 1; k >= 0; --k) {
       const NodeId node = nodes.items[k];
       const Vertex& v = from_.nodes.items[node];
       g_.site = v.site;
-      const NodeId copy = v.op == code<op::Unit>                ? linked_call(node)
-                          : (v.traits & trait::construct) != 0U ? linked_construct(node)
-                                                                : to_.copy(node);
-      to_.copies.items[node] = copy;
+      if (v.op == code<op::Unit>)
+        to_.copies.items[node] = linked_call(node);
+      else if ((v.traits & trait::construct) != 0U)
+        to_.copy_construct(node, [this](RegionId inner) { copy_region(inner); });
+      else
+        to_.copy(node);
     }
   }
 
