@@ -149,6 +149,21 @@ TEST_CASE("an element that is written through its row") {
   });
 }
 
+TEST_CASE("a sparse state that is returned as a tensor costs the table once, and not in each trip") {
+  constexpr auto train = [](auto table, auto steps) {
+    auto step = [&](auto k, auto t, auto velocity) {
+      auto next = 0.5 * velocity + lg::grad([&](auto y) { return sum(square(gather(y, k % 4))); })(t);
+      return std::tuple{t - 0.25 * next, next};
+    };
+    return lg::for_loop(0, steps, step, std::tuple{table, zeros_like(table)});
+  };
+  const Matrix table = wave(Matrix(50'000, 2), 1);
+  CHECK(cost_of(lg::compile(train), table, 100).work < 2 * cost_of(lg::compile(train), table, 1).work);
+  const auto [trained, velocity] = lg::compile(train)(Matrix{{1}, {2}, {4}}, 2);
+  CHECK(trained == Matrix{{0.25}, {1}, {4}});
+  CHECK(velocity == Matrix{{1}, {4}, {0}});
+}
+
 TEST_CASE("two vectors that change places") {
   check_all_are_linear<Vector>([](auto x) {
     auto step = [&](auto i, auto a, auto b) { return std::tuple{update(b, i, sin(a[i - 1] * b[i])), a}; };

@@ -69,7 +69,7 @@ constexpr Loop build_loop(Builder& g, NodeId count, const Nodes& given, Step ste
     }
     if (settled) {
       close_loop(g, loop);
-      return {loop, sparse.marked(final_values(g, states))};
+      return {loop, sparse.results(final_values(g, states))};
     }
     g.regions[g.region_of(loop)].is_open = false;
     g.current = g[loop].region;

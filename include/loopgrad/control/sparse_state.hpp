@@ -28,6 +28,15 @@ class SparseStates {
     return found;
   }
 
+  /// The same for the final values. Each becomes a table of its own, or a later read of all of it would make every
+  /// trip work on all rows. Inside another loop that copy could cost more than the loop itself.
+  constexpr Nodes results(const Nodes& finals) {
+    Nodes found = marked(finals);
+    for (int k = 0; k < found.size && g_.current == root_region; ++k)
+      if (is_sparse_[k]) found[k] = sparse_value(g_, g_[found[k]].shape, rows_of(g_, found[k]));
+    return found;
+  }
+
   /// Whether the body, which gave `next`, bore out what was assumed. If not, the assumptions change.
   constexpr bool settle(const Nodes& next) {
     bool is_settled = true;
