@@ -3,8 +3,10 @@ tests = [
   'extremes',
   'no_exceptions',
   'recovery',
+  'split',
 ]
 test_settings = {
+  'split': {'needs': ['openmp']},
   'no_exceptions': {'cpp_args': ['-fno-exceptions'], 'own_main': true},
 }
 

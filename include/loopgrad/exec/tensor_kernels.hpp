@@ -6,6 +6,7 @@
 #include <loopgrad/exec/spill_kernels.hpp>
 #include <loopgrad/runtime/array_ref.hpp>
 #include <loopgrad/runtime/simd/joint_sweep.hpp>
+#include <loopgrad/runtime/simd/split_sweep.hpp>
 #include <loopgrad/runtime/simd/sweep.hpp>
 #include <utility>
 
@@ -35,6 +36,16 @@ LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
     return operand;
 }
 
+/// A sweep that is not small.
+template <class Sweep, class Extents, class... Operands>
+LOOPGRAD_INLINE constexpr void call_sweep([[maybe_unused]] const int& threads, Extents extents, Operands... operands) {
+#ifdef _OPENMP
+  SplitSweep<Sweep, Extents, std::index_sequence_for<Operands...>, Operands...>::run(threads, extents, operands...);
+#else
+  Sweep::call(extents, operands...);
+#endif
+}
+
 template <class List>
 inline constexpr std::size_t child_count = 0;
 template <class Op, class... Children>
@@ -48,7 +59,8 @@ struct Evaluate<Node<op::JointSweep, Zero, Trees, Extents, Operands...>> {
     if constexpr (is_small_space<decltype(Evaluate<Extents>::run(frame))>)
       Joint::run(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
     else
-      Joint::call(Evaluate<Extents>::run(frame), detail::as_source(Evaluate<Operands>::run(frame))...);
+      detail::call_sweep<Joint>(frame.memory.threads, Evaluate<Extents>::run(frame),
+                                detail::as_source(Evaluate<Operands>::run(frame))...);
   }
 };
 
@@ -133,34 +145,36 @@ struct Kernel<op::Sweep> {
   template <class Combine, class Tree, class Extents, class Target, class... Sources, class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {
     using detail::Evaluate;
-    start<detail::Sweep<Combine, Tree>>(Evaluate<Extents>::run(frame), Evaluate<Target>::run(frame),
+    start<detail::Sweep<Combine, Tree>>(frame.memory.threads, Evaluate<Extents>::run(frame),
+                                        Evaluate<Target>::run(frame),
                                         detail::as_source(Evaluate<Sources>::run(frame))...);
   }
 
  private:
   template <class Sweep, class Extents, class Target, class... Sources>
     requires requires { Target::is_uniform; }
-  LOOPGRAD_INLINE static constexpr void start(Extents extents, Target target, Sources... sources) {
+  LOOPGRAD_INLINE static constexpr void start(const int& threads, Extents extents, Target target, Sources... sources) {
     if constexpr (detail::is_small_space<Extents>)
       Sweep::run(extents, target, sources...);
     else
-      Sweep::call(extents, target, sources...);
+      detail::call_sweep<Sweep>(threads, extents, target, sources...);
   }
 
   /// A scalar is summed in a copy, so that its own address is never taken.
   template <class Sweep, class... Extents, detail::simd::Arithmetic T, class... Sources>
-  LOOPGRAD_INLINE static constexpr void start(detail::Axes<Extents...> extents, T& target, Sources... sources) {
+  LOOPGRAD_INLINE static constexpr void start(const int& threads, detail::Axes<Extents...> extents, T& target,
+                                              Sources... sources) {
     T total = target;
-    start<Sweep>(extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
+    start<Sweep>(threads, extents, Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...), sources...);
     target = total;
   }
 
   template <class Sweep, class... Extents, class T, class... Sources>
-  LOOPGRAD_INLINE static constexpr void start(detail::Axes<Extents...> extents, detail::SpillingScalar<T> target,
-                                              Sources... sources) {
+  LOOPGRAD_INLINE static constexpr void start(const int& threads, detail::Axes<Extents...> extents,
+                                              detail::SpillingScalar<T> target, Sources... sources) {
     T total = target.value;
     const auto cursor = Kernel<op::Cursor>::value(&total, 0, detail::StandsStill<Extents>{}...);
-    start<Sweep>(extents, Kernel<op::Spilling>::value(target.totals, cursor), sources...);
+    start<Sweep>(threads, extents, Kernel<op::Spilling>::value(target.totals, cursor), sources...);
     target.value = total;
   }
 };

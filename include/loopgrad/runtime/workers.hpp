@@ -1,5 +1,5 @@
-// The threads that share an independent loop. Its trips are cut into chunks by extents alone, and the chunks are
-// combined in order, so every number of threads gives the same bits.
+// The threads that share an independent loop, a sweep or a product. Its trips are cut into chunks by extents alone, and
+// the chunks are combined in order, so every number of threads gives the same bits.
 #pragma once
 
 #include <loopgrad/tree/node.hpp>
@@ -50,13 +50,16 @@ class Workers {
 /// What a cheap operation on one element costs, in steps of a matrix product.
 inline constexpr Int work_per_element = 16;
 
-/// Each chunk must be worth waking a thread for, and worth clearing and adding its own sums.
+inline constexpr Int most_chunks = 32;
+
+/// What is worth waking a thread for.
+inline constexpr double least_chunk_work = 50'000 * work_per_element;
+
+/// Each chunk must also be worth clearing and adding its own sums.
 constexpr Int chunk_count(Int trips, Int work_per_trip, Int summed_elements) {
-  constexpr Int most_chunks = 32;
-  constexpr double least_work = 50'000 * work_per_element;
   constexpr double work_per_summed_element = 64 * work_per_element;
   const double affordable = static_cast<double>(trips) * static_cast<double>(work_per_trip) /
-                            (least_work + (work_per_summed_element * static_cast<double>(summed_elements)));
+                            (least_chunk_work + (work_per_summed_element * static_cast<double>(summed_elements)));
   // A power of two divides evenly among the usual numbers of threads.
   Int chunks = 1;
   while (chunks < most_chunks && 2 * chunks <= trips && static_cast<double>(2 * chunks) <= affordable) chunks *= 2;
@@ -111,6 +114,27 @@ void run_chunks(int threads, Int chunks, Make make) {
     }
   }
   if (first_failure) std::rethrow_exception(first_failure);
+}
+
+/// Neighbouring chunks go to one thread, which then finds in its cache what it wrote in the last sweep.
+inline void run_side_by_side(int threads, Int chunks, const void* task, void (*run)(const void*, int, Int)) {
+  std::exception_ptr failures[most_chunks];
+  if (threads == 1) {
+    for (Int chunk = 0; chunk < chunks; ++chunk) run(task, 0, chunk);
+    return;
+  }
+#pragma omp parallel for num_threads(threads < chunks ? threads : static_cast<int>(chunks)) schedule(static)
+  for (Int chunk = 0; chunk < chunks; ++chunk)
+    failures[chunk] = failure_of([&] { run(task, omp_get_thread_num(), chunk); });
+  for (const std::exception_ptr& failure : failures)
+    if (failure) std::rethrow_exception(failure);
+}
+
+/// Calls `task(thread, chunk)` for chunks that need nothing of each other.
+template <class Task>
+void run_side_by_side(int threads, Int chunks, const Task& task) {
+  run_side_by_side(threads, chunks, &task,
+                   [](const void* own, int thread, Int chunk) { (*static_cast<const Task*>(own))(thread, chunk); });
 }
 
 #endif

@@ -14,6 +14,7 @@
 #include <loopgrad/exec/lane_kernels.hpp>
 #include <loopgrad/exec/product_kernels.hpp>
 #include <loopgrad/exec/row_kernels.hpp>
+#include <loopgrad/exec/split_product.hpp>
 #include <loopgrad/exec/tensor_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>
 #include <loopgrad/ops/checks.hpp>

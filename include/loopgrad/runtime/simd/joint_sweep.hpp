@@ -18,6 +18,17 @@ struct JointSweep;
 
 template <class T, class... Combines, class... Trees, std::size_t... Ks>
 struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequence<Ks...>> {
+  static constexpr std::size_t count = sizeof...(Ks);
+  static constexpr bool is_costly = (Formula<Trees>::is_costly || ...);
+
+  /// Past the last tree it is that of a source.
+  template <std::size_t K>
+  using CombineAt = std::remove_cvref_t<decltype(detail::item<K>(std::declval<Items<Combines..., op::Identity>&>()))>;
+
+  /// As `Sweep::CombineOf`.
+  template <std::size_t Position, std::size_t Count>
+  using CombineOf = CombineAt<(Position + count < Count ? count : Position + count - Count)>;
+
   template <class Extents, class... Operands>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Operands... operands) {
     if constexpr (Extents::rank > 1 && (spills_rows<Operands> || ...))
@@ -38,11 +49,6 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   }
 
  private:
-  static constexpr std::size_t count = sizeof...(Ks);
-  static constexpr bool is_costly = (Formula<Trees>::is_costly || ...);
-
-  template <std::size_t K>
-  using CombineAt = std::remove_cvref_t<decltype(detail::item<K>(std::declval<Items<Combines...>&>()))>;
   template <std::size_t K>
   using TreeAt =
       std::remove_pointer_t<std::remove_cvref_t<decltype(detail::item<K>(std::declval<Items<Trees*...>&>()))>>;

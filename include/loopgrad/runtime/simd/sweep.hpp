@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/formula.hpp>
 #include <loopgrad/runtime/simd/totals.hpp>
@@ -68,6 +69,10 @@ template <class Combine, class Tree>
 struct Sweep {
   static constexpr bool stores = std::same_as<Combine, op::Write>;
   static constexpr bool is_costly = Formula<Tree>::is_costly;
+
+  /// What becomes of one of `Count` operands; a source is left as it is.
+  template <std::size_t Position, std::size_t Count>
+  using CombineOf = std::conditional_t<Position == 0, Combine, op::Identity>;
 
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {

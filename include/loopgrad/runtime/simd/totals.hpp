@@ -21,15 +21,13 @@ using Total = std::conditional_t<std::same_as<T, float>, double, T>;
 /// totals += sums, and then sums = 0.
 template <class T>
 constexpr void spill_line(T* sums, Int stride, Int count, double* totals) {
-  Int i = 0;
-  if (stride == 1 && !__builtin_is_constant_evaluated()) {
-    constexpr int width = simd::width<double>;
-    for (; i + width <= count; i += width) {
-      simd::store(totals + i, simd::load(totals + i) + simd::load_as<double>(sums + i));
-      __builtin_memset(sums + i, 0, width * sizeof(T));
-    }
+  constexpr int width = simd::width<double>;
+  const Int whole = stride == 1 && !__builtin_is_constant_evaluated() ? count - (count & (width - 1)) : 0;
+  for (Int i = 0; i < whole; i += width) {
+    simd::store(totals + i, simd::load(totals + i) + simd::load_as<double>(sums + i));
+    __builtin_memset(sums + i, 0, width * sizeof(T));
   }
-  for (; i < count; ++i) {
+  for (Int i = whole; i < count; ++i) {
     totals[i] += static_cast<double>(sums[i * stride]);
     sums[i * stride] = 0;
   }
@@ -38,15 +36,13 @@ constexpr void spill_line(T* sums, Int stride, Int count, double* totals) {
 /// sums += totals, and then totals = 0.
 template <class T>
 [[gnu::noinline]] constexpr void unspill_line(T* sums, Int stride, Int count, double* totals) {
-  Int i = 0;
-  if (stride == 1 && !__builtin_is_constant_evaluated()) {
-    constexpr int width = simd::width<T>;
-    for (; i + width <= count; i += width) {
-      simd::store(sums + i, simd::load(sums + i) + simd::load_as<T>(totals + i));
-      __builtin_memset(totals + i, 0, width * sizeof(double));
-    }
+  constexpr int width = simd::width<T>;
+  const Int whole = stride == 1 && !__builtin_is_constant_evaluated() ? count - (count & (width - 1)) : 0;
+  for (Int i = 0; i < whole; i += width) {
+    simd::store(sums + i, simd::load(sums + i) + simd::load_as<T>(totals + i));
+    __builtin_memset(totals + i, 0, width * sizeof(double));
   }
-  for (; i < count; ++i) {
+  for (Int i = whole; i < count; ++i) {
     sums[i * stride] += static_cast<T>(totals[i]);
     totals[i] = 0;
   }
