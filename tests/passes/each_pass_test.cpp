@@ -183,6 +183,21 @@ TEST_CASE("FuseLoops makes one loop of a sum and its gradient") {
   CHECK(after.parent_of(only<op::Exp>(after)) == only<op::While>(after));
 }
 
+TEST_CASE("FuseLoops scatters into a dense term, in place of zeros that are added to it") {
+  Builder g = empty_graph();
+  const NodeId xs = vector_input(g, 0);
+  const NodeId ids = vector_input(g, 0, Type::int64);
+  const NodeId scattered = loop(g, g.extent(ids, 0), zeros_like(g, xs), [&](NodeId i, NodeId table) {
+    return update(g, code<op::AddInto>, table, row_map(1, row(g, ids, i)), g.number(Type::float64, 1));
+  });
+  g.outputs.push(compute<op::Add>(g, scattered, compute<op::Exp>(g, xs)));
+  REQUIRE(has_loops_to_fuse(g));
+  const Builder after = with_loops_fused(g);
+  CHECK(is_sound(after));
+  CHECK(initial_of(after, only<op::State>(after)) == only<op::Exp>(after));
+  CHECK(count_of<op::Add>(after) == 0);
+}
+
 TEST_CASE("FuseRows makes a loop of two sums over short rows, and Scalarise splits those rows") {
   Builder g = empty_graph();
   const NodeId shape = g.list({trip_count(g), g.integer(4)});

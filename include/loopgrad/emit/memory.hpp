@@ -30,12 +30,16 @@ constexpr SlotId take(Writer& w, NodeId value, NodeId kind, bool is_update = fal
     keep(w, w.home(owner));
     return w.home(owner);
   }
-  if (is_update && filling(w, locate_all(w, value)) == no_node) ++w.state.plan.copies;
+  const NodeId filler = is_update ? filling(w, locate_all(w, value)) : no_node;
+  if (is_update && filler == no_node) ++w.state.plan.copies;
   const SlotId slot = fresh(w, kind, w.g[value].shape);
+  const SweepLine line{value, no_node, code<op::Write>, slot, w.slot(slot).ref, own_place(w.g, value)};
   if (w.use(kind).is_by_rows)
     append(w, code<op::CopyRows>, {w.slot(slot).ref, ref_of(w, owner)});
+  else if (filler != no_node && w.g.is<op::Constant>(filler))
+    add_fill(w, line);
   else
-    add_sweep(w, {value, no_node, code<op::Write>, slot, w.slot(slot).ref, own_place(w.g, value)});
+    add_sweep(w, line);
   return slot;
 }
 

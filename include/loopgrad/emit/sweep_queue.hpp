@@ -166,6 +166,16 @@ constexpr void add_sweep(Writer& w, const SweepLine& line) {
     }
 }
 
+/// Fills new memory with a constant. That goes ahead of a sweep of another shape, which the next line may then join: a
+/// sum along an axis so shares the pass that computes its terms.
+constexpr void add_fill(Writer& w, const SweepLine& line) {
+  if (w.queue.lines.size == 0 || w.queue.sums_a_scalar || w.g[line.value].shape == w.g[w.queue.lines[0].value].shape)
+    return add_sweep(w, line);
+  SweepPlan plan(w, line.value);
+  plan.add(line);
+  w.state.statements.push(plan.statement());
+}
+
 /// Combines `value` into the scalar `node`, which starts as `start`.
 constexpr void add_reduction(Writer& w, NodeId node, Opcode combine, NodeId start, NodeId value) {
   SweepLine line{

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <loopgrad/passes/independence.hpp>
+#include <loopgrad/passes/late_scatter.hpp>
 #include <loopgrad/passes/loop_rewriter.hpp>
 
 namespace loopgrad::detail {
@@ -114,8 +115,15 @@ class LoopFuser {
   constexpr void copy(NodeId node) {
     if (from_.has(node, trait::construct))
       to_.copy_construct(node, [this](RegionId inner) { copy_region(inner); });
+    else if (from_.nodes.items[node].op == code<op::Add> && from_[node].shape != no_axes)
+      copy_sum(node);
     else
       to_.copy(node);
+  }
+
+  constexpr void copy_sum(NodeId sum) {
+    const LateScatter scatter(from_, to_.live, sum);
+    to_.copies[sum] = scatter.applies() ? scatter.build(to_) : to_.copy(sum);
   }
 
   /// `nodes` are last first. Returns the position of the last that it has copied.
@@ -160,6 +168,7 @@ class LoopFuser {
 };
 
 constexpr bool has_loops_to_fuse(const Graph& g) {
+  if (has_late_scatter(g)) return true;
   return g.regions.size > 2 && any_loop(g, [&](NodeId loop, const ByNode<bool>& live) {
            return LoopPair(g, live, loop).second() != no_node;
          });

@@ -5,30 +5,33 @@
 
 namespace loopgrad::detail::simd {
 
-/// Half of `a` and the same half of `b`, lane by lane in turns.
-template <int First, AnyLanes X, int... Numbers>
-LOOPGRAD_INLINE inline X interleaved(X a, X b, std::integer_sequence<int, Numbers...> /*lanes*/) {
-  return __builtin_shufflevector(a, b, (First + (Numbers / 2) + (Numbers % 2 * sizeof...(Numbers)))...);
+/// Exchanges the blocks of `Span` lanes that lie off the diagonal. Only the widest cross a register's halves.
+template <int Span, AnyLanes X, int... Numbers>
+LOOPGRAD_INLINE inline void exchange_blocks(X& upper, X& lower, std::integer_sequence<int, Numbers...> /*lanes*/) {
+  constexpr int side = sizeof...(Numbers);
+  const X first = __builtin_shufflevector(upper, lower, ((Numbers & Span) == 0 ? Numbers : side + Numbers - Span)...);
+  lower = __builtin_shufflevector(upper, lower, ((Numbers & Span) == 0 ? Numbers + Span : side + Numbers)...);
+  upper = first;
+}
+
+template <int Side, int Span = 1, AnyLanes X>
+LOOPGRAD_INLINE inline void transpose_registers(X* rows) {
+  if constexpr (Span < Side) {
+#pragma GCC unroll 16
+    for (int k = 0; k < Side; ++k)
+      if ((k & Span) == 0)
+        simd::exchange_blocks<Span>(rows[k], rows[k + Span], std::make_integer_sequence<int, Side>{});
+    simd::transpose_registers<Side, 2 * Span>(rows);
+  }
 }
 
 template <Real T>
 LOOPGRAD_INLINE inline void transpose_square(const T* from, Int from_stride, T* to, Int to_stride) {
   constexpr int side = width<T>;
-  constexpr std::make_integer_sequence<int, side> lanes;
   Lanes<T> rows[side];
 #pragma GCC unroll 16
   for (int k = 0; k < side; ++k) __builtin_memcpy(&rows[k], from + (k * from_stride), sizeof(rows[k]));
-#pragma GCC unroll 4
-  for (int span = 1; span < side; span *= 2) {
-    Lanes<T> mixed[side];
-#pragma GCC unroll 8
-    for (int k = 0; k < side; k += 2) {
-      mixed[k] = simd::interleaved<0>(rows[k / 2], rows[(k + side) / 2], lanes);
-      mixed[k + 1] = simd::interleaved<side / 2>(rows[k / 2], rows[(k + side) / 2], lanes);
-    }
-#pragma GCC unroll 16
-    for (int k = 0; k < side; ++k) rows[k] = mixed[k];
-  }
+  simd::transpose_registers<side>(rows);
 #pragma GCC unroll 16
   for (int k = 0; k < side; ++k) __builtin_memcpy(to + (k * to_stride), &rows[k], sizeof(rows[k]));
 }
