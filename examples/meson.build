@@ -3,6 +3,7 @@
 #   test_args  its arguments when it runs as a test
 #   script     a Python test that is given the program, in place of a plain run
 #   mpi_macro  is defined when MPI is found, and the script then runs once more, with mpirun
+#   long       true when it is so slow to compile that a plain `./run test` leaves it out
 #   optimize   true when it is too slow to run unoptimised, even as a test
 examples = {
   'first': {},
@@ -16,15 +17,16 @@ examples = {
   'lotka_volterra': {},
   'greeks': {'test_args': ['200000', '2']},
   'cart_pole': {},
-  'quadrotor': {'needs': ['ipopt']},
+  'quadrotor': {'needs': ['ipopt'], 'long': true},
   'bessel': {},
   'censored_regression': {},
   'learning_rate': {},
-  'conductivity': {'needs': ['eigen'], 'optimize': true},
+  'conductivity': {'needs': ['eigen'], 'optimize': true, 'long': true},
   'rotation': {'needs': ['ceres']},
 }
 
 foreach name, settings : examples
+  suites = settings.get('long', false) ? ['examples', 'long'] : ['examples']
   dependencies = [loopgrad_dep]
   missing = []
   foreach need : settings.get('needs', [])
@@ -33,7 +35,7 @@ foreach name, settings : examples
   endforeach
   if missing.length() > 0
     message('Skipping the example', name, 'which needs', ' '.join(missing))
-    test('examples_' + name, python, args: skip_arguments + missing, suite: 'examples')
+    test('examples_' + name, python, args: skip_arguments + missing, suite: suites)
     continue
   endif
 
@@ -58,7 +60,7 @@ foreach name, settings : examples
     'examples_' + name,
     command,
     args: arguments,
-    suite: 'examples',
+    suite: suites,
     timeout: test_timeout,
     workdir: meson.current_build_dir(),
   )
@@ -68,7 +70,7 @@ foreach name, settings : examples
       command,
       args: [arguments, mpirun.full_path()],
       env: mpi_environment,
-      suite: 'examples',
+      suite: suites,
       timeout: test_timeout,
       is_parallel: false,
     )

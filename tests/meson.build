@@ -4,6 +4,7 @@
 #   needs     keys of `libraries`; the test is skipped when one is absent
 #   cpp_args  further compiler flags
 #   own_main  true when the file defines main
+#   long      true when it is so slow to compile that a plain `./run test` leaves it out
 #   ranks     a list of process counts, each run under mpirun
 untraced_folders = ['data', 'runtime', 'optim', 'io', 'interop']
 traced_folders = ['ops', 'control', 'derive', 'passes', 'emit', 'exec', 'random', 'sparsity', 'transform', 'solve', 'gradbench']
@@ -50,6 +51,7 @@ endif
 foreach settings : all_tests
   folder = settings['folder']
   name = folder + '_' + settings['name']
+  suites = settings.get('long', false) ? [folder, 'long'] : [folder]
   dependencies = [test_dep]
   missing = 'ranks' in settings and not mpirun.found() ? ['openmpi-bin'] : []
   foreach need : settings.get('needs', [])
@@ -58,7 +60,7 @@ foreach settings : all_tests
   endforeach
   if missing.length() > 0
     message('Skipping the test', name, 'which needs', ' '.join(missing))
-    test(name, python, args: skip_arguments + missing, suite: folder)
+    test(name, python, args: skip_arguments + missing, suite: suites)
     continue
   endif
 
@@ -71,7 +73,7 @@ foreach settings : all_tests
     dependencies: dependencies,
   )
   if 'ranks' not in settings
-    test(name, program, suite: folder, timeout: test_timeout)
+    test(name, program, suite: suites, timeout: test_timeout)
   endif
   foreach ranks : settings.get('ranks', [])
     test(
@@ -79,7 +81,7 @@ foreach settings : all_tests
       mpirun,
       args: ['-n', ranks.to_string(), program],
       env: mpi_environment,
-      suite: folder,
+      suite: suites,
       timeout: test_timeout,
       is_parallel: false,
     )

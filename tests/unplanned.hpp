@@ -1,5 +1,5 @@
-// For clang-tidy, which reads the tests but runs none: every function is traced and derived, and then gives zeros.
-// Planning each, and checking the kernels instantiated for it, would take most of the linter's time.
+// For clang-tidy, which reads the tests and programs but runs none: every function is traced and derived, and then
+// gives zeros. Planning each, and checking the kernels instantiated for it, would take most of the linter's time.
 #pragma once
 
 #ifdef __clang_analyzer__

@@ -2,3 +2,6 @@ tests = [
   'elements',
   'long_code',
 ]
+test_settings = {
+  'long_code': {'long': true},
+}

@@ -5,5 +5,8 @@ tests = [
   'protocol',
 ]
 test_settings = {
+  'geometry': {'long': true},
+  'gradients': {'long': true},
+  'nested': {'long': true},
   'protocol': {'needs': ['json']},
 }

@@ -20,7 +20,7 @@ programs = custom_target(
   depend_files: generator_files,
 )
 program = executable('random_programs', programs, link_with: doctest_main, dependencies: test_dep)
-test('random_programs', program, suite: 'random', timeout: test_timeout)
+test('random_programs', program, suite: ['random', 'long'], timeout: test_timeout)
 
 # cost.hpp explains these flags. A sanitizer would replace the functions that are counted.
 cost_counters = static_library('cost_counters', 'cost.cpp', cpp_args: '-fno-sanitize=all', dependencies: test_dep)
