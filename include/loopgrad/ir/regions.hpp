@@ -6,7 +6,7 @@
 namespace loopgrad::detail {
 
 /// A state's attribute.
-enum StateRole : Int { ordinary_state, offset_state, checkpoint_state, test_state };
+enum StateRole : Int { ordinary_state, offset_state, checkpoint_state, test_state, column_for_each_lane };
 
 /// A stack's attribute. In a strip of trips, one axis of each row may run over the lanes.
 enum StackLayout : Int { stack_of_rows, ragged_stack, stack_with_lanes_first, stack_with_lanes_last };

@@ -45,6 +45,9 @@ class Independence {
 
   [[nodiscard]] constexpr bool is_sum(NodeId node) const { return sums_.items[node] != no_node; }
 
+  /// The state of the loop that a sum is a later value of, or none.
+  [[nodiscard]] constexpr NodeId state_of(NodeId node) const { return sums_.items[node]; }
+
   /// Of an `Add`, `Sub` or `Or` that continues a sum: the operand that is the sum, and the other.
   [[nodiscard]] constexpr NodeId sum_operand(const Vertex& v) const {
     return v.in[is_sum(v.in[op::Add::left]) ? op::Add::left : op::Add::right];

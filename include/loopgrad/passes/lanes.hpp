@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/ir/cloner.hpp>
+#include <loopgrad/passes/lane_sums.hpp>
 #include <loopgrad/passes/registers.hpp>
 
 namespace loopgrad::detail {
@@ -15,14 +16,19 @@ class LaneCopier {
         from_(cloner.from),
         analysis_(analysis),
         lanes_(lane_count),
-        registers_(cloner, analysis, lane_count) {}
+        registers_(cloner, analysis, lane_count),
+        wide_sums_(from_, analysis) {}
 
-  constexpr void copy_body(NodeId loop) {
+  /// States are made here, unless the caller `has_states`.
+  constexpr void copy_body(NodeId loop, bool has_states = false) {
     const Nodes nodes = to_.members(from_.region_of(loop));
     for (int k = nodes.size - 1; k >= 0; --k)
-      if (const Vertex& v = from_.nodes.items[nodes.items[k]]; is_for_registers(nodes.items[k], v))
+      if (const Vertex& v = from_.nodes.items[nodes.items[k]];
+          v.op == code<op::Counter> || (has_states && v.op == code<op::State>))
+        continue;
+      else if (is_for_registers(nodes.items[k], v))
         copy_to_registers(nodes.items[k], v);
-      else if (v.op != code<op::Counter>)
+      else
         copy(nodes.items[k]);
     for (const Nodes states = to_.states(loop); const NodeId state : states) {
       const NodeId next = next_of(from_, state);
@@ -31,6 +37,14 @@ class LaneCopier {
                : analysis_.varies(state)     ? spread(next)
                                              : to_(next));
     }
+  }
+
+  /// What a state has come to once the loop over the strips is closed.
+  constexpr NodeId final_of(NodeId state) {
+    const NodeId last = final_value(g_, to_(state));
+    if (!wide_sums_.includes(state)) return last;
+    const int rank = from_.rank_of(state);
+    return update(g_, code<op::AddInto>, to_(initial_of(from_, state)), without_axis(rank + 1, rank), last);
   }
 
   /// Copies what a split loop computes ahead.
@@ -146,13 +160,70 @@ class LaneCopier {
     to_.copies.items[node] = value;
   }
 
-  /// A sum of floats over an inner loop stays in memory, where it can spill if it is long.
-  constexpr void note_inner_sums(NodeId loop) {
+  /// A sum of floats over an inner loop is in memory, where it can spill if it is long. Returns whether `loop` keeps
+  /// them in registers for a block of trips.
+  constexpr bool note_inner_sums(NodeId loop) {
     Independence independence(from_, to_.live.items);
-    if (!analysis_.is_in_registers() || analysis_.real_type() != Type::float32 || !independence.holds(loop)) return;
+    if (!analysis_.is_in_registers() || analysis_.real_type() != Type::float32 || !independence.holds(loop))
+      return false;
+    const bool in_blocks = sums_in_blocks(from_, to_.live, analysis_, loop);
     while (inner_sums_.size < from_.nodes.size) inner_sums_.push(false);
     for (const Nodes all = independence.contents(loop); const NodeId node : all)
-      inner_sums_[node] = inner_sums_[node] || (independence.is_sum(node) && from_[node].type == Type::float32);
+      inner_sums_[node] =
+          !in_blocks && (inner_sums_[node] || (independence.is_sum(node) && from_[node].type == Type::float32));
+    return in_blocks;
+  }
+
+  constexpr void copy_inner_loop(NodeId loop) {
+    if (note_inner_sums(loop)) return copy_in_blocks(loop);
+    const NodeId copy = to_.begin_loop(loop);
+    to_.copies[from_.counter_of(loop)] = g_.counter_of(copy);
+    copy_body(loop);
+    close_loop(g_, copy);
+  }
+
+  constexpr void copy_in_blocks(NodeId loop) {
+    const Nodes states = to_.states(loop);
+    Nodes sums;
+    for (const NodeId state : states)
+      sums.push(analysis_.varies(state) ? spread(initial_of(from_, state)) : to_(initial_of(from_, state)));
+    const NodeId zero = registers_.loaded(broadcast(g_, g_.number(Type::float32, 0), g_.list({lanes_})));
+    const NodeId count = to_(from_[loop].in[op::While::count]);
+    const NodeId length = g_.integer(trips_in_a_block);
+    const NodeId blocks = open_loop(g_, groups_of(g_, count, length), RegionKind::internal_loop);
+    for (NodeId& sum : sums) sum = add_state(g_, blocks, sum);
+    const NodeId first =
+        g_[blocks].in[op::While::count] == g_.one ? g_.zero : compute<op::Mul>(g_, g_.counter_of(blocks), length);
+    const NodeId block =
+        open_loop(g_, compute<op::Min>(g_, length, compute<op::Sub>(g_, count, first)), RegionKind::internal_loop);
+    for (int k = 0; k < states.size; ++k)
+      to_.copies[states[k]] = add_state(g_, block, is_for_registers(states[k], from_[states[k]]) ? zero : sums[k]);
+    to_.copies[from_.counter_of(loop)] = compute<op::Add>(g_, first, g_.counter_of(block));
+    copy_body(loop, true);
+    close_loop(g_, block);
+    for (int k = 0; k < states.size; ++k) {
+      const NodeId last = final_value(g_, to_(states[k]));
+      set_next(g_, sums[k],
+               is_lanes(g_[last].type)
+                   ? update(g_, code<op::AddInto>, sums[k], same_axes(1), registers_.stored(last, Type::float32))
+                   : last);
+      to_.copies[states[k]] = sums[k];
+    }
+    close_loop(g_, blocks);
+  }
+
+  constexpr NodeId copy_wide_sum(NodeId node, const Vertex& v) {
+    if (v.op == code<op::AddInto>)
+      return update(g_, v.op, to_(v.in[op::AddInto::base]), lifted_map(node, 0, true),
+                    spread(v.in[op::AddInto::value]));
+    if (v.op == code<op::Final>) return to_.copy(node);
+    const NodeId loop = g_.regions[g_.current].owner;
+    if (v.region != from_.region_of(analysis_.loop())) return add_state(g_, loop, to_(initial_of(from_, node)));
+    const RegionId body = g_.enter(g_[loop].region);
+    const NodeId shape = g_.list(g_.unpack(to_(v.shape)).add(register_width(g_, analysis_)));
+    const NodeId start = zeros(g_, v.type, shape);
+    g_.current = body;
+    return add_state(g_, loop, start, shape, column_for_each_lane);
   }
 
   constexpr NodeId added_to_inner_sum(const Vertex& v) {
@@ -167,11 +238,10 @@ class LaneCopier {
     const Vertex& v = from_[node];
     g_.site = v.site;
     if (v.op == code<op::While>) {
-      note_inner_sums(node);
-      const NodeId loop = to_.begin_loop(node);
-      to_.copies[from_.counter_of(node)] = g_.counter_of(loop);
-      copy_body(node);
-      close_loop(g_, loop);
+      copy_inner_loop(node);
+    } else if (wide_sums_.includes(node)) {
+      const NodeId value = copy_wide_sum(node, v);
+      to_.copies[node] = value;
     } else if (analysis_.is_stepping(node) && v.op == code<op::CheckIndex>) {
       to_.copies[node] = checked_lanes(v);
     } else if (v.op == code<op::Identity> || v.op == code<op::Final> || analysis_.is_stepping(node) ||
@@ -364,6 +434,7 @@ class LaneCopier {
   const LaneAnalysis& analysis_;
   NodeId lanes_;
   Registers registers_;
+  WideSums wide_sums_;
   ByNode<bool> inner_sums_;  // empty if there are none
 };
 

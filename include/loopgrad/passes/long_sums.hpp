@@ -131,6 +131,7 @@ class LongSumFinder {
   /// Whether one inner loop takes `update` to each row once, which covers about all of the sum in each outer trip.
   [[nodiscard]] constexpr bool runs_down_the_table(NodeId update) const {
     constexpr Int widest_row = 4;
+    if (g_[sum_].attribute == column_for_each_lane) return true;
     const Region& inner = g_.regions[g_[update].region];
     if (inner.counter == no_node || inner.parent != g_[sum_].region || g_[update].shape == no_axes) return false;
     const IndexMap map = map_of(g_, update);

@@ -6,6 +6,16 @@
 
 namespace loopgrad::detail {
 
+constexpr NodeId register_width(Builder& g, const LaneAnalysis& analysis) {
+  return g.integer(analysis.real_type() == Type::float32 ? simd::width<float> : simd::width<double>);
+}
+
+/// How many groups of at most `length` hold `count`, which may be the largest integer.
+constexpr NodeId groups_of(Builder& g, NodeId count, NodeId length) {
+  const NodeId whole = compute<op::Div>(g, count, length);
+  return compute<op::Add>(g, whole, compute<op::Min>(g, compute<op::Mod>(g, count, length), g.one));
+}
+
 class Registers {
  public:
   constexpr Registers(Cloner& cloner, const LaneAnalysis& analysis, NodeId lane_count)

@@ -20,9 +20,8 @@ class StripMiner {
   /// Returns what stands for each of the loop's `results`.
   constexpr Nodes copy(NodeId count, const Nodes& results) {
     g_.site = from_[loop_].site;
-    const NodeId length = analysis_.is_in_registers() ? register_width() : strip_length();
-    const NodeId strip_count = compute<op::Add>(g_, compute<op::Div>(g_, count, length),
-                                                compute<op::Min>(g_, compute<op::Mod>(g_, count, length), g_.one));
+    const NodeId length = analysis_.is_in_registers() ? register_width(g_, analysis_) : strip_length();
+    const NodeId strip_count = groups_of(g_, count, length);
     const NodeId strips = open_loop(g_, strip_count, kind_of_loop(from_, loop_));
     const bool divides = g_.is<op::Constant>(strip_count) && g_[count].attribute % g_[length].attribute == 0;
     const bool overlaps = !divides && strip_count != g_.one && may_overlap(count);
@@ -38,26 +37,23 @@ class StripMiner {
                                ? first
                                : compute<op::Add>(g_, first, compute<op::Sub>(g_, lanes, g_.one));
 
-    Nodes values = copy_strip(lanes, results);
+    LaneCopier copier(to_, analysis_, lanes);
+    Nodes values = copy_strip(copier, lanes, results);
     Nodes offsets(results.size);
     for (int k = 0; k < results.size; ++k) {
       const NodeId rows = values[k];
       if (rows != no_node) offsets[k] = compute<op::Mul>(g_, first, element_count(g_, g_.shape_of(rows), 1));
-      values[k] = rows != no_node ? fresh_identity(g_, rows) : to_(from_[results[k]].in[op::Final::state]);
+      if (rows != no_node) values[k] = fresh_identity(g_, rows);
     }
     close_loop(g_, strips);
     for (int k = 0; k < results.size; ++k)
-      values[k] = offsets[k] == no_node ? final_value(g_, values[k])
+      values[k] = offsets[k] == no_node ? copier.final_of(from_[results[k]].in[op::Final::state])
                                         : project(g_, code<op::Stack>, from_[results[k]].type,
                                                   to_(from_[results[k]].shape), strips, values[k], offsets[k]);
     return values;
   }
 
  private:
-  constexpr NodeId register_width() {
-    return g_.integer(analysis_.real_type() == Type::float32 ? simd::width<float> : simd::width<double>);
-  }
-
   /// The last strip of a short loop with no sums repeats some trips, which leaves every shape static.
   [[nodiscard]] constexpr bool may_overlap(NodeId count) const {
     constexpr Int most_trips = 64;
@@ -92,8 +88,7 @@ class StripMiner {
   }
 
   /// Copies the body, and returns this strip's rows of each of `results` that is a stack.
-  constexpr Nodes copy_strip(NodeId lanes, const Nodes& results) {
-    LaneCopier copier(to_, analysis_, lanes);
+  constexpr Nodes copy_strip(LaneCopier& copier, NodeId lanes, const Nodes& results) {
     Nodes rows(results.size);
     if (analysis_.is_split()) {
       copier.copy_ahead();
