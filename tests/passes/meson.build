@@ -4,6 +4,7 @@ tests = [
   'link',
   'masks',
   'rows',
+  'stencils',
   'strips',
 ]
 

@@ -14,6 +14,7 @@ from collections import namedtuple
 import arrays
 import constructs
 import dual
+import grids
 import lanes
 import operations
 import singular
@@ -70,7 +71,8 @@ TABLES = Family(tables.result, table_sizes, [["m", "k"]])
 SINGULAR = Family(singular.result, any_sizes, PALETTES[:6])
 THREADED = Family(threaded.result, threaded_sizes, [[2, 3], [3], [2, "m"]])
 LANES = Family(lanes.result, lane_sizes, [[2, 3], [3]])
-FAMILIES = [ANY, TABLES, LANES, ANY, SINGULAR, THREADED]
+GRIDS = Family(grids.result, table_sizes, [["n", "m"]])
+FAMILIES = [ANY, TABLES, LANES, ANY, SINGULAR, THREADED, ANY, GRIDS]
 
 
 def wave(position, phase):

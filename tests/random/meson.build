@@ -5,6 +5,7 @@ generator_files = files(
   'arrays.py',
   'constructs.py',
   'dual.py',
+  'grids.py',
   'lanes.py',
   'operations.py',
   'scope.py',

@@ -103,6 +103,12 @@ class LoopFuser {
   }
 
  private:
+  template <class Rewrite>
+  constexpr void copy_with(const Rewrite& rewrite, NodeId node) {
+    g_.site = from_[node].site;
+    to_.copies[node] = rewrite.applies() ? rewrite.build(to_) : to_.copy(node);
+  }
+
   constexpr void copy_region(RegionId region) {
     const Nodes nodes = to_.members(region);
     for (int k = nodes.size - 1; k >= 0; --k)
@@ -116,14 +122,11 @@ class LoopFuser {
     if (from_.has(node, trait::construct))
       to_.copy_construct(node, [this](RegionId inner) { copy_region(inner); });
     else if (from_.nodes.items[node].op == code<op::Add> && from_[node].shape != no_axes)
-      copy_sum(node);
+      copy_with(LateScatter(from_, to_.live, node), node);
+    else if (adds_to_a_grid(from_, node))
+      with_grid_rewrite(from_, node, [&](const auto& rewrite) { copy_with(rewrite, node); });
     else
       to_.copy(node);
-  }
-
-  constexpr void copy_sum(NodeId sum) {
-    const LateScatter scatter(from_, to_.live, sum);
-    to_.copies[sum] = scatter.applies() ? scatter.build(to_) : to_.copy(sum);
   }
 
   /// `nodes` are last first. Returns the position of the last that it has copied.
@@ -167,8 +170,24 @@ class LoopFuser {
   Cloner to_;
 };
 
+constexpr bool has_passes_to_save(const Graph& g) {
+  Nodes sums;
+  for (int k = 1; k < g.nodes.size; ++k)
+    if (g.nodes.items[k].shape != no_axes &&
+        (g.nodes.items[k].op == code<op::Add> ? g.regions.size > 1 : adds_to_a_grid(g, NodeId{k})))
+      sums.push(NodeId{k});
+  if (sums.size == 0) return false;
+  const ByNode<bool> live = live_nodes(g, g.outputs);
+  for (const NodeId sum : sums)
+    if (live[sum] &&
+        (g.is<op::Add>(sum) ? LateScatter(g, live, sum).applies()
+                            : with_grid_rewrite(g, sum, [](const auto& rewrite) { return rewrite.applies(); })))
+      return true;
+  return false;
+}
+
 constexpr bool has_loops_to_fuse(const Graph& g) {
-  if (has_late_scatter(g)) return true;
+  if (has_passes_to_save(g)) return true;
   return g.regions.size > 2 && any_loop(g, [&](NodeId loop, const ByNode<bool>& live) {
            return LoopPair(g, live, loop).second() != no_node;
          });

@@ -6,6 +6,7 @@
 #include <loopgrad/ir/cloner.hpp>
 #include <loopgrad/ir/sparse_values.hpp>
 #include <loopgrad/passes/independence.hpp>
+#include <loopgrad/passes/stencils.hpp>
 
 namespace loopgrad::detail {
 
@@ -13,7 +14,7 @@ class LateScatter {
  public:
   /// `sum` is an `Add` of tensors.
   constexpr LateScatter(const Graph& graph, const ByNode<bool>& live, NodeId sum) : g_(graph), sum_(sum) {
-    if (is_small(sum)) return;
+    if (!outgrows_cache(g_, sum)) return;
     for (const int side : {op::Add::left, op::Add::right})
       if (final_ == no_node && g_[g_[sum].in[1 - side]].shape != no_axes) {
         final_ = scatter_behind(live, g_[sum].in[side]);
@@ -39,11 +40,6 @@ class LateScatter {
   }
 
  private:
-  [[nodiscard]] constexpr bool is_small(NodeId node) const {
-    constexpr Int fits_in_cache = 16'384;
-    return g_.is_static(g_[node].shape) && g_.static_size(g_[node].shape) <= fits_in_cache;
-  }
-
   [[nodiscard]] constexpr bool has_one_reader(const ByNode<bool>& live, NodeId node) const {
     int readers = g_.outputs.contains(node) ? 1 : 0;
     for (int k = node + 1; k < g_.nodes.size && readers < 2; ++k)
@@ -74,15 +70,5 @@ class LateScatter {
   NodeId final_ = no_node;
   int scattered_ = 0;
 };
-
-constexpr bool has_late_scatter(const Graph& g) {
-  if (g.regions.size == 1) return false;
-  const ByNode<bool> live = live_nodes(g, g.outputs);
-  for (int k = 1; k < g.nodes.size; ++k)
-    if (g.nodes.items[k].op == code<op::Add> && g.nodes.items[k].shape != no_axes && live.items[k] &&
-        LateScatter(g, live, NodeId{k}).applies())
-      return true;
-  return false;
-}
 
 }  // namespace loopgrad::detail

@@ -38,6 +38,17 @@ constexpr bool tile_along(Builder& g, const Nodes& parts, int axis) {
   return reached == extent;
 }
 
+/// Parts that add only to zeros do not overlap, so they cover a tensor that is no larger than all of them.
+constexpr bool fill_by_size(const Graph& g, const Nodes& parts) {
+  Int left = g.static_size(g[parts[0]].shape);
+  for (const NodeId part : parts) {
+    const NodeId value = g[part].in[AnyUpdate::value];
+    if (!is_fresh(g[part]) || !g.is_static(g[value].shape) || map_of(g, part).stretches(g.rank_of(value))) return false;
+    left -= g.static_size(g[value].shape);
+  }
+  return left == 0 && g.is_static(g[parts[0]].shape);
+}
+
 /// Looks at the chain of additions that ends in `last`.
 constexpr void find_tiling(Builder& g, ByNode<Use>& uses, NodeId last) {
   Nodes parts;
@@ -48,12 +59,11 @@ constexpr void find_tiling(Builder& g, ByNode<Use>& uses, NodeId last) {
     uses[base].is_in_chain = true;
   }
   if (uses[last].is_by_rows || !g.is_number(without_broadcast(g, base), 0)) return;
-  for (int axis = 0; axis < g.rank_of(last); ++axis) {
-    if (!tile_along(g, parts, axis)) continue;
-    for (const NodeId part : parts) uses[part].is_tile = true;
-    uses[parts[parts.size - 1]].starts_blank = true;
-    return;
-  }
+  bool covers = false;
+  for (int axis = 0; axis < g.rank_of(last) && !covers; ++axis) covers = tile_along(g, parts, axis);
+  if (!covers && !fill_by_size(g, parts)) return;
+  for (const NodeId part : parts) uses[part].is_tile = true;
+  uses[parts[parts.size - 1]].starts_blank = true;
 }
 
 constexpr void find_tilings(const Graph& graph, const Schedule& schedule, ByNode<Use>& uses) {
