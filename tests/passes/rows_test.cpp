@@ -133,6 +133,16 @@ TEST_CASE("an entry of a Jacobian that is structurally zero is 0 beside an infin
   CHECK(lg::jacobian(root)(Vector{0, 4}) == expected);
 }
 
+TEST_CASE("a Jacobian leaves out arithmetic on the constants 0, 1 and -1") {
+  constexpr auto jacobian = lg::value_and_jacobian(
+      [](auto x) { return stack(0 * exp(x[0]) + (1 * x[1] - 0), 0 - x[0] * -1, -(x[1] * 0) * x[0] - x[1]); });
+  using Pair = lg::Tensor<double, 2>;
+  static_assert(graphs::ask<pass::Derive, decltype(jacobian), Pair>(graphs::count_of<lg::op::Exp>) == 0);
+  const auto [value, slopes] = jacobian(Pair{1000, 3});
+  CHECK(value == lg::Tensor<double, 3>{3, 1000, -3});
+  CHECK(slopes == lg::Tensor<double, 3, 2>{{0, 1}, {1, 0}, {0, -1}});
+}
+
 TEST_CASE("a transposed copy of any size") {
   auto run = lg::prepare(lg::compile([](auto x) { return transpose(x); }), Matrix(0, 0));
   for (const auto& [rows, columns] : {std::pair{3, 40}, {16, 16}, {19, 33}}) {

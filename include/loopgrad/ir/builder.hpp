@@ -18,6 +18,7 @@ enum class Rewrites : unsigned char {
 struct Derivation {
   Rule* rules = nullptr;  // by opcode
   int pending = 0;        // how many derivatives may yet be taken of what is being built
+  int jacobians = 0;      // how many Jacobians are being taken of it
   int sparse_values = 0;  // how many have been made
 };
 

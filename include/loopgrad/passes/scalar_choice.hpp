@@ -8,8 +8,8 @@ namespace loopgrad::detail {
 
 class ScalarChoice {
  public:
-  constexpr ScalarChoice(const Graph& graph, const ByNode<bool>& live)
-      : g_(graph), loops_(register_loops(graph, live)), marks_(graph.nodes.size) {
+  constexpr ScalarChoice(const Graph& graph, const ByNode<bool>& live, const Nodes& loops)
+      : g_(graph), loops_(loops), marks_(graph.nodes.size) {
     for (const NodeId loop : loops_) note_contents(LaneAnalysis(g_, live, loop, Holding::in_registers));
     for (NodeId node{1}; node < g_.nodes.size; ++node)
       if (live.items[node]) choose(node);
@@ -113,7 +113,7 @@ class ScalarChoice {
   }
 
   const Graph& g_;
-  Nodes loops_;
+  const Nodes& loops_;
   ByNode<Marks> marks_;
   Vector<RegionId> prepared_;  // the regions that hold a loop over directions
   Int left_outside_ = 1500;    // operations that may still be split there, which bounds the steps

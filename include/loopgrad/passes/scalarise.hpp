@@ -26,8 +26,12 @@ struct Position {
 
 class Scalariser {
  public:
-  constexpr Scalariser(Builder& graph, const Graph& from)
-      : g_(graph), from_(from), to_(graph, from, from.outputs), choice_(from, to_.live), firsts_(from.nodes.size) {
+  constexpr Scalariser(Builder& graph, const Graph& from, const Nodes& loops)
+      : g_(graph),
+        from_(from),
+        to_(graph, from, from.outputs),
+        choice_(from, to_.live, loops),
+        firsts_(from.nodes.size) {
     scalars_.push(no_node);
   }
 
@@ -286,16 +290,16 @@ class Scalariser {
   Nodes scalars_;
 };
 
-constexpr bool has_loops_for_registers(const Graph& g) {
+constexpr Nodes loops_for_registers(const Graph& g) {
   // Scalars must leave the passes that follow within the compiler's limits.
   constexpr int most_nodes = 7000;
-  if (!simd::has_lanes || g.regions.size == 1 || g.nodes.size > most_nodes) return false;
-  return register_loops(g, live_nodes(g, g.outputs)).size > 0;
+  if (!simd::has_lanes || g.regions.size == 1 || g.nodes.size > most_nodes) return {};
+  return register_loops(g, live_nodes(g, g.outputs));
 }
 
-constexpr Builder scalarised(const Graph& from) {
+constexpr Builder scalarised(const Graph& from, const Nodes& loops) {
   Builder g = Builder::successor_of(from);
-  Scalariser(g, from).copy_all();
+  Scalariser(g, from, loops).copy_all();
   return g;
 }
 

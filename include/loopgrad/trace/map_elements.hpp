@@ -3,6 +3,7 @@
 
 #include <loopgrad/ir/element_access.hpp>
 #include <loopgrad/ir/squared_lengths.hpp>
+#include <loopgrad/trace/known_zeros.hpp>
 #include <loopgrad/trace/lift.hpp>
 #include <loopgrad/trace/sparse_arithmetic.hpp>
 #include <loopgrad/tree/rule.hpp>
@@ -81,6 +82,8 @@ constexpr NodeId expand_plain(Replay& replay, const Entry& entry) {
     if (const NodeId sparse = sparse_elementwise(replay.g, code<Op>, operands[0], operands[1])) return sparse;
     for (NodeId& operand : operands) operand = dense_form(replay.g, operand);
   }
+  if (replay.g.derivation.jacobians > 0 && is_on_a_constant(replay.g, operands[0], operands[1]))
+    if (const NodeId known = with_known_zeros(replay.g, code<Op>, operands[0], operands[1])) return known;
   if (replay.g.derivation.pending > 1)
     if (const NodeId square = squared_length(replay.g, code<Op>, operands[0], operands[1])) return square;
   return elementwise(replay.g, code<Op>, entry.type, operands[0], operands[1]);

@@ -146,7 +146,7 @@ struct PlannedUnit {
 template <class Whole, Half Which>
 struct PlannedUnit<pass::HalfOf<Whole, Which>> {
   using Call = pass::HalfOf<Whole, Which>;
-  static constexpr auto table = optimised_plan<Call, false>(pass::GraphPasses<Call>{});
+  static constexpr auto table = optimised_plan<Call, false>();
 };
 
 template <class Call>

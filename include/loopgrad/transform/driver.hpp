@@ -35,6 +35,15 @@ inline constexpr bool within_limit = true;
 template <class Pass>
 inline constexpr bool within_limit<true, Pass> = requires { typename std::bool_constant<(Pass::run(), true)>; };
 
+/// Each is tried only if those before it are within the limit.
+template <bool Tried, class First, class... Rest>
+consteval bool all_within_limit(List<First, Rest...> /*passes*/) {
+  if constexpr (sizeof...(Rest) > 0 && within_limit<Tried, First>)
+    return all_within_limit<Tried>(List<Rest...>{});
+  else
+    return within_limit<Tried, First>;
+}
+
 /// The state of a resumable pass after `Index + 1` constant expressions.
 template <class Pass, int Index>
 struct Part {
@@ -54,14 +63,17 @@ struct Part<Pass, 0> {
   }
 };
 
+constexpr FrozenGraph passed_on(const FrozenGraph& graph) {
+  FrozenGraph same = graph;
+  same.is_passed_on = true;
+  return same;
+}
+
 /// `graph` as it is unless `applies`, which spares copying it node by node.
 constexpr FrozenGraph rewritten_if(const FrozenGraph& graph, bool (*applies)(const Graph&),
                                    Builder (*rewrite)(const Graph&)) {
   const Graph view = graph.view();
-  const bool changes = applies(view);
-  FrozenGraph result = changes ? FrozenGraph(rewrite(view)) : graph;
-  result.is_passed_on = !changes;
-  return result;
+  return applies(view) ? FrozenGraph(rewrite(view)) : passed_on(graph);
 }
 
 }  // namespace loopgrad::detail::pass

@@ -238,7 +238,9 @@ class JacobianBuilder {
 /// After the count of inputs, the numbers count those of each chosen argument.
 template <JacobianMode Mode>
 constexpr NodeId expand_jacobian(Replay& replay, const Entry& entry) {
+  ++replay.g.derivation.jacobians;
   const Replayed call(replay, entry);
+  --replay.g.derivation.jacobians;
   JacobianBuilder builder(replay.g, call);
   const Nodes submatrices = builder.build(Mode);
   Nodes values;

@@ -59,10 +59,25 @@ struct FuseRows {
   }
 };
 
+/// The first half of Scalarise, which costs as many steps as the second.
+template <class Call>
+struct FindRegisterLoops {
+  static consteval Frozen<NodeId> run() {
+    Frozen<NodeId> loops;
+    loops.fill(loops_for_registers(result_of<FuseRows<Call>>().view()));
+    return loops;
+  }
+};
+
 template <class Call>
 struct Scalarise {
   static consteval FrozenGraph run() {
-    return rewritten_if(result_of<FuseRows<Call>>(), has_loops_for_registers, scalarised);
+    const FrozenGraph& graph = result_of<FuseRows<Call>>();
+    const Frozen<NodeId>& found = result_of<FindRegisterLoops<Call>>();
+    if (found.size == 0) return passed_on(graph);
+    Nodes loops;
+    loops.append(found.items, found.size);
+    return FrozenGraph(scalarised(graph.view(), loops));
   }
 };
 
@@ -73,12 +88,17 @@ struct Vectorise {
   }
 };
 
-/// The passes that give a graph, in order, and the last of them.
+/// The passes that only make a program faster. If one would pass the compiler's limit, the program goes without them.
 template <class Call>
-using GraphPasses = List<Derive<Call>, Simplify<Call>, Linked<Call>, ConvertIfs<Call>, FuseLoops<Call>, FuseRows<Call>,
-                         Scalarise<Call>, Vectorise<Call>>;
+using OptionalPasses =
+    List<ConvertIfs<Call>, FuseLoops<Call>, FuseRows<Call>, FindRegisterLoops<Call>, Scalarise<Call>, Vectorise<Call>>;
+
 template <class Call>
-using Optimised = Vectorise<Call>;
+inline constexpr bool is_optimised = all_within_limit<outcome<Derive<Call>>.is_large>(OptionalPasses<Call>{});
+
+/// The last pass that gives a graph.
+template <class Call>
+using Optimised = std::conditional_t<is_optimised<Call>, Vectorise<Call>, Linked<Call>>;
 
 template <class Call>
 struct Schedule {

@@ -119,13 +119,9 @@ constexpr bool check_size() {
   return check_diagnostic<(Fits ? Diagnostic::none : Diagnostic::too_large)>();
 }
 
-/// Runs `passes` in order, as far as the first that is too large.
-template <bool Tried, class First, class... Rest>
-constexpr bool check_limits(pass::List<First, Rest...> /*passes*/) {
-  if constexpr (sizeof...(Rest) > 0 && pass::within_limit<Tried, First>)
-    return check_limits<Tried>(pass::List<Rest...>{});
-  else
-    return check_size<pass::within_limit<Tried, First>>();
+template <bool Tried, class... Passes>
+constexpr bool check_limits(pass::List<Passes...> /*passes*/) {
+  return check_size<pass::all_within_limit<Tried>(pass::List<Passes...>{})>();
 }
 
 template <bool Tried, class Pass>
@@ -173,17 +169,19 @@ struct CalleesOf {
 template <class Call>
 struct CalleesOf<Call, true>;
 
-template <class Call, bool Tried, class Derived, class... Others>
-consteval auto optimised_plan(pass::List<Derived, Others...> /*passes*/) {
+template <class Call, bool Tried>
+consteval auto optimised_plan() {
   if constexpr (!CalleesOf<Call>::can_link()) {
     return NoPlan{};
-  } else if constexpr (!check_limits<Tried>(pass::List<Others..., pass::Schedule<Call>, pass::Fuse<Call>>{})) {
+  } else if constexpr (!check_limits<Tried>(pass::List<pass::Simplify<Call>, pass::Linked<Call>, pass::Schedule<Call>,
+                                                       pass::Fuse<Call>>{})) {
     return NoPlan{};
   } else if constexpr (!CalleesOf<Call>::are_planned()) {
     return NoPlan{};
   } else {
 #ifdef LOOPGRAD_VERIFY
-    verify_after(pass::List<Derived, Others...>{});
+    verify_after(pass::List<pass::Derive<Call>, pass::Simplify<Call>, pass::Linked<Call>>{});
+    if constexpr (pass::is_optimised<Call>) verify_after(pass::OptionalPasses<Call>{});
 #endif
     return written_plan<Call, Tried>();
   }
@@ -200,7 +198,7 @@ consteval bool can_derive() {
 template <class Call>
 consteval auto plan_of() {
   if constexpr (can_derive<Call>())
-    return optimised_plan<Call, outcome<pass::Derive<Call>>.is_large>(pass::GraphPasses<Call>{});
+    return optimised_plan<Call, outcome<pass::Derive<Call>>.is_large>();
   else
     return NoPlan{};
 }

@@ -16,6 +16,12 @@ constexpr Violation verify_if_new(const FrozenGraph& graph) {
   return graph.is_passed_on ? Violation{} : verify(graph.view());
 }
 
+/// A pass that gives no graph has broken none.
+template <class Result>
+constexpr Violation verify_if_new(const Result& /*result*/) {
+  return {};
+}
+
 template <class Pass>
 inline constexpr Violation violation_after = verify_if_new(pass::result_of<Pass>());
 
