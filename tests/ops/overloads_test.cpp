@@ -42,6 +42,30 @@ static_assert(std::same_as<decltype(relu(some<Row>())), Theirs>);
 
 }  // namespace user
 
+/// Functions on traced types, which take numbers and constants through a conversion.
+namespace typed {
+
+Theirs cross(Row a, Row b);
+Theirs lbeta(Scalar a, Scalar b);
+Theirs beta_inc(Scalar a, Scalar b, const Scalar& x);
+
+constexpr lg::Tensor<double, 3> up{0, 0, 1};
+static_assert(std::same_as<decltype(cross(some<Row>(), up)), Theirs>);
+static_assert(std::same_as<decltype(cross(up, some<Row>())), Theirs>);
+static_assert(std::same_as<decltype(lbeta(some<Scalar>(), 2)), Theirs>);
+static_assert(std::same_as<decltype(lbeta(0.5, some<Scalar>())), Theirs>);
+static_assert(std::same_as<decltype(beta_inc(1.0, 2, some<Scalar>())), Theirs>);
+static_assert(std::same_as<decltype(beta_inc(some<Scalar>(), 2, some<Scalar>())), Theirs>);
+
+static_assert(lg::compile([](auto x) { return lg::cross(x, up) - 2 * lg::cross(up, x); })(lg::Tensor<double, 3>{
+                  1, 0, 0}) == lg::Tensor<double, 3>{0, -3, 0});
+static_assert(std::same_as<decltype(lg::beta_inc(up, 2, some<Scalar>())), Row>);
+static_assert(std::same_as<decltype(lg::beta_inc(1, up, some<Scalar>())), Row>);
+static_assert(std::same_as<decltype(lg::beta_inc(some<Scalar>(), up, 0.5)), Row>);
+static_assert(std::same_as<decltype(lg::xlogy(2.0, some<lg::Expr<float>>())), lg::Expr<float>>);
+
+}  // namespace typed
+
 namespace both_in_sight {
 
 using namespace loopgrad;

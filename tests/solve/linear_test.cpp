@@ -50,3 +50,11 @@ TEST_CASE("a linear solution has the derivatives of the dense one") {
   CHECK(digest(gradient) == near(digest(dense_gradient)));
   CHECK(digest(curvature) == near(digest(dense_curvature)));
 }
+
+TEST_CASE("a linear solution under hessian and vmap") {
+  // x = b / (1 + c^2), so the sum is that of b times that factor.
+  constexpr auto total = [](auto c, auto b) { return sum(lg::solve_linear([&](auto x) { return x + c * c * x; }, b)); };
+  const auto curvatures = lg::vmap<0>(lg::hessian(total))(Vector{0, 2}, Vector{1, 4});
+  CHECK(curvatures[0] == near(-10, 1e-9));
+  CHECK(curvatures[1] == near(5 * 22.0 / 125, 1e-9));
+}

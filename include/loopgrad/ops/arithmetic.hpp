@@ -21,7 +21,7 @@ LOOPGRAD_INLINE constexpr auto wrapping(T value) {
 LOOPGRAD_UNARY(square, detail::map_numbers<op::Square>)
 
 /// `a % b`, as a floating number.
-LOOPGRAD_YIELDING_BINARY(fmod, detail::map_reals<op::Mod>)
+LOOPGRAD_STANDARD_BINARY(fmod, detail::map_reals<op::Mod>)
 
 template <>
 struct Gradient<op::Add> {

@@ -10,6 +10,22 @@ namespace loopgrad::detail {
 template <class E>
 using GivingWay = Operators<E>;
 
+/// A constant tensor with the element type and the shape of the traced `E`.
+template <class V, class E>
+concept ConstantLike = is_expr<E> && !is_expr<V> && std::same_as<Lifted<V>, E>;
+
+template <class E>
+struct ConstantAs {
+  E value;
+
+  template <ConstantLike<E> V>
+  constexpr ConstantAs(const V& constant) : value(constant) {}
+};
+
+/// Takes such a constant through a conversion, as a user's function on two of `E` would, which then wins.
+template <class E>
+using ConvertedConstant = std::type_identity_t<ConstantAs<E>>;
+
 /// Records an operation on `x` whose `expand` gives a value for each member of `Results`.
 template <class Results, Traceable V>
 constexpr Results record_results(Expand expand, const Site& site, const V& x) {

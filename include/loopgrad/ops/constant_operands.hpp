@@ -30,7 +30,8 @@ concept LedByConstant = sizeof...(Vs) == Count && !is_expr<std::tuple_element_t<
 }  // namespace detail
 
 template <Traceable... Vs>
-  requires detail::LedByConstant<2, Vs...>
+  requires detail::LedByConstant<2, Vs...> &&
+           (!detail::ConstantLike<Vs, std::tuple_element_t<1, std::tuple<Vs...>>> && ...)
 constexpr auto cross(Vs... operands) {
   return loopgrad::cross(detail::lift(operands)...);
 }

@@ -16,6 +16,12 @@ concept Untraced = Elementwise<V> && !is_expr<V>;
 template <std::size_t Count, class... Vs>
 concept UntracedOperands = sizeof...(Vs) == Count && (Untraced<Vs> && ...) && !(is_literal<Vs> && ...);
 
+template <class V>
+concept NoNumber = Traceable<V> && !is_literal<V>;
+
+template <class V>
+concept ConstantTensor = NoNumber<V> && !is_expr<V>;
+
 /// A number, which is a worse match as this than as any built-in type.
 struct PlainNumber {
   double value;
@@ -73,36 +79,33 @@ constexpr auto map_numbers(const Site& site, const Vs&... operands) {
     return record({#name, nullptr, 0}, static_cast<T>(x.value));                                       \
   }
 
-#define LOOPGRAD_YIELDING_BINARY(name, record)                                                              \
+/// For a name that <cmath> has too. It must take a number as it is, or C's function would be as good a match.
+#define LOOPGRAD_STANDARD_BINARY(name, record) LOOPGRAD_BINARY_ON(name, record, Traceable, detail::Untraced)
+
+#define LOOPGRAD_YIELDING_BINARY(name, record)                               \
+  LOOPGRAD_BINARY_ON(name, record, detail::NoNumber, detail::ConstantTensor) \
+  template <class E>                                                         \
+  constexpr auto name(const detail::Operators<E>& a, detail::PlainNumber b,  \
+                      detail::Caller caller = detail::Caller::here()) {      \
+    return record(caller.in(#name), detail::as_expr(a), b.value);            \
+  }                                                                          \
+  template <class E>                                                         \
+  constexpr auto name(detail::PlainNumber a, const detail::Operators<E>& b,  \
+                      detail::Caller caller = detail::Caller::here()) {      \
+    return record(caller.in(#name), a.value, detail::as_expr(b));            \
+  }
+
+#define LOOPGRAD_BINARY_ON(name, record, Second, First)                                                     \
   LOOPGRAD_YIELDING_UNTRACED(name, record, 2)                                                               \
-  template <class E, Traceable B>                                                                           \
+  template <class E, Second B>                                                                              \
   constexpr auto name(const detail::Operators<E>& a, B b, detail::Caller caller = detail::Caller::here()) { \
     return record(caller.in(#name), detail::as_expr(a), b);                                                 \
   }                                                                                                         \
-  template <detail::Untraced A, class E>                                                                    \
+  template <First A, class E>                                                                               \
   constexpr auto name(A a, const detail::Operators<E>& b, detail::Caller caller = detail::Caller::here()) { \
     return record(caller.in(#name), a, detail::as_expr(b));                                                 \
   }                                                                                                         \
   template <std::floating_point T = double>                                                                 \
   constexpr auto name(detail::PlainNumber a, detail::PlainNumber b) {                                       \
     return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value));                   \
-  }
-
-#define LOOPGRAD_YIELDING_TERNARY(name, record)                                                                    \
-  LOOPGRAD_YIELDING_UNTRACED(name, record, 3)                                                                      \
-  template <class E, Traceable B, Traceable C>                                                                     \
-  constexpr auto name(const detail::Operators<E>& a, B b, C c, detail::Caller caller = detail::Caller::here()) {   \
-    return record(caller.in(#name), detail::as_expr(a), b, c);                                                     \
-  }                                                                                                                \
-  template <detail::Untraced A, class E, Traceable C>                                                              \
-  constexpr auto name(A a, const detail::Operators<E>& b, C c, detail::Caller caller = detail::Caller::here()) {   \
-    return record(caller.in(#name), a, detail::as_expr(b), c);                                                     \
-  }                                                                                                                \
-  template <detail::Untraced A, detail::Untraced B, class E>                                                       \
-  constexpr auto name(A a, B b, const detail::Operators<E>& c, detail::Caller caller = detail::Caller::here()) {   \
-    return record(caller.in(#name), a, b, detail::as_expr(c));                                                     \
-  }                                                                                                                \
-  template <std::floating_point T = double>                                                                        \
-  constexpr auto name(detail::PlainNumber a, detail::PlainNumber b, detail::PlainNumber c) {                       \
-    return record({#name, nullptr, 0}, static_cast<T>(a.value), static_cast<T>(b.value), static_cast<T>(c.value)); \
   }

@@ -40,6 +40,18 @@ constexpr auto map_applied(const Site& site, const Vs&... operands) {
   }
 }
 
+constexpr double operand_from(PlainNumber number) { return number.value; }
+
+template <class E>
+constexpr const E& operand_from(const Operators<E>& traced) {
+  return detail::as_expr(traced);
+}
+
+template <Untraced V>
+constexpr const V& operand_from(const V& constant) {
+  return constant;
+}
+
 }  // namespace detail
 
 /// P(a, x): the probability that a gamma variable of shape a and rate 1 is below x.
@@ -49,7 +61,32 @@ LOOPGRAD_YIELDING_BINARY(gamma_p, detail::map_applied<detail::IncompleteGamma<fa
 LOOPGRAD_YIELDING_BINARY(gamma_q, detail::map_applied<detail::IncompleteGamma<true>>)
 
 /// I(a, b, x): the probability that a beta variable of shapes a and b is below x.
-LOOPGRAD_YIELDING_TERNARY(beta_inc, detail::map_applied<detail::IncompleteBeta<>>)
+LOOPGRAD_YIELDING_UNTRACED(beta_inc, detail::map_applied<detail::IncompleteBeta<>>, 3)
+
+// One overload for each way in which numbers stand among other operands, as in `LOOPGRAD_YIELDING_BINARY`.
+#define LOOPGRAD_BETA_INC(A, B, X, ...)                                                                         \
+  template <__VA_ARGS__>                                                                                        \
+  constexpr auto beta_inc(const A& a, const B& b, const X& x, detail::Caller caller = detail::Caller::here()) { \
+    return detail::map_applied<detail::IncompleteBeta<>>(caller.in("beta_inc"), detail::operand_from(a),        \
+                                                         detail::operand_from(b), detail::operand_from(x));     \
+  }
+LOOPGRAD_BETA_INC(detail::Operators<E>, B, X, class E, detail::NoNumber B, detail::NoNumber X)
+LOOPGRAD_BETA_INC(detail::Operators<E>, B, detail::PlainNumber, class E, detail::NoNumber B)
+LOOPGRAD_BETA_INC(detail::Operators<E>, detail::PlainNumber, X, class E, detail::NoNumber X)
+LOOPGRAD_BETA_INC(detail::Operators<E>, detail::PlainNumber, detail::PlainNumber, class E)
+LOOPGRAD_BETA_INC(detail::PlainNumber, detail::Operators<E>, X, class E, detail::NoNumber X)
+LOOPGRAD_BETA_INC(detail::PlainNumber, detail::Operators<E>, detail::PlainNumber, class E)
+LOOPGRAD_BETA_INC(detail::PlainNumber, detail::PlainNumber, detail::Operators<E>, class E)
+LOOPGRAD_BETA_INC(detail::PlainNumber, B, detail::Operators<E>, detail::ConstantTensor B, class E)
+LOOPGRAD_BETA_INC(A, detail::Operators<E>, X, detail::ConstantTensor A, class E, Traceable X)
+LOOPGRAD_BETA_INC(A, B, detail::Operators<E>, detail::ConstantTensor A, detail::Untraced B, class E)
+#undef LOOPGRAD_BETA_INC
+
+template <std::floating_point T = double>
+constexpr auto beta_inc(detail::PlainNumber a, detail::PlainNumber b, detail::PlainNumber x) {
+  return detail::map_applied<detail::IncompleteBeta<>>({"beta_inc", nullptr, 0}, static_cast<T>(a.value),
+                                                       static_cast<T>(b.value), static_cast<T>(x.value));
+}
 
 template <bool IsUpper, int ByA, int ByX>
   requires(ByA + ByX < detail::most_incomplete_order)

@@ -80,13 +80,13 @@ constexpr auto map_without_nans(const Site& site, const A& a, const B& b) {
 LOOPGRAD_YIELDING_UNARY(fabs, detail::map_reals<op::Abs>)
 
 /// `max`, but where one operand is NaN it gives the other.
-LOOPGRAD_YIELDING_BINARY(fmax, detail::map_without_nans<op::Max>)
+LOOPGRAD_STANDARD_BINARY(fmax, detail::map_without_nans<op::Max>)
 
 /// `min`, but where one operand is NaN it gives the other.
-LOOPGRAD_YIELDING_BINARY(fmin, detail::map_without_nans<op::Min>)
+LOOPGRAD_STANDARD_BINARY(fmin, detail::map_without_nans<op::Min>)
 
 /// The magnitude of the first operand with the sign of the second.
-LOOPGRAD_YIELDING_BINARY(copysign, detail::map_reals<op::CopySign>)
+LOOPGRAD_STANDARD_BINARY(copysign, detail::map_reals<op::CopySign>)
 
 template <>
 struct Gradient<op::Share> : NoGradient {};

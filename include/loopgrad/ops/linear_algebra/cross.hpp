@@ -33,6 +33,7 @@ constexpr NodeId expand_cross(Replay& replay, const Entry& entry) {
 
 /// The cross product along the last axis, which has three elements. The other axes broadcast.
 template <Traceable A, Traceable B>
+  requires(!detail::ConstantLike<B, A>)
 constexpr auto cross(const detail::GivingWay<A>& a, B b, detail::Caller caller = detail::Caller::here()) {
   detail::require_one_precision<A, B>();
   constexpr detail::StaticShape shape = detail::common_shape<A, B>;
@@ -43,6 +44,18 @@ constexpr auto cross(const detail::GivingWay<A>& a, B b, detail::Caller caller =
   return detail::record_call<Result>(detail::expand_cross, caller.in("cross"),
                                      {shape.rank, detail::shape_in<A>.unit_axes(), detail::shape_in<B>.unit_axes()},
                                      detail::as_expr(a), b);
+}
+
+template <Traceable E>
+constexpr auto cross(const detail::GivingWay<E>& a, const detail::ConvertedConstant<E>& b,
+                     detail::Caller caller = detail::Caller::here()) {
+  return loopgrad::cross(a, b.value, caller);
+}
+
+template <Traceable E>
+constexpr auto cross(const detail::ConvertedConstant<E>& a, const detail::GivingWay<E>& b,
+                     detail::Caller caller = detail::Caller::here()) {
+  return loopgrad::cross(a.value, detail::as_expr(b), caller);
 }
 
 }  // namespace loopgrad
