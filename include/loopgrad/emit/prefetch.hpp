@@ -20,7 +20,7 @@ class Prefetch {
     if (!adds && w_.use(table).is_by_rows) return no_piece;
     const IndexMap map = map_of(g_, node_);
     if (!is_counted(g_, g_.parent_of(node_)) || w_.use(table).is_lazy || (!adds && g_[table].region == body_) ||
-        map.driver[0] != IndexMap::fixed || !is_long() || !is_large(table))
+        map.driver[0] != IndexMap::fixed || !is_long() || !is_large(table) || is_brief(table))
       return no_piece;
 
     const NodeId counter = g_.regions[body_].counter;
@@ -55,6 +55,16 @@ class Prefetch {
 
   [[nodiscard]] constexpr bool is_long() const {
     return !g_.is<op::Constant>(trip_count()) || g_[trip_count()].attribute > 2 * distance;
+  }
+
+  /// The processor itself runs many trips ahead of a loop that only moves a few numbers.
+  [[nodiscard]] constexpr bool is_brief(NodeId table) const {
+    constexpr Int few_numbers = 4;
+    constexpr int few_steps = 12;
+    const Int row_size = g_.static_size(g_.tail(g_[table].shape));
+    const int close = w_.links(g_.regions[body_].owner).close;
+    return !w_.use(node_).is_by_rows && row_size >= 0 && row_size <= few_numbers &&
+           (close < few_steps || !g_.encloses(body_, w_.region_at(close - few_steps)));
   }
 
   [[nodiscard]] constexpr bool is_large(NodeId table) const {
