@@ -1,4 +1,5 @@
-// Independent loops on two threads against one, by the wall clock. Both must give the same bits.
+// Independent loops and single large operations on two threads against one, by the wall clock. Both must give the same
+// bits.
 
 // CBLAS has threads of its own.
 #undef LOOPGRAD_USE_CBLAS
@@ -85,10 +86,20 @@ bool compare_greeks() {
                  greeks::Quote{100, 0.25, 0.03, 1.5}, std::int64_t{4'000'000});
 }
 
+bool compare_sum() {
+  return compare("gradient of sum(tanh(x) * x), 1,000,000 terms",
+                 lg::value_and_grad([](auto x) { return sum(tanh(x) * x); }), bench::uniform(Vector(1'000'000), 1, 1));
+}
+
+bool compare_product() {
+  return compare("one product, 768 x 768", lg::compile([](auto a) { return matmul(a, a); }),
+                 bench::uniform(Matrix(768, 768), 1, 1));
+}
+
 }  // namespace
 
 int main() {
   std::printf("\nthreads\n  %-44s %10s %10s %14s\n", "", "1, ms", "speed-up", "side by side");
-  const bool results[] = {compare_gmm(), compare_kmeans(), compare_greeks()};
+  const bool results[] = {compare_gmm(), compare_kmeans(), compare_greeks(), compare_sum(), compare_product()};
   return std::ranges::count(results, false) == 0 ? 0 : 1;
 }
