@@ -1,4 +1,4 @@
-// All of loopgrad but the opt-in headers under optim/, io/ and interop/.
+// All of loopgrad but the opt-in headers under solve/, optim/, io/ and interop/.
 #pragma once
 
 #include <loopgrad/prologue.inc>

@@ -216,7 +216,7 @@ constexpr auto stop_gradient(V x) {
   });
 }
 
-/// The gradients of `ys`, weighted by `dys`, by values already computed. It stops at each of `xs`, and gives a tuple.
+/// A tuple of the gradients of `ys`, weighted by `dys`, with respect to the computed values `xs`. It stops at each.
 template <TraceableGroup Ys, TraceableGroup Xs, TraceableGroup Seeds>
 constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail::Caller::here()) {
   using Result = std::conditional_t<detail::is_std_tuple<Xs>, detail::Lifted<Xs>, std::tuple<detail::Lifted<Xs>>>;
@@ -264,7 +264,7 @@ constexpr auto gradients(Ys /*ys*/, const detail::AnyValue (& /*xs*/)[N], Seeds.
   return std::tuple_cat(std::array<Expr<double>, N>{});
 }
 
-/// `f`, with `backward(args..., y, dy)` for its derivative. `backward` returns one gradient an argument.
+/// `f`, with `backward(args..., y, dy)` for its derivative. `backward` returns a gradient for each argument.
 template <TracedFunction F, TracedFunction Backward>
 constexpr detail::CustomGradient<F, Backward> custom_gradient(F f, Backward backward) {
   return {f, backward};

@@ -11,6 +11,7 @@
 
 namespace loopgrad {
 
+/// When `fixed_point` stops. Each option is a literal or a traced value.
 struct FixedPointOptions {
   /// It stops once no element changes by more; 1e-12 by default, or 1e-6 in `float`.
   detail::Option<double> tolerance = {};
@@ -214,7 +215,7 @@ constexpr auto fixed_point(Step step, Init init, const FixedPointOptions& option
   }
 }
 
-/// `solution`, with the derivatives of the fixed point of `newton_step`, whose slope by its argument must be 0 there.
+/// `solution`, with the derivatives of the fixed point of `newton_step`, whose slope must be 0 there.
 template <TracedFunction Step, TraceableGroup Solution>
 constexpr auto implicit_solution(Step newton_step, Solution solution, detail::Caller caller = detail::Caller::here()) {
   using State = detail::Lifted<Solution>;

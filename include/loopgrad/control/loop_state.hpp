@@ -33,6 +33,7 @@ struct Option {
 
 }  // namespace detail
 
+/// The options of `while_loop`, `for_loop` and `scan`. Each is a literal or a traced integer.
 struct LoopOptions {
   detail::Option<std::int64_t> max_iterations = {};  ///< going past it throws `LimitError`
   detail::Option<std::int64_t> stop_after = {};      ///< the loop ends quietly

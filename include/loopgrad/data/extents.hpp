@@ -66,16 +66,19 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
 
   static_assert(rank > 0, "loopgrad: a tensor needs at least one extent; use a plain number for a scalar");
 
+  /// The extent of that axis in the type, which may be `dyn`.
   [[nodiscard]] static constexpr std::size_t static_extent(std::size_t axis) {
     check_axis(axis, {"static_extent", nullptr, 0});
     return static_extents[axis];
   }
 
+  /// The length of that axis.
   [[nodiscard]] constexpr std::int64_t extent(std::size_t axis, Caller caller = Caller::here()) const {
     check_axis(axis, caller.in("extent"));
     return shape()[axis];
   }
 
+  /// The length of every axis.
   [[nodiscard]] constexpr shape_type shape() const noexcept {
     if constexpr (dyn_count<Extents...> == 0) {
       return {static_cast<std::int64_t>(Extents)...};
@@ -85,6 +88,7 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
     }
   }
 
+  /// The number of elements.
   [[nodiscard]] constexpr std::int64_t size() const noexcept {
     std::int64_t count = (std::int64_t{1} * ... * static_cast<std::int64_t>(Extents == dyn ? 1 : Extents));
     if constexpr (dyn_count<Extents...> != 0)
@@ -92,6 +96,7 @@ class DenseLayout : RunTimeExtents<dyn_count<Extents...>> {
     return count;
   }
 
+  /// Whether there are no elements.
   [[nodiscard]] constexpr bool empty() const noexcept { return size() == 0; }
 
  protected:

@@ -74,6 +74,7 @@ class IndexedSlices {
       : IndexedSlices(std::move(indices), std::move(values),
                       std::array<std::int64_t, sizeof...(Is)>{static_cast<std::int64_t>(extents)...}) {}
 
+  /// The extent of that axis in the type, which may be `dyn`.
   [[nodiscard]] static constexpr std::size_t static_extent(std::size_t axis) {
     return detail_data::DenseLayout<Rows, Rest...>::static_extent(axis);
   }
@@ -86,6 +87,7 @@ class IndexedSlices {
   /// One row for each index.
   [[nodiscard]] constexpr const values_type& values() const noexcept { return values_; }
 
+  /// The shape of the whole tensor.
   [[nodiscard]] constexpr shape_type dense_shape() const noexcept {
     shape_type extents = values_.shape();
     extents[0] = dense_rows_;
@@ -100,6 +102,7 @@ class IndexedSlices {
     return count;
   }
 
+  /// Slices of one dense shape add and subtract, and a number scales them. The result stays sparse.
   constexpr IndexedSlices& operator+=(const IndexedSlices& other) { return *this = *this + other; }
   constexpr IndexedSlices& operator-=(const IndexedSlices& other) { return *this = *this - other; }
 
@@ -138,6 +141,7 @@ class IndexedSlices {
     return a.dense_rows_ == b.dense_rows_ && a.indices_ == b.indices_ && a.values_ == b.values_;
   }
 
+  /// Prints the dense shape and the rows that are present.
   template <class Char, class Traits>
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
                                                       const IndexedSlices& slices) {
@@ -326,6 +330,7 @@ constexpr void scatter_rows(const Slices& slices, typename Slices::value_type* d
 template <class G>
 inline constexpr bool is_sparse = detail_data::is_indexed_slices<std::remove_cvref_t<G>>;
 
+/// The whole tensor, with zeros in the missing rows. A tensor or a scalar is returned as it is.
 template <class T, std::size_t Rows, std::size_t... Rest>
 [[nodiscard]] constexpr Tensor<T, Rows, Rest...> to_dense(const IndexedSlices<T, Rows, Rest...>& slices) {
   auto dense = Tensor<T, Rows, Rest...>::with_shape(slices.dense_shape());

@@ -33,20 +33,26 @@ class SparseMatrix {
     check_indices(caller.in("SparseMatrix"));
   }
 
+  /// The number of rows.
   [[nodiscard]] std::int64_t rows() const noexcept { return row_starts_.size() == 0 ? 0 : row_starts_.size() - 1; }
+  /// The number of columns.
   [[nodiscard]] std::int64_t columns() const noexcept { return columns_; }
 
   /// How many entries are stored, whatever their values.
   [[nodiscard]] std::int64_t non_zeros() const noexcept { return values_.size(); }
 
+  /// The position of each row's first entry, and then `non_zeros()`.
   [[nodiscard]] std::span<const Index> row_starts() const noexcept { return span_of(row_starts_); }
+  /// The column of each entry, ascending in a row.
   [[nodiscard]] std::span<const Index> column_indices() const noexcept { return span_of(column_indices_); }
+  /// The value of each entry.
   [[nodiscard]] std::span<const T> values() const noexcept { return span_of(values_); }
   [[nodiscard]] std::span<T> values() noexcept { return span_of(values_); }
 
   /// Equal when the same entries are stored with the same values: a stored zero differs from a missing one.
   friend bool operator==(const SparseMatrix&, const SparseMatrix&) = default;
 
+  /// Prints the shape and the stored entries.
   template <class Char, class Traits>
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
                                                       const SparseMatrix& matrix) {

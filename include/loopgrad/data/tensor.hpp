@@ -90,6 +90,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
                    first.caller.in("Tensor"));
   }
 
+  /// Those values, in one level of braces for each axis.
   constexpr Tensor(detail_data::Braces<T, rank> values, detail_data::Caller caller = detail_data::Caller::here()) {
     shape_type extents = this->shape();
     detail_data::measure_braces<rank>(values, extents.data());
@@ -131,6 +132,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
     return zeros;
   }
 
+  /// The element with one index for each axis. An index outside its extent throws `IndexError`.
   template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
   constexpr T& operator()(detail_data::LocatedInteger first, Is... rest) {
@@ -141,6 +143,7 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
   constexpr const T& operator()(detail_data::LocatedInteger first, Is... rest) const {
     return this->data()[this->checked_offset(first, rest...)];
   }
+  /// That element of a vector, checked in the same way.
   constexpr T& operator[](detail_data::LocatedInteger index)
     requires(rank == 1)
   {
@@ -152,11 +155,13 @@ class Tensor : public detail_data::TensorStorage<T, Extents...> {
     return (*this)(index);
   }
 
+  /// The elements, in row-major order.
   [[nodiscard]] constexpr T* begin() noexcept { return this->data(); }
   [[nodiscard]] constexpr T* end() noexcept { return this->data() + this->size(); }
   [[nodiscard]] constexpr const T* begin() const noexcept { return this->data(); }
   [[nodiscard]] constexpr const T* end() const noexcept { return this->data() + this->size(); }
 
+  /// Sets every element to `value`.
   constexpr void fill(T value) noexcept {
     for (T& element : *this) element = value;
   }

@@ -37,10 +37,12 @@ class TensorView : public detail_data::DenseLayout<Extents...> {
   using Layout::rank;
   using typename Layout::shape_type;
 
+  /// An empty view.
   constexpr TensorView() noexcept
     requires(detail_data::dyn_count<Extents...> != 0)
   = default;
 
+  /// For a shape whose extents are all static.
   constexpr explicit TensorView(T* elements, detail_data::Caller caller = detail_data::Caller::here())
     requires(detail_data::dyn_count<Extents...> == 0)
       : TensorView(elements, Layout::complete_shape({}), caller) {}
@@ -69,17 +71,20 @@ class TensorView : public detail_data::DenseLayout<Extents...> {
       TensorView(Other&& other, detail_data::Caller caller = detail_data::Caller::here())
       : TensorView(other.data(), other.shape(), caller) {}
 
+  /// The element with one index for each axis. An index outside its extent throws `IndexError`.
   template <detail_data::Integer... Is>
     requires(sizeof...(Is) + 1 == rank)
   constexpr T& operator()(detail_data::LocatedInteger first, Is... rest) const {
     return data_[this->checked_offset(first, rest...)];
   }
+  /// That element of a vector, checked in the same way.
   constexpr T& operator[](detail_data::LocatedInteger index) const
     requires(rank == 1)
   {
     return (*this)(index);
   }
 
+  /// The elements, in row-major order.
   [[nodiscard]] constexpr T* data() const noexcept { return data_; }
   [[nodiscard]] constexpr T* begin() const noexcept { return data_; }
   [[nodiscard]] constexpr T* end() const noexcept { return data_ + this->size(); }

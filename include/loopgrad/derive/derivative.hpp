@@ -160,7 +160,7 @@ struct PullBack {
 
 }  // namespace detail::symbolic
 
-/// The derivative of a tree by `arg<K>`, as another tree.
+/// The derivative of a tree with respect to `arg<K>`, as another tree.
 template <int K = 0, detail::RuleTree Tree>
 constexpr auto derivative(const Tree& tree) {
   return detail::symbolic::as_tree(detail::symbolic::PullBack<K>::through(tree, detail::symbolic::One<1>{}));

@@ -138,7 +138,9 @@ class IpoptProblem : public Ipopt::TNLP {
  public:
   /// Where a solve starts, and afterwards where it ended.
   Variables variables;
+  /// The bounds on the variables and on the constraints.
   IpoptBounds bounds;
+  /// The further arguments of both functions.
   std::tuple<Args...> data;
 
   /// After a solve, the objective and the multipliers of the constraints and of the variables' bounds.
@@ -161,8 +163,9 @@ class IpoptProblem : public Ipopt::TNLP {
     return status;
   }
 
+  /// How many entries of the constraints' Jacobian Ipopt is given.
   [[nodiscard]] std::int64_t jacobian_non_zeros() const { return jacobian_entries_.size(); }
-  /// Of one triangle.
+  /// The same for one triangle of the Hessian.
   [[nodiscard]] std::int64_t hessian_non_zeros() const { return hessian_entries_.size(); }
 
   bool get_nlp_info(Index& n, Index& m, Index& in_jacobian, Index& in_hessian, IndexStyleEnum& style) override {

@@ -10,6 +10,7 @@
 
 namespace loopgrad {
 
+/// What `load_npy` can return: a `Tensor` or one `Element`.
 template <class A>
 concept TensorOrScalar = detail::is_tensor<A> || Element<A>;
 

@@ -20,12 +20,15 @@
 
 namespace loopgrad {
 
+/// The options of `save_safetensors`.
 struct SaveOptions {
   /// One for each leaf, from left to right, in place of its path.
   std::vector<std::string> names = {};
+  /// Text to keep in the file's header.
   std::map<std::string, std::string> metadata = {};
 };
 
+/// The options of `load_safetensors`.
 struct LoadOptions {
   /// One for each leaf, from left to right, in place of its path.
   std::vector<std::string> names = {};
@@ -42,6 +45,7 @@ struct TrainingState {
   State optimiser;
 };
 
+/// Anything whose `state()` is a group.
 template <class O>
 concept StatefulOptimiser = requires(O& optimiser) {
   { optimiser.state() } -> detail::Group;

@@ -95,6 +95,7 @@ constexpr auto record_apply(Caller caller, const Vs&... x) {
 }  // namespace detail
 
 /// `Op::value(x...)` on each element, for one to three operands. `Gradient<Op>` differentiates it.
+/// After `set_threads`, several threads may call it at once.
 template <class Op, Elementwise A>
 constexpr auto apply(A a) {
   return detail::record_apply<Op>({}, a);

@@ -80,8 +80,7 @@ constexpr auto conj(const Complex<Re, Im>& z) {
   return Complex{z.re, -z.im};
 }
 
-// Arithmetic. Either operand may be real.
-
+/// Complex arithmetic. Either operand may be real.
 template <class Re, class Im>
 constexpr auto operator+(const Complex<Re, Im>& z) {
   return z;

@@ -29,6 +29,7 @@ concept LedByConstant = sizeof...(Vs) == Count && !is_expr<std::tuple_element_t<
 
 }  // namespace detail
 
+/// Each overload in this file is the operation of that name, for a first operand that is a constant.
 template <Traceable... Vs>
   requires detail::LedByConstant<2, Vs...> &&
            (!detail::ConstantLike<Vs, std::tuple_element_t<1, std::tuple<Vs...>>> && ...)

@@ -21,7 +21,7 @@ constexpr auto where(P p, A a, B b, detail::Caller caller = detail::Caller::here
   }
 }
 
-/// To an integer it truncates and saturates, and NaN gives the lowest value.
+/// `x` with another element type. To an integer it truncates and saturates, and NaN gives the lowest value.
 template <Element T, Traceable V>
 constexpr auto cast(V x) {
   if constexpr (detail::is_literal<V> && std::floating_point<T>)

@@ -125,6 +125,7 @@ constexpr Expr<T, Extents...> full(V value, const detail::LocatedIndex& first, I
       first.caller.in("full"), detail::fill_value<T>(value), detail::index_value(first), rest...);
 }
 
+/// 0 in every element. The arguments are the `dyn` extents, in order.
 template <Element T, std::size_t... Extents>
 constexpr Expr<T, Extents...> zeros() {
   return full<T, Extents...>(T{0});
@@ -136,6 +137,7 @@ constexpr Expr<T, Extents...> zeros(const detail::LocatedIndex& first, Is... res
                                                                       detail::index_value(first), rest...);
 }
 
+/// 1 in every element. The arguments are the `dyn` extents, in order.
 template <Element T, std::size_t... Extents>
 constexpr Expr<T, Extents...> ones() {
   return full<T, Extents...>(T{1});
@@ -147,6 +149,7 @@ constexpr Expr<T, Extents...> ones(const detail::LocatedIndex& first, Is... rest
                                                                       detail::index_value(first), rest...);
 }
 
+/// Zeros with the type and shape of `x`.
 template <TraceableGroup V>
 constexpr auto zeros_like(V x) {
   return detail::transform_leaves(x, []<class E>(const E& leaf) {
@@ -154,6 +157,7 @@ constexpr auto zeros_like(V x) {
   });
 }
 
+/// Ones with the type and shape of `x`.
 template <TraceableGroup V>
 constexpr auto ones_like(V x) {
   return detail::transform_leaves(x, []<class E>(const E& leaf) {

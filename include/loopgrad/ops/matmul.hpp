@@ -133,6 +133,7 @@ constexpr auto matmul(A a, B b, detail::Caller caller = detail::Caller::here()) 
   return detail::record_matmul(caller.in("matmul"), a, b);
 }
 
+/// The inner product of two vectors.
 template <Traceable A, Traceable B>
 constexpr auto dot(A a, B b, detail::Caller caller = detail::Caller::here()) {
   static_assert(detail::rank_in<A> == 1 && detail::rank_in<B> == 1,
@@ -143,6 +144,7 @@ constexpr auto dot(A a, B b, detail::Caller caller = detail::Caller::here()) {
     return detail::placeholder<Expr<detail::WorkingType<detail::Domain::number, A, B>>>();
 }
 
+/// The matrix of the products `a[i] * b[j]` of two vectors.
 template <Traceable A, Traceable B>
 constexpr auto outer(A a, B b) {
   detail::require_one_precision<A, B>();
@@ -164,6 +166,7 @@ constexpr auto diag(V x) {
       detail::expand_diag, {"diag", nullptr, 0}, {}, x);
 }
 
+/// The sum of a matrix's diagonal.
 template <Traceable V>
 constexpr auto trace(V x) {
   static_assert(detail::rank_in<V> == 2, "loopgrad: trace takes a matrix; use sum for a vector");

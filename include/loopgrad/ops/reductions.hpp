@@ -206,12 +206,14 @@ LOOPGRAD_REDUCTION(mean, detail::all_axes, record_reduction, detail::build_mean,
 /// The product, over everything or along `Axis`.
 LOOPGRAD_REDUCTION(prod, detail::all_axes, record_reduction, detail::build_prod, NumberIn)
 
-/// Throws `ShapeError` if there is no element, as do `min`, `argmax` and `argmin`.
+/// The largest element, over everything or along `Axis`. If there is none it throws `ShapeError`, as do `min`,
+/// `argmax` and `argmin`.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto max(V x, detail::Caller caller = detail::Caller::here()) {
   return detail::record_reduction<detail::build_extremum<op::MaxInto>, Axis, detail::ElementIn<V>>(caller.in("max"), x);
 }
 
+/// The smallest element, over everything or along `Axis`.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto min(V x, detail::Caller caller = detail::Caller::here()) {
   return detail::record_reduction<detail::build_extremum<op::MinInto>, Axis, detail::ElementIn<V>>(caller.in("min"), x);
@@ -224,17 +226,20 @@ constexpr auto argmax(V x, detail::Caller caller = detail::Caller::here()) {
       caller.in("argmax"), x);
 }
 
+/// The first position of the minimum; over everything, in row-major order.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto argmin(V x, detail::Caller caller = detail::Caller::here()) {
   return detail::record_reduction<detail::build_position<op::MinInto>, Axis, detail::ElementIn<V>, std::int64_t>(
       caller.in("argmin"), x);
 }
 
+/// Whether some element is true, over everything or along `Axis`.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto any(V x) {
   return detail::record_reduction<detail::any_of, Axis, bool>({"any", nullptr, 0}, x);
 }
 
+/// Whether every element is true, over everything or along `Axis`.
 template <int Axis = detail::all_axes, Traceable V>
 constexpr auto all(V x) {
   return detail::record_reduction<detail::build_all, Axis, bool>({"all", nullptr, 0}, x);

@@ -157,6 +157,7 @@ constexpr auto expand_dims(V x) {
                                                                           {"expand_dims", nullptr, 0}, {axis}, x);
 }
 
+/// The range `[begin, end)` along `Axis`, whose extent becomes `dyn`.
 template <int Axis = 0, Traceable V>
 constexpr auto slice(V x, const detail::LocatedIndex& begin, const detail::LocatedIndex& end) {
   constexpr int axis = detail::checked_axis<Axis, detail::rank_in<V>>();
@@ -189,6 +190,7 @@ constexpr auto split(V x, detail::Caller caller = detail::Caller::here()) {
   }(std::make_integer_sequence<int, static_cast<int>(N)>{});
 }
 
+/// `x` in the opposite order along `Axis`.
 template <int Axis = 0, Traceable V>
 constexpr auto reverse(V x) {
   return detail::record_call<detail::Lifted<V>>(detail::expand_reverse, {"reverse", nullptr, 0},

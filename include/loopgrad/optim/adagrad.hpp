@@ -9,12 +9,14 @@
 
 namespace loopgrad {
 
+/// The options of `Adagrad`.
 struct AdagradOptions {
   double learning_rate = 0.01;
   double initial_accumulator = 0;
   double epsilon = 1e-10;
 };
 
+/// What `Adagrad` keeps: the count of steps, and each parameter's summed squared gradients.
 template <class Steps, class Accumulator>
 struct AdagradState {
   Steps steps;

@@ -8,6 +8,7 @@
 
 namespace loopgrad {
 
+/// The options of `Adam` and `LazyAdam`.
 struct AdamOptions {
   double learning_rate = 0.001;
   double beta1 = 0.9;
@@ -17,6 +18,7 @@ struct AdamOptions {
   double weight_decay = 0;
 };
 
+/// What `Adam` and `LazyAdam` keep: the count of steps, and running means of each gradient and of its square.
 template <class Steps, class FirstMoment, class SecondMoment>
 struct AdamState {
   Steps steps;

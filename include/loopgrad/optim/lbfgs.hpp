@@ -16,6 +16,7 @@
 
 namespace loopgrad {
 
+/// The options of `minimise`.
 struct MinimiseOptions {
   std::int64_t max_iterations = 15'000;
   /// It has converged once no element of the gradient is above this, or less for a function that starts below 1.
@@ -38,6 +39,7 @@ enum class StopReason : unsigned char {
   undefined_start
 };
 
+/// How `minimise` ended. It is true if it converged.
 struct MinimiseReport {
   bool converged = false;
   double value = std::numeric_limits<double>::quiet_NaN();
@@ -51,6 +53,7 @@ struct MinimiseReport {
 
   explicit operator bool() const { return converged; }
 
+  /// The report as text, which `<<` prints too.
   [[nodiscard]] std::string to_string() const {
     constexpr const char* reasons[] = {
         "the gradient is small",    "the value has stopped falling",

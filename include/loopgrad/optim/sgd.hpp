@@ -7,21 +7,25 @@
 
 namespace loopgrad {
 
+/// The options of `Sgd`.
 struct SgdOptions {
   double learning_rate = 0.01;
 };
 
+/// What `Sgd` keeps: the count of steps.
 template <class Steps>
 struct SgdState {
   Steps steps;
 };
 
+/// The options of `Momentum` and `LazyMomentum`.
 struct MomentumOptions {
   double learning_rate = 0.01;
   double momentum = 0.9;
   bool nesterov = false;
 };
 
+/// What `Momentum` and `LazyMomentum` keep: the count of steps, and each parameter's velocity.
 template <class Steps, class Velocity>
 struct MomentumState {
   Steps steps;

@@ -7,6 +7,7 @@
 
 namespace loopgrad {
 
+/// The optional features and the SIMD target that a source file was built with.
 struct BuildInfo {
   bool xsimd = false;
   int xsimd_major = 0;
@@ -30,7 +31,7 @@ struct BuildInfo {
 
 inline namespace LOOPGRAD_BUILD {
 
-/// Prints as, for example, `xsimd 8.1.0 (avx512bw), CBLAS off, OpenMP on`.
+/// This source file's features. They print as, for example, `xsimd 8.1.0 (avx512bw), CBLAS off, OpenMP on`.
 constexpr BuildInfo build_info() {
   BuildInfo info;
 #if LOOPGRAD_HAS_XSIMD

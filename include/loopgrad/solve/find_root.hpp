@@ -6,6 +6,7 @@
 
 namespace loopgrad {
 
+/// The options of `find_root`.
 struct RootOptions {
   /// It stops once Newton's step is below this share of each unknown; 1e-10 by default, or 1e-5 in `float`.
   detail::Option<double> tolerance = {};

@@ -6,6 +6,7 @@
 
 namespace loopgrad {
 
+/// The options of `solve_ode` and `solve_stiff_ode`.
 struct OdeOptions {
   /// Each step's error is kept below this share of each element; 1e-8 by default, or 1e-5 in `float`.
   detail::Option<double> relative_tolerance = {};

@@ -6,6 +6,7 @@
 
 namespace loopgrad {
 
+/// The options of `solve_linear`.
 struct LinearOptions {
   /// It stops once the residual is below this share of the right side; 1e-12 by default, or 1e-6 in `float`.
   detail::Option<double> tolerance = {};

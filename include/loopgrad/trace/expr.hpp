@@ -124,11 +124,13 @@ class Expr : public detail::Operators<Expr<T, Extents...>> {
     return T{};
   }
 
+  /// The extent of that axis in the type, which may be `dyn`.
   [[nodiscard]] static constexpr std::size_t static_extent(std::size_t axis) {
     if (axis >= rank) detail::loopgrad_says_that_this_axis_does_not_exist();
     return detail::shape_in<Expr>[static_cast<int>(axis)];
   }
 
+  /// The length of that axis, as a traced value.
   [[nodiscard]] constexpr Expr<std::int64_t> extent(std::size_t axis) const {
     if (axis >= rank) return Expr<std::int64_t>(detail::Handle(detail::Diagnostic::no_such_axis));
     if (static_extent(axis) != dyn) return static_extent(axis);

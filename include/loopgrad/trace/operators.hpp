@@ -273,6 +273,7 @@ constexpr const E& as_expr(const Operators<E>& base) {
 
 }  // namespace detail
 
+/// Arithmetic on each element, with broadcasting.
 template <class A, class B>
   requires detail::UnlocatedArithmetic<A, B>
 constexpr auto operator+(A a, B b) {
@@ -303,6 +304,7 @@ constexpr auto operator%(A a, B b) {
   return detail::arithmetic<op::Mod>("operator%", {}, a, b);
 }
 
+/// Comparisons of each element, with broadcasting. They give bools.
 template <class A, class B>
   requires detail::UnlocatedOperands<A, B>
 constexpr auto operator<(A a, B b) {
@@ -339,25 +341,27 @@ constexpr auto operator!=(A a, B b) {
   return detail::compare<op::NotEqual>({}, a, b);
 }
 
-/// Evaluates both sides.
+/// Logical and of each element. It evaluates both sides.
 template <class A, class B>
   requires detail::Operands<A, B>
 constexpr auto operator&&(A a, B b) {
   return detail::map_elements<op::And, detail::Domain::truth>({"operator&&", nullptr, 0}, a, b);
 }
 
-/// Evaluates both sides.
+/// Logical or of each element. It evaluates both sides.
 template <class A, class B>
   requires detail::Operands<A, B>
 constexpr auto operator||(A a, B b) {
   return detail::map_elements<op::Or, detail::Domain::truth>({"operator||", nullptr, 0}, a, b);
 }
 
+/// Logical negation of each element.
 template <detail::OfThisLibrary A>
 constexpr auto operator!(A a) {
   return detail::map_elements<op::Not, detail::Domain::truth>({"operator!", nullptr, 0}, a);
 }
 
+/// Each element with the opposite sign.
 template <detail::OfThisLibrary A>
 constexpr auto operator-(A a) {
   return detail::map_elements<op::Neg, detail::Domain::number>({"operator-", nullptr, 0}, a);

@@ -102,7 +102,8 @@ class Executor {
     return value_;
   }
 
-  /// The most threads that independent work is spread over, in a build with OpenMP. Results do not depend on it.
+  /// The most threads that share an independent loop, or one large elementwise operation, sum or matrix product, in a
+  /// build with OpenMP. Results do not depend on it.
   constexpr void set_threads(int count) {
     if (count < 1) detail::raise<LimitError>({"set_threads", nullptr, 0}, "{} threads are fewer than 1", count);
     machine_.memory.threads = count;

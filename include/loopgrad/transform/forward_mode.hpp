@@ -88,7 +88,7 @@ constexpr auto jvp(F f) {
   return detail::Function(detail::Jvp<F, detail::Positions<Is...>>(f));
 }
 
-/// The Hessian by argument `I` times a vector, which follows the function's own arguments.
+/// The Hessian with respect to argument `I` times a vector, which follows the function's own arguments.
 template <std::size_t I = 0, Transformable F>
 constexpr auto hvp(F f) {
   return detail::Function(detail::Hvp<F, I>(f));

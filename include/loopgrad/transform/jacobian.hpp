@@ -293,7 +293,7 @@ struct Jacobian : Stored<F> {
 
 }  // namespace detail
 
-/// The dense Jacobian by each of `Is`, with the output's axes first; a tuple for several.
+/// The dense Jacobian with respect to each of `Is`, with the output's axes first; a tuple for several.
 template <std::size_t... Is, Transformable F>
 constexpr auto jacobian(F f) {
   return detail::Function(detail::Jacobian<F, detail::Positions<Is...>, false>(f));
@@ -317,7 +317,7 @@ constexpr auto value_and_jacobian(F f) {
   return detail::Function(detail::Jacobian<F, detail::Positions<Is...>, true>(f));
 }
 
-/// The dense Hessian of a scalar function by argument `I`.
+/// The dense Hessian of a scalar function with respect to argument `I`.
 template <std::size_t I = 0, Transformable F>
 constexpr auto hessian(F f) {
   return jacobian<I>(grad<I>(f));

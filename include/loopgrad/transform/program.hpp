@@ -81,7 +81,7 @@ class Program {
   /// The same after planning: what runs.
   using Kernels = detail::KernelsOf<Planned>;
 
-  /// How many values its loops keep from every trip.
+  /// How many values its loops keep from every iteration.
   static constexpr int stacks = detail::stacks_of<typename Inspection::Call>;
 
   /// How many updates could not be done in place.

@@ -95,7 +95,8 @@ struct Vjp : Stored<F> {
 
 }  // namespace detail
 
-/// The gradient of a scalar function by the arguments at `Is`, the first by default; a tuple for several.
+/// The gradient of a scalar function with respect to the arguments at `Is`, the first by default.
+/// For several it is a tuple.
 template <std::size_t... Is, Transformable F>
 constexpr auto grad(F f) {
   return detail::Function(detail::Grad<F, detail::Positions<Is...>, false>(f));

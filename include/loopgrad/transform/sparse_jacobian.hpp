@@ -161,14 +161,14 @@ auto prepare(const detail::sparsity::SparseFunction<F, I, IsHessian>& /*fn*/, co
 
 }  // namespace LOOPGRAD_BUILD
 
-/// The Jacobian by argument `I` as a `SparseMatrix`, with a row for each floating number of the result and a column
-/// for each of the argument.
+/// The Jacobian with respect to argument `I` as a `SparseMatrix`, with a row for each floating number of the result
+/// and a column for each of the argument.
 template <std::size_t I = 0, Transformable F>
 constexpr auto sparse_jacobian(F /*f*/) {
   return detail::sparsity::SparseFunction<F, I, false>();
 }
 
-/// The Hessian of a scalar function by argument `I` as a `SparseMatrix`, with both triangles.
+/// The Hessian of a scalar function with respect to argument `I` as a `SparseMatrix`, with both triangles.
 template <std::size_t I = 0, Transformable F>
 constexpr auto sparse_hessian(F /*f*/) {
   return detail::sparsity::SparseFunction<detail::Grad<F, detail::Positions<I>, false>, I, true>();

@@ -39,9 +39,7 @@ struct TreeCall {
 
 }  // namespace detail
 
-// What follows serves a tree that holds literals, or a transformation of one, as its namesake serves any other
-// function.
-
+/// Each overload from here on serves a tree that holds literals, or a transformation of one.
 template <std::size_t... Is, Transformable F, class... Args>
   requires detail::HoldsLiterals<F>
 [[nodiscard]] constexpr GradientReport check_gradient(const F& f, const Args&... args) {

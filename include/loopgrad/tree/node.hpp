@@ -88,7 +88,7 @@ struct Ref {};
 template <class T, std::int64_t Bits>
 struct Constant {};
 
-/// The derivative of `Op`. An elementwise operation states `rule`, a Hana tuple with one tree an operand.
+/// The derivative of `Op`. An elementwise operation states `rule`, a Hana tuple with a tree for each operand.
 template <class Op>
 struct Gradient;
 

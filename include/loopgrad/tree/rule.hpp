@@ -12,6 +12,7 @@
 
 namespace loopgrad {
 
+/// Boost.Hana, whose tuples hold the trees of a rule.
 namespace hana = boost::hana;
 
 namespace detail {
@@ -50,9 +51,12 @@ struct Literal {
   }
 };
 
+/// In a rule, the derivative that arrives.
 inline constexpr Cotangent dy{};
+/// In a tree, the argument or operand at that position.
 template <int Position>
 inline constexpr Operand<Position> arg{};
+/// In a rule, the operation's own result.
 inline constexpr Output result{};
 
 namespace detail {

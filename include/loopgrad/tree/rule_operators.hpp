@@ -16,6 +16,7 @@ concept RuleOperands =
 
 }  // namespace detail
 
+/// On trees, each operator builds a larger tree.
 template <class A, class B>
   requires detail::RuleOperands<A, B>
 constexpr detail::RuleNode<op::Add, A, B> operator+(A a, B b) {

@@ -106,13 +106,13 @@ constexpr auto solve(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::record_solve(caller.in("solve"), detail::general_form, a, b);
 }
 
-/// Reads only the lower triangle of `a`.
+/// `solve` for a lower triangular `a`. It reads only that triangle.
 template <Traceable A, Traceable B>
 constexpr auto solve_lower(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::record_solve(caller.in("solve_lower"), detail::lower_form, a, b);
 }
 
-/// Reads only the upper triangle of `a`.
+/// `solve` for an upper triangular `a`. It reads only that triangle.
 template <Traceable A, Traceable B>
 constexpr auto solve_upper(A a, B b, detail::Caller caller = detail::Caller::here()) {
   return detail::record_solve(caller.in("solve_upper"), detail::upper_form, a, b);

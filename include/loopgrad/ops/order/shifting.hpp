@@ -72,7 +72,7 @@ constexpr auto pad(const detail::GivingWay<V>& x, const detail::LocatedIndex& be
       detail::index_value(after));
 }
 
-/// Moves each element `by` places on along `Axis`, and round the end. `by` may be negative, or exceed the extent.
+/// Moves each element `by` places along `Axis`, wrapping around. `by` may be negative, or exceed the extent.
 template <int Axis = 0, Traceable V>
 constexpr auto roll(const detail::GivingWay<V>& x, const detail::LocatedIndex& by) {
   return detail::record_call<V>(detail::expand_roll, by.caller.in("roll"),

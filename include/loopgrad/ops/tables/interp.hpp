@@ -48,8 +48,8 @@ constexpr auto record_interp(Caller caller, const V& x, const Xs& xs, const Ys& 
 
 }  // namespace detail
 
-/// The broken line through the ascending `xs` and the elements or rows of `ys`, at each element of `x`. It is constant
-/// beyond the ends. An unsorted table throws `DomainError`.
+/// The piecewise linear function through the ascending `xs` and the elements or rows of `ys`, at each element of `x`.
+/// It is constant beyond the ends. An unsorted table throws `DomainError`.
 template <Traceable V, Traceable Xs, Traceable Ys>
   requires(!detail::is_literal<Xs> && !detail::is_literal<Ys>)
 constexpr auto interp(const detail::GivingWay<V>& x, Xs xs, Ys ys, detail::Caller caller = detail::Caller::here()) {
