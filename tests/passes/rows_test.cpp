@@ -141,6 +141,10 @@ TEST_CASE("a Jacobian leaves out arithmetic on the constants 0, 1 and -1") {
   const auto [value, slopes] = jacobian(Pair{1000, 3});
   CHECK(value == lg::Tensor<double, 3>{3, 1000, -3});
   CHECK(slopes == lg::Tensor<double, 3, 2>{{0, 1}, {1, 0}, {0, -1}});
+
+  constexpr auto on_the_cut = [](auto x) { return sqrt(conj(lg::Complex{x, decltype(x)(0.0)})).im; };
+  CHECK(lg::jacobian(on_the_cut)(-4.0) == near(0.25));
+  CHECK(std::get<0>(lg::value_and_jacobian([](auto y) { return atan2(0.0 - y, -1.0); })(0.0)) > 3);
 }
 
 TEST_CASE("a transposed copy of any size") {

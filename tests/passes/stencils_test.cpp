@@ -33,6 +33,18 @@ TEST_CASE("the gradient of a stencil is gathered in one pass") {
   CHECK_THROWS_AS(gradient(Matrix(1, 5)), lg::IndexError);
 }
 
+TEST_CASE("a scatter goes into the dense term that it is added to, unless it reads its own zeros") {
+  using Long = lg::Tensor<double, 20'000>;
+  constexpr auto f = [](auto x, auto ids) {
+    auto zeros = lg::grad([&](auto /*unused*/) { return sum(x); })(x);
+    return std::tuple{(scatter_add(zeros, ids, zeros) + x)[0], lg::grad([&](auto y) {
+                        auto dense = sum(square(y));
+                        return dense + sum(gather(y, ids));
+                      })(x)[0]};
+  };
+  CHECK(lg::compile(f)(filled(Long(), 1), lg::Tensor<std::int64_t, 20'000>()) == std::tuple{1.0, 20'002.0});
+}
+
 using Grid = lg::Tensor<double, 130, 140>;
 
 constexpr auto framed = lg::compile([](auto grid) {

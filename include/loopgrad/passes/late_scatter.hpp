@@ -62,7 +62,7 @@ class LateScatter {
       return no_node;
     for (NodeId node = term; node != final; node = g_[node].in[op::View::base])
       if (!has_one_reader(live, node)) return no_node;
-    return has_one_reader(live, final) ? final : no_node;
+    return has_one_reader(live, final) && has_one_reader(live, initial_of(g_, state)) ? final : no_node;
   }
 
   const Graph& g_;

@@ -2,6 +2,7 @@
 // matrices is full of it for particular ones, and every row or column would repeat it.
 #pragma once
 
+#include <cstdint>
 #include <loopgrad/ir/elementwise.hpp>
 
 namespace loopgrad::detail {
@@ -18,14 +19,16 @@ constexpr NodeId with_known_zeros(Builder& g, Opcode operation, NodeId a, NodeId
   const auto is_zero = [&](NodeId node) { return g.is_number(node, 0) || g.is_number(node, -0.0); };
   switch (operation) {
     case code<op::Mul>:
+      if (is_zero(a) || is_zero(b)) return is_zero(a) ? a : b;
       if (g.is_number(a, -1) || g.is_number(b, -1)) return compute<op::Neg>(g, g.is_number(a, -1) ? b : a);
-      return is_zero(a) || g.is_number(b, 1) ? a : is_zero(b) || g.is_number(a, 1) ? b : no_node;
+      return g.is_number(b, 1) ? a : g.is_number(a, 1) ? b : no_node;
     case code<op::Add>:
       return is_zero(a) ? b : is_zero(b) ? a : no_node;
+    // The sign of a zero chooses the side of a branch cut, so `0 - b` is not `-b`.
     case code<op::Sub>:
-      return is_zero(b) ? a : is_zero(a) ? compute<op::Neg>(g, b) : no_node;
+      return g.is_number(b, 0) ? a : no_node;
     case code<op::Neg>:
-      return is_zero(a) ? a : no_node;
+      return is_zero(a) ? g.constant(g[a].type, g[a].attribute ^ INT64_MIN) : no_node;
     default:
       return no_node;
   }
