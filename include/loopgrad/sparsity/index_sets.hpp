@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <iterator>
 #include <limits>
+#include <loopgrad/data/extents.hpp>
 #include <loopgrad/tree/node.hpp>
 #include <span>
 #include <vector>
