@@ -24,9 +24,10 @@ constexpr int count<Wanted, lg::Node<Op, Children...>> =
 
 constexpr auto sine = [](auto x) { return sin(x); };
 
+template <int Width>
 constexpr auto recurrent = [](auto table, auto ids) {
   auto step = [&](auto t, auto h) { return h * gather(table, ids[t]); };
-  return sum(lg::for_loop(0, ids.size(), step, lg::ones<double, 2>()));
+  return sum(lg::for_loop(0, ids.size(), step, lg::ones<double, Width>()));
 };
 
 #line 500 "say \"hi\" & \\go.cpp"
@@ -62,17 +63,22 @@ TEST_CASE("a shared value has one tree") {
 }
 
 TEST_CASE("a loop's gradient is a second loop, which reads what the first kept") {
-  using Table = lg::Tensor<double, lg::dyn, 2>;
-  using Value = lg::Program<decltype(recurrent), Table, Ids>;
-  using Slope = lg::Program<decltype(lg::grad(recurrent)), const Table&, Ids>;
+  using Table = lg::Tensor<double, lg::dyn, 8>;
+  using Value = lg::Program<decltype(recurrent<8>), Table, Ids>;
+  using Slope = lg::Program<decltype(lg::grad(recurrent<8>)), const Table&, Ids>;
   static_assert(count<op::While, Value::Graph> == 1 && Value::stacks == 0);
   static_assert(count<op::While, Slope::Graph> == 2);
   // The gradient fetches rows ahead as the value does, and again on its way back.
   static_assert(count<op::Prefetch, Value::Kernels> > 0);
   static_assert(count<op::Prefetch, Slope::Kernels> > count<op::Prefetch, Value::Kernels>);
   static_assert(count<op::Stack, Slope::Graph> == 1 && Slope::stacks == 1 && Slope::copies == 0);
-  for (const char* part : {"arg1.extent(0)", "program_types_test.cpp:", "double[dyn, 2]", "stack(", "sparse("})
+  for (const char* part : {"arg1.extent(0)", "program_types_test.cpp:", "double[dyn, 8]", "stack(", "sparse("})
     CHECK(has(Slope::to_string(), part));
+}
+
+TEST_CASE("a loop that moves only a few numbers fetches nothing ahead") {
+  using Value = lg::Program<decltype(recurrent<2>), lg::Tensor<double, lg::dyn, 2>, Ids>;
+  static_assert(count<op::While, Value::Kernels> > 0 && count<op::Prefetch, Value::Kernels> == 0);
 }
 
 TEST_CASE("the graph can be listed after any pass") {
