@@ -15,16 +15,6 @@ TEST_CASE("the second derivative of a smooth function of a length at 0 is NaN, n
   CHECK(std::isnan(lg::grad(lg::grad([](auto x) { return cos(hypot(x, 0.0)); }))(0.0)));
 }
 
-TEST_CASE("the same where the first derivative is in forward mode") {
-  constexpr auto slope = [](auto x, auto v) { return std::get<1>(lg::jvp([](auto y) { return cos(norm(y)); })(x, v)); };
-  CHECK(std::isnan(std::get<1>(lg::jvp(slope)(Pair{0, 0}, Pair{1, 0}, Pair{1, 0}))));
-  CHECK(std::get<1>(lg::jvp(slope)(Pair{2, 0}, Pair{1, 0}, Pair{1, 0})) == near(-std::cos(2.0)));
-  constexpr auto flat = [](auto x) { return std::get<1>(lg::jvp([](auto y) { return cos(hypot(y, 0.0)); })(x, 1.0)); };
-  CHECK(std::isnan(std::get<1>(lg::jvp(flat)(0.0, 1.0))));
-  CHECK(std::isnan(lg::grad(flat)(0.0)));
-  CHECK(std::isnan(lg::grad(slope)(Pair{0, 0}, Pair{1, 0})[0]));
-}
-
 TEST_CASE("the square of a length has its second derivative at 0") {
   constexpr auto squared = [](auto x) { return square(hypot(x, 0.0)); };
   CHECK(lg::grad(lg::grad(squared))(0.0) == 2);

@@ -17,18 +17,6 @@ constexpr Term cone_tip(Builder& g, NodeId x, NodeId length, NodeId gradient) {
   return {compute<op::ZeroOrNan>(g, x), compute<op::And>(g, is_tip, compute<op::Equal>(g, gradient, zero))};
 }
 
-/// The same for a tangent that moves `x`. Nothing says here whether the kink is true, and a later gradient may bring
-/// only 0, so this is a root, whose infinite slope no factor makes finite.
-constexpr Term moving_tip(Builder& g, NodeId x, NodeId length, NodeId tangent) {
-  const NodeId zero = g.number(g[x].type, 0);
-  const NodeId is_tip = compute<op::Equal>(g, length, zero);
-  return {compute<op::Sqrt>(g, x), compute<op::And>(g, is_tip, compute<op::NotEqual>(g, tangent, zero))};
-}
-
-constexpr Term with_tip(Builder& g, Term slope, Term tip) {
-  return {select(g, slope.mask, slope.value, tip.value), compute<op::Or>(g, slope.mask, tip.mask)};
-}
-
 }  // namespace detail
 
 /// A direction that does not move the operand gets 0, as on the diagonal of a matrix of distances.

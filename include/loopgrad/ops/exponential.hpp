@@ -127,9 +127,9 @@ struct Gradient<op::Hypot> {
   template <int Position>
   static constexpr detail::Term partial(detail::Builder& g, const detail::RuleInputs& in) {
     const detail::Term slope = detail::RuleBuilder<void>::term(g, in, detail::rule_tree<op::Hypot, Position>);
-    if (g.derivation.pending == 0) return slope;
-    const auto tip = in.is_forward ? detail::moving_tip : detail::cone_tip;
-    return detail::with_tip(g, slope, tip(g, in.operands[Position], in.output, in.cotangent));
+    if (g.derivation.pending == 0 || in.is_forward) return slope;
+    const detail::Term tip = detail::cone_tip(g, in.operands[Position], in.output, in.cotangent);
+    return {detail::select(g, slope.mask, slope.value, tip.value), detail::compute<op::Or>(g, slope.mask, tip.mask)};
   }
 };
 

@@ -304,13 +304,9 @@ struct Gradient<op::Norm> {
   static constexpr detail::NodeId forward(detail::Forward& f, detail::NodeId node, int direction) {
     detail::Builder& g = f.g;
     const detail::Term unit = direction_of(f, node);
-    const detail::NodeId move = f.dense_tangent(g[node].in[op::Norm::vector], direction);
-    detail::Term change{detail::compute<op::Mul>(g, move, unit.value), unit.mask};
-    if (g.derivation.pending > 0) {
-      const detail::NodeId x = f.primal(g[node].in[op::Norm::vector]);
-      change = detail::with_tip(g, change, detail::moving_tip(g, x, stretched(f, node, f.primal(node)), move));
-    }
-    const detail::NodeId counted = detail::materialise(g, change);
+    const detail::NodeId change =
+        detail::compute<op::Mul>(g, f.dense_tangent(g[node].in[op::Norm::vector], direction), unit.value);
+    const detail::NodeId counted = detail::materialise(g, {change, unit.mask});
     return detail::total(g, counted, static_cast<int>(g[node].attribute));
   }
 };
