@@ -20,7 +20,12 @@ builds_programs = get_option('tests') or get_option('examples') or get_option('b
 boost = dependency('boost', include_type: 'system', required: not builds_programs)
 xsimd = dependency('xsimd', include_type: 'system', required: get_option('xsimd'))
 blas = dependency('openblas', include_type: 'system', required: get_option('blas'))
-openmp = dependency('openmp', required: get_option('openmp'))
+
+# Meson 1.0's own search rejects clang 19, whose version of OpenMP it does not know.
+openmp = dependency('', required: false)
+if cpp.has_header('omp.h', args: '-fopenmp', required: get_option('openmp'))
+  openmp = declare_dependency(compile_args: '-fopenmp', link_args: '-fopenmp')
+endif
 
 feature_macros = []
 if get_option('xsimd').disabled()
