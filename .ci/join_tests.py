@@ -12,7 +12,10 @@ from itertools import groupby
 from pathlib import Path
 
 MOST_IN_A_FILE = 9
-GLOBAL = re.compile(r"^(#define|template <>|namespace loopgrad|BOOST_HANA_ADAPT|int main|.*operator new|#include .*\.cpp)", re.M)
+GLOBAL = re.compile(
+    r"^(#define|#undef|template <>|namespace (loopgrad|graphs)|BOOST_HANA_ADAPT|int main|.*operator new|#include .*\.cpp)",
+    re.M,
+)
 INCLUDE = re.compile(r'^#include (<.*>|".*")', re.M)
 
 
