@@ -165,18 +165,20 @@ class Builder : public Graph {
         return node;
     const RegionId region = inner(nodes.items[first].region, nodes.items[rest].region);
     const Int varies = nodes.items[first].op != code<op::Constant> || nodes.items[rest].attribute != 0 ? 1 : 0;
-    return nodes.items[newest].users = nodes.push({code<op::List>,
-                                                   op::List::traits,
-                                                   Type::none,
-                                                   no_axes,
-                                                   {first, rest, no_node},
-                                                   varies,
-                                                   region,
-                                                   0,
-                                                   no_node,
-                                                   no_node,
-                                                   nodes.items[newest].users,
-                                                   no_node});
+    // Apart from the assignment, for which g++ would read `items` before the push moves them.
+    const NodeId cell = nodes.push({code<op::List>,
+                                    op::List::traits,
+                                    Type::none,
+                                    no_axes,
+                                    {first, rest, no_node},
+                                    varies,
+                                    region,
+                                    0,
+                                    no_node,
+                                    no_node,
+                                    nodes.items[newest].users,
+                                    no_node});
+    return nodes.items[newest].users = cell;
   }
 
   constexpr NodeId list(const NodeId* items, int count) {
