@@ -85,7 +85,9 @@ TEST_CASE("unrolled tensors") {
 }
 
 TEST_CASE("a loop that is vectorised") {
-  check_steps<Steps{1900, 11700, 6200, 10000, 1600, 2500, 9700}, decltype(lg::grad(layer)), Matrix, Matrix>();
+  // With OpenMP, the loop is also written in the form that threads share.
+  constexpr int write = lg::build_info().openmp ? 15300 : 9700;
+  check_steps<Steps{1900, 11700, 6200, 10000, 1600, 2500, write}, decltype(lg::grad(layer)), Matrix, Matrix>();
 }
 
 }  // namespace
