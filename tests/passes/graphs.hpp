@@ -1,6 +1,7 @@
 // Small graphs made by hand, and questions about what a pass has made of them.
 #pragma once
 
+#include <loopgrad/ir/verify.hpp>
 #include <loopgrad/loopgrad.hpp>
 
 namespace graphs {
