@@ -165,6 +165,25 @@ TEST_CASE("cumsum and its gradient are accurate") {
   CHECK_SUM(all / 10 * term, slopes.data()[18]);
 }
 
+TEST_CASE("cumsum down the rows of a matrix is accurate in every row") {
+  constexpr std::int64_t rows = count / 10;
+  const auto running = lg::compile([](auto x) { return lg::cumsum<0>(x); })(terms(Floats<dyn, dyn>(rows, 19)));
+  for (const std::int64_t row : {std::int64_t{0}, std::int64_t{63}, std::int64_t{64}, std::int64_t{129}, rows - 1}) {
+    CHECK_SUM(static_cast<double>(row + 1) * term, running(row, 0));
+    CHECK_SUM(static_cast<double>(row + 1) * term, running(row, 18));
+  }
+}
+
+TEST_CASE("scatter_add into a vector is accurate with fewer ids than elements, and with more") {
+  const auto add = lg::compile([](auto x, auto ids, auto values) { return scatter_add(x, ids, values); });
+  constexpr std::int64_t repeats = count / 10;
+  for (const std::int64_t size : {std::int64_t{3}, 2 * repeats}) {
+    const auto sums = add(filled(Floats<dyn>(size), 2), Ids(repeats), terms(Floats<dyn>(repeats)));
+    CHECK_SUM(2 + (all / 10 * term), sums[0]);
+    CHECK(sums[size - 1] == 2);
+  }
+}
+
 TEST_CASE("sums spill in a constant expression") {
   // A running sum stays at 2^24, where adding 1 changes nothing.
   constexpr auto is_near = [](float sum) { return sum > 0x1p24F + 250 && sum <= 0x1p24F + 400; };

@@ -35,7 +35,11 @@ class Prefetch {
     later_ = w_.pieces.node(code<op::Add>, {scalar(w_, compute<op::Add>(g_, counter, g_.integer(distance))), member});
     const PieceId index = ahead(row);
     if (index == no_piece || !is_looked_up_) return no_piece;
-    const NodeId is_due = compute<op::Equal>(g_, compute<op::Mod>(g_, counter, g_.integer(group)), g_.zero);
+    NodeId is_due = compute<op::Equal>(g_, compute<op::Mod>(g_, counter, g_.integer(group)), g_.zero);
+    if (!w_.use(node_).is_by_rows) {
+      const NodeId size = element_count(g_, g_.shape_of(table));
+      is_due = compute<op::And>(g_, compute<op::Less>(g_, g_.integer(cached_elements), size), is_due);
+    }
     return w_.pieces.node(code<op::While>,
                           {member, scalar(w_, g_.integer(group)), scalar(w_, is_due), hint(table, index)});
   }
@@ -43,6 +47,7 @@ class Prefetch {
  private:
   static constexpr Int distance = 8;
   static constexpr Int group = 4;
+  static constexpr Int cached_elements = 65'536;
 
   [[nodiscard]] constexpr NodeId trip_count() const { return g_[g_.regions[body_].owner].in[op::While::count]; }
 
@@ -68,7 +73,6 @@ class Prefetch {
   }
 
   [[nodiscard]] constexpr bool is_large(NodeId table) const {
-    constexpr Int cached_elements = 65'536;
     const Int size = g_.static_size(g_[table].shape);
     return size < 0 || size > cached_elements;
   }

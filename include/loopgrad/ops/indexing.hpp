@@ -58,16 +58,26 @@ constexpr NodeId expand_scatter_add(Replay& replay, const Entry& entry) {
   const NodeId flat_ids = flattened(g, ids);
   const NodeId count = g.extent(flat_ids, 0);
   const NodeId flat_rows = reshape(g, rows, g.list(Shape{}.add(count).add(shape, 1)));
-  // Single floats go faster into doubles than through spills, and a table that is filled here costs its size anyway.
-  const bool is_filled_here = g.is<op::View>(base) && g[g[base].in[op::View::base]].shape == no_axes;
-  const Type type = entry.type == Type::float32 && shape.rank == 1 && is_filled_here ? Type::float64 : entry.type;
-  const NodeId start = convert(g, base, type);
-  const NodeId loop = open_loop(g, count);
-  const NodeId state = add_state(g, loop, start);
-  const NodeId value = convert(g, row(g, flat_rows, g.counter_of(loop)), type);
-  set_next(g, state, add_row(state, row(g, flat_ids, g.counter_of(loop)), value));
-  close_loop(g, loop);
-  return convert(g, final_value(g, state), entry.type);
+  const auto add_all = [&](Type type) {
+    const NodeId start = convert(g, base, type);
+    const NodeId loop = open_loop(g, count);
+    const NodeId state = add_state(g, loop, start);
+    const NodeId value = convert(g, row(g, flat_rows, g.counter_of(loop)), type);
+    set_next(g, state, add_row(state, row(g, flat_ids, g.counter_of(loop)), value));
+    close_loop(g, loop);
+    return convert(g, final_value(g, state), entry.type);
+  };
+  if (entry.type != Type::float32 || shape.rank > 1) return add_all(entry.type);
+  // Single floats go faster into doubles than through spills. That costs the table's size, as filling it here does.
+  if (g.is<op::View>(base) && g[g[base].in[op::View::base]].shape == no_axes) return add_all(Type::float64);
+  const NodeId are_many = compute<op::Less>(g, shape[0], count);
+  if (g.is<op::Constant>(are_many)) return add_all(g[are_many].attribute != 0 ? Type::float64 : entry.type);
+  const NodeId choice = open_cond(g, are_many);
+  const NodeId in_doubles = add_all(Type::float64);
+  open_else(g, choice);
+  const NodeId in_floats = add_all(entry.type);
+  close_cond(g, choice);
+  return merge(g, choice, in_doubles, in_floats);
 }
 
 /// Zeros with the rows of the first operand; the number is how many of its axes the ids take.

@@ -2,13 +2,11 @@
 #pragma once
 
 #include <climits>
-#include <limits>
 #include <loopgrad/derive/forward.hpp>
 #include <loopgrad/derive/reverse.hpp>
-#include <loopgrad/ir/regions.hpp>
 #include <loopgrad/ops/cone_tip.hpp>
+#include <loopgrad/ops/folds.hpp>
 #include <loopgrad/ops/shape.hpp>
-#include <loopgrad/runtime/simd/totals.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -54,14 +52,6 @@ constexpr NodeId reduced_count(Builder& g, NodeId value, int axis) {
 
 constexpr NodeId stopped(Builder& g, NodeId value) {
   return is_real(g[value].type) ? g.make(code<op::StopGradient>, g[value].type, g[value].shape, value) : value;
-}
-
-constexpr NodeId extreme_value(Builder& g, Type type, bool highest) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (is_real(type)) return g.constant(type, to_bits(highest ? infinity : -infinity));
-  if (type == Type::boolean) return g.boolean(highest);
-  if (type == Type::int32) return g.constant(type, highest ? INT32_MAX : INT32_MIN);
-  return g.constant(type, highest ? INT64_MAX : INT64_MIN);
 }
 
 constexpr NodeId build_sum(Builder& g, NodeId x, int axis) { return total(g, nonzero_part(g, x, axis), axis); }
@@ -136,45 +126,9 @@ constexpr NodeId build_log_softmax(Builder& g, NodeId x, int axis) {
   return compute<op::Sub>(g, shifted, unreduce(g, log_sum, g[x].shape, axis));
 }
 
-/// Folds `Op` along an axis in a loop, so that no derivative divides by an input. Returns the loop's state, which for a
-/// long sum of floats is in doubles.
-template <class Op>
-constexpr NodeId fold_along(Builder& g, NodeId x, int axis) {
-  const Shape shape = g.shape_of(x);
-  const NodeId rest = reduced_shape(g, shape, axis);
-  const bool is_long = !g.is<op::Constant>(shape[axis]) || g[shape[axis]].attribute > most_additions;
-  const Type type = std::same_as<Op, op::Add> && is_long && is_real(g[x].type) ? Type::float64 : g[x].type;
-  const NodeId neutral =
-      std::same_as<Op, op::Max> ? extreme_value(g, type, false) : g.number(type, std::same_as<Op, op::Mul> ? 1 : 0);
-  const NodeId start = broadcast(g, neutral, rest);
-  const NodeId loop =
-      open_loop(g, shape[axis], std::same_as<Op, op::Add> ? RegionKind::internal_loop : RegionKind::loop);
-  const NodeId state = add_state(g, loop, start);
-  IndexMap map;
-  for (int a = 0; a < shape.rank; ++a)
-    if (a == axis)
-      map.add(IndexMap::fixed, g.counter_of(loop));
-    else
-      map.add(a < axis ? a : a - 1, g.zero);
-  set_next(g, state, compute<Op>(g, state, convert(g, view(g, x, map, rest), type)));
-  close_loop(g, loop);
-  return state;
-}
-
 constexpr NodeId build_prod(Builder& g, NodeId x, int axis) {
   if (axis == every_axis) x = reshape(g, x, g.list({reduced_count(g, x, axis)}));
-  return final_value(g, fold_along<op::Mul>(g, x, axis == every_axis ? 0 : axis));
-}
-
-template <class Op>
-constexpr NodeId build_running(Builder& g, NodeId x, int axis) {
-  const NodeId state = fold_along<Op>(g, x, axis);
-  int order[max_rank]{};
-  for (int a = 0; a < max_rank; ++a) order[a] = a < axis ? a + 1 : a == axis ? 0 : a;
-  const RegionId outside = g.enter(g[state].region);
-  const NodeId running = convert(g, next_of(g, state), g[x].type);
-  g.current = outside;
-  return permuted(g, stack_of(g, g.parent_of(state), running), order);
+  return final_value(g, fold_along<op::Mul>(g, x, axis == every_axis ? 0 : axis, g[x].type));
 }
 
 template <class V>
@@ -258,7 +212,7 @@ LOOPGRAD_REDUCTION(softmax, -1, record_along, detail::build_softmax, RealIn)
 LOOPGRAD_REDUCTION(log_softmax, -1, record_along, detail::build_log_softmax, RealIn)
 
 /// The running sum along `Axis`.
-LOOPGRAD_REDUCTION(cumsum, -1, record_along, detail::build_running<op::Add>, NumberIn)
+LOOPGRAD_REDUCTION(cumsum, -1, record_along, detail::build_cumsum, NumberIn)
 
 /// The running product along `Axis`.
 LOOPGRAD_REDUCTION(cumprod, -1, record_along, detail::build_running<op::Mul>, NumberIn)

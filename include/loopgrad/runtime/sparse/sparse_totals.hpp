@@ -15,28 +15,27 @@ class SparseTotals {
   /// After a call that threw.
   constexpr void clear() noexcept {
     if (pages_.count() > 0) pages_.reset(page_size);
-    // Raising the limit clears every count at once.
-    limit_ += most_additions;
-    if (limit_ > UINT32_MAX - (4 * most_additions)) {
-      limit_ = most_additions;
-      known_parts_ = 0;
-    }
+    if (logged_ < log_room_)
+      for (Int k = 0; k < logged_; ++k) counts_.data()[log_.data()[k]] = {};
+    else
+      std::fill_n(counts_.data(), parts_, Count{});
+    parts_ = logged_ = 0;
   }
 
   /// Notes that `sums`, which is the part numbered `part` of `parts`, has taken some `additions`.
   template <class Extents, class Strides>
   LOOPGRAD_INLINE constexpr void count(Int additions, Int part, Int parts, Extents extents, Walk<T*, Strides> sums) {
-    if (static_cast<std::uint64_t>(part) >= static_cast<std::uint64_t>(known_parts_)) [[unlikely]] {
+    if (static_cast<std::uint64_t>(part) >= static_cast<std::uint64_t>(parts_)) [[unlikely]] {
       // An empty slice may start outside the tensor.
       if (part < 0 || part >= parts) return;
-      know(parts);
+      start(parts);
     }
-    const Int zero = limit_ - most_additions;
-    std::uint32_t& counted = counts_.data()[part];
-    const Int now = std::max<Int>(counted, zero) + std::min(additions, most_additions);
-    counted = static_cast<std::uint32_t>(now);
-    if (now + additions > limit_) [[unlikely]] {
-      counted = 0;
+    if (logged_ < log_room_) log_.data()[logged_++] = part;
+    Count& counted = counts_.data()[part];
+    const Int now = static_cast<Int>(counted) + additions;
+    counted = static_cast<Count>(static_cast<std::uint8_t>(now));
+    if (now + additions > most_additions) [[unlikely]] {
+      counted = {};
       detail::for_each_line(extents, sums,
                             [&](Int offset, Int stride, Int length) { spill(sums.base, offset, stride, length); });
     }
@@ -54,10 +53,18 @@ class SparseTotals {
  private:
   static constexpr Int page_size = 64;
 
-  [[gnu::noinline]] constexpr void know(Int parts) {
-    std::uint32_t* const counts = counts_.grow(parts, known_parts_);
-    for (Int part = known_parts_; part < parts; ++part) counts[part] = 0;
-    known_parts_ = parts;
+  /// A byte keeps the counts in the cache. Unlike a `std::uint8_t`, it can alias nothing else.
+  enum class Count : std::uint8_t {};
+
+  [[gnu::noinline]] constexpr void start(Int parts) {
+    constexpr Int parts_an_entry = 64;
+    if (parts > cleared_) {
+      std::fill_n(counts_.grow(parts, cleared_) + cleared_, parts - cleared_, Count{});
+      cleared_ = parts;
+    }
+    log_.grow(parts / parts_an_entry, logged_);
+    log_room_ = parts / parts_an_entry;
+    parts_ = parts;
   }
 
   [[gnu::noinline]] constexpr void spill(T* sums, Int offset, Int stride, Int length) {
@@ -72,9 +79,12 @@ class SparseTotals {
   }
 
   RowAccumulator<Total<T>> pages_;
-  Buffer<std::uint32_t> counts_;
-  Int known_parts_ = 0;
-  Int limit_ = most_additions;  // counts run up to it from `most_additions` below; any lower one is stale
+  Buffer<Count> counts_;
+  Buffer<Int> log_;  // the parts that were met; once it is full, clearing all counts costs no more than the sum did
+  Int parts_ = 0;
+  Int cleared_ = 0;
+  Int logged_ = 0;
+  Int log_room_ = 0;
 };
 
 }  // namespace loopgrad::detail
