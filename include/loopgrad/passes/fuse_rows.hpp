@@ -4,6 +4,7 @@
 
 #include <loopgrad/ir/cloner.hpp>
 #include <loopgrad/passes/row_group.hpp>
+#include <utility>
 
 namespace loopgrad::detail {
 
@@ -19,7 +20,8 @@ class RowLoop {
         states_(from_.nodes.size),
         partial_sums_(from_.nodes.size) {}
 
-  constexpr void build(const Nodes& run) {
+  /// Returns the loop.
+  constexpr NodeId build(const Nodes& run) {
     loop_ = open_loop(g_, to_(group_.row_count()), RegionKind::internal_loop);
     for (const NodeId node : run)
       if (group_.is_computed_inside(node)) {
@@ -34,6 +36,7 @@ class RowLoop {
       const NodeId whole = states_[node] != no_node ? final_sum(node) : stack_of(g_, loop_, rows_[node]);
       to_.copies[node] = relabel(g_, whole, to_(from_[node].shape));
     }
+    return loop_;
   }
 
  private:
@@ -112,8 +115,10 @@ class RowLoop {
   /// Such terms are summed apart, where they can stay in registers, and added once.
   [[nodiscard]] constexpr bool meets_one_small_part(NodeId node) const {
     constexpr Int most_elements = 4;
-    const Int size = from_.static_size(from_.tail(index_space(from_, node)));
-    return from_[node].shape != no_axes && !map_of(from_, node).drives(0) && size > 0 && size <= most_elements;
+    const NodeId part = from_.tail(index_space(from_, node));
+    const Int size = from_.static_size(part);
+    const bool may_be_small = size < 0 ? from_.tail(part) == no_axes && from_.rank_of(node) > 1 : size <= most_elements;
+    return from_[node].shape != no_axes && !map_of(from_, node).drives(0) && size != 0 && may_be_small;
   }
 
   constexpr NodeId final_sum(NodeId node) {
@@ -135,18 +140,20 @@ class RowLoop {
 
 class RowFuser {
  public:
-  constexpr RowFuser(Builder& g, const Graph& from) : cloner_(g, from, from.outputs), readers_(from.nodes.size) {
+  /// `row_loops` are those that an earlier look at `from` has made.
+  constexpr RowFuser(Builder& g, const Graph& from, const Nodes& row_loops)
+      : cloner_(g, from, from.outputs), row_loops_(row_loops), readers_(from.nodes.size) {
     for (NodeId node{1}; node < from.nodes.size; ++node)
       if (cloner_.live[node])
         for (const NodeId operand : from[node].in) ++readers_[operand];
     for (const NodeId output : from.outputs) ++readers_[output];
   }
 
-  /// Returns whether anything was fused.
-  constexpr bool copy_all() {
+  /// Returns the loops that it has made.
+  constexpr Nodes copy_all() {
     copy_region(root_region);
     for (const NodeId output : cloner_.from.outputs) cloner_.g.outputs.push(cloner_(output));
-    return has_fused_;
+    return std::move(made_);
   }
 
  private:
@@ -165,9 +172,16 @@ class RowFuser {
     copy_run(run);
   }
 
+  /// In a loop over all pairs, the outer loop can fill the SIMD lanes however short the rows are.
+  [[nodiscard]] constexpr bool is_seed(NodeId node) const {
+    const Graph& from = cloner_.from;
+    return may_start_group(from, node) ||
+           (row_loops_.contains(from.parent_of(node)) && reduces_rows_of_unknown_length(from, node));
+  }
+
   constexpr void copy_run(const Nodes& run) {
     for (const NodeId node : run)
-      if (tries_left_ > 0 && may_start_group(cloner_.from, node) && try_group(run, node)) return;
+      if (tries_left_ > 0 && is_seed(node) && try_group(run, node)) return;
     for (const NodeId node : run) cloner_.copy(node);
   }
 
@@ -175,22 +189,22 @@ class RowFuser {
     tries_left_ -= run.size;
     const RowGroup group(cloner_.from, run, seed, readers_);
     if (!group.gains()) return false;
-    has_fused_ = true;
     Nodes before;
     Nodes after;
     for (const NodeId node : run)
       if (!group.is_computed_inside(node)) (group.role(node) == RowRole::before ? before : after).push(node);
     copy_run(before);
     cloner_.g.site = cloner_.from[seed].site;
-    RowLoop(cloner_, group).build(run);
+    made_.push(RowLoop(cloner_, group).build(run));
     copy_run(after);
     return true;
   }
 
   Cloner cloner_;
+  const Nodes& row_loops_;
   ByNode<int> readers_;
   int tries_left_ = 600;  // nodes that may still be looked at, which bounds the steps
-  bool has_fused_ = false;
+  Nodes made_;
 };
 
 constexpr bool has_rows_to_fuse(const Graph& g) {
@@ -204,9 +218,10 @@ constexpr bool has_rows_to_fuse(const Graph& g) {
 /// The rows of a matrix of vectors have rows of their own, so it looks twice.
 constexpr Builder with_rows_fused(const Graph& from) {
   Builder once = Builder::successor_of(from);
-  if (!RowFuser(once, from).copy_all()) return once;
+  const Nodes row_loops = RowFuser(once, from, Nodes{}).copy_all();
+  if (row_loops.size == 0) return once;
   Builder twice = Builder::successor_of(once);
-  RowFuser(twice, once).copy_all();
+  RowFuser(twice, once, row_loops).copy_all();
   return twice;
 }
 

@@ -65,6 +65,9 @@ class LaneAnalysis {
   /// Where tensors are small, the lanes are their last axis and so fill SIMD batches. Otherwise they are the first.
   [[nodiscard]] constexpr bool has_lanes_last() const { return has_lanes_last_; }
 
+  /// Whether the lanes are last on the guess that vectors of a run-time length are short, which must then be tested.
+  [[nodiscard]] constexpr bool guesses_short_vectors() const { return guesses_short_vectors_; }
+
   [[nodiscard]] constexpr Spread spread(NodeId node) const { return spreads_.items[node]; }
   [[nodiscard]] constexpr bool varies(NodeId node) const { return spreads_.items[node] != Spread::same; }
   [[nodiscard]] constexpr bool is_stepping(NodeId node) const { return varies(node) && spread(node) != Spread::any; }
@@ -214,9 +217,26 @@ class LaneAnalysis {
 
   constexpr int benefit() {
     for (const NodeId node : contents_) has_lanes_last_ = has_lanes_last_ && (!varies(node) || is_small(node));
+    guesses_short_vectors_ = !has_lanes_last_ && is_over_pairs_of_vectors();
+    has_lanes_last_ = has_lanes_last_ || guesses_short_vectors_;
     int sum = 0;
     for (const NodeId node : contents_) sum += benefit_of(node) * (varies_in(g_, node, loop_) ? 1 : 4);
     return sum;
+  }
+
+  /// An inner loop repays the transposing of a strip's vectors.
+  [[nodiscard]] constexpr bool is_over_pairs_of_vectors() const {
+    bool has_partners = false;
+    for (const NodeId node : contents_) {
+      const Vertex& v = g_[node];
+      if (v.op == code<op::While> && !is_internal(g_, node)) return false;
+      has_partners = has_partners || v.op == code<op::While>;
+      if (!varies(node)) continue;
+      const bool is_vector =
+          g_.rank_of(node) == 1 && !g_.is_static(v.shape) && g_[g_.head(v.shape)].region < g_.region_of(loop_);
+      if (v.op == code<op::MatMul> || g_.has(node, trait::call) || !(is_vector || is_small(node))) return false;
+    }
+    return has_partners;
   }
 
   [[nodiscard]] constexpr bool is_small(NodeId node) const {
@@ -287,6 +307,7 @@ class LaneAnalysis {
   Type real_type_ = Type::float32;
   bool is_split_ = false;
   bool has_lanes_last_ = true;
+  bool guesses_short_vectors_ = false;
   bool gains_ = false;
 };
 

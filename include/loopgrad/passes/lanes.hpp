@@ -295,8 +295,11 @@ class LaneCopier {
         if (is_sum) return to_.copy(node);
         const NodeId base = v.in[op::View::base];
         const bool has_lanes = analysis_.varies(base);
-        return view(g_, has_lanes ? spread(base) : to_(base), lifted_map(node, from_.rank_of(node), has_lanes),
-                    shape_with_lanes(node));
+        const NodeId strip = view(g_, has_lanes ? spread(base) : to_(base),
+                                  lifted_map(node, from_.rank_of(node), has_lanes), shape_with_lanes(node));
+        // A reshape stores the transposed rows, which an inner loop then reads along the lanes.
+        const bool is_transposed = !has_lanes && v.shape != no_axes && analysis_.guesses_short_vectors();
+        return is_transposed ? g_.make(code<op::Reshape>, v.type, g_[strip].shape, strip) : strip;
       }
       case code<op::Reshape>:
         return reshape(g_, spread(v.in[op::Reshape::base]), shape_with_lanes(node));

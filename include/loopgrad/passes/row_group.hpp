@@ -58,6 +58,14 @@ constexpr bool reduces_short_rows(const Graph& g, NodeId node) {
          !map.drives(space.rank - 1);
 }
 
+/// Whether `node` reduces each row of a matrix whose rows may turn out to be short.
+constexpr bool reduces_rows_of_unknown_length(const Graph& g, NodeId node) {
+  if (!g.has(node, trait::update) || !is_real(g[node].type)) return false;
+  const Shape space = g.unpack(index_space(g, node));
+  return space.rank == 2 && is_long_extent(g, space[0]) && !g.is<op::Constant>(space[1]) &&
+         keeps_rows(map_of(g, node)) && !map_of(g, node).drives(1);
+}
+
 /// Whether `node` is a reduction around which a group may be worth forming.
 constexpr bool may_start_group(const Graph& g, NodeId node) {
   constexpr Int fits_in_cache = 16'384;

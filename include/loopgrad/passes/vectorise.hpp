@@ -53,7 +53,18 @@ class StripMiner {
     return values;
   }
 
+  /// Whether strips beat the plain loop.
+  constexpr NodeId is_faster(NodeId count) {
+    const NodeId are_many = compute<op::LessEqual>(g_, g_.integer(LaneAnalysis::fewest_trips), count);
+    if (!analysis_.guesses_short_vectors()) return are_many;
+    const NodeId lanes = compute<op::Min>(g_, count, g_.integer(most_lanes));
+    return compute<op::And>(g_, are_many, compute<op::LessEqual>(g_, largest_size(), lanes));
+  }
+
  private:
+  static constexpr Int most_lanes = 128;
+  static constexpr Int batch = 8;
+
   /// The last strip of a short loop with no sums repeats some trips, which leaves every shape static.
   [[nodiscard]] constexpr bool may_overlap(NodeId count) const {
     constexpr Int most_trips = 64;
@@ -61,11 +72,8 @@ class StripMiner {
            to_.states(loop_).size == 0;
   }
 
-  /// As many lanes as keep the largest value of a strip in cache, and fill whole SIMD batches if they can.
-  constexpr NodeId strip_length() {
-    constexpr Int most_lanes = 128;
-    constexpr Int cached_elements = 32'768;
-    constexpr Int batch = 8;
+  /// The size of the largest value of a trip.
+  constexpr NodeId largest_size() {
     NodeId largest = g_.one;
     for (const NodeId node : analysis_.contents()) {
       if (!analysis_.varies(node)) continue;
@@ -75,8 +83,15 @@ class StripMiner {
         size =
             compute<op::Mul>(g_, size, from_[extent].region < from_.region_of(loop_) ? to_(extent) : g_.integer(batch));
       }
-      largest = compute<op::Max>(g_, largest, size);
+      if (size != g_.one && size != largest) largest = compute<op::Max>(g_, largest, size);
     }
+    return largest;
+  }
+
+  /// As many lanes as keep the largest value of a strip in cache, and fill whole SIMD batches if they can.
+  constexpr NodeId strip_length() {
+    constexpr Int cached_elements = 32'768;
+    const NodeId largest = largest_size();
     const NodeId batches = compute<op::Div>(g_, g_.integer(cached_elements / batch), largest);
     const NodeId lanes =
         compute<op::Mul>(g_, compute<op::Min>(g_, batches, g_.integer(most_lanes / batch)), g_.integer(batch));
@@ -169,11 +184,12 @@ constexpr bool try_strips(LoopRewriter& rewriter, NodeId loop) {
   const Nodes results = analysis.results();
   const NodeId count = cloner(cloner.from[loop].in[op::While::count]);
   // A few lanes are slower than a plain loop, which shows only if that happens again and again.
-  const bool keeps_plain = !g.is<op::Constant>(count) && !analysis.is_in_registers() &&
-                           (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
-  const NodeId cond =
-      keeps_plain ? open_cond(g, compute<op::LessEqual>(g, g.integer(LaneAnalysis::fewest_trips), count)) : no_node;
-  Nodes values = StripMiner(cloner, analysis).copy(count, results);
+  const bool may_be_few = !g.is<op::Constant>(count) && !analysis.is_in_registers() &&
+                          (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
+  const bool keeps_plain = may_be_few || analysis.guesses_short_vectors();
+  StripMiner miner(cloner, analysis);
+  const NodeId cond = keeps_plain ? open_cond(g, miner.is_faster(count)) : no_node;
+  Nodes values = miner.copy(count, results);
   if (keeps_plain) rewriter.otherwise_plain(cond, loop, results, values);
   rewriter.give(results, values);
   return true;
