@@ -1,6 +1,7 @@
 tests = [
   'cores',
   'each_pass',
+  'edges',
   'link',
   'masks',
   'rows',

@@ -63,6 +63,24 @@ TEST_CASE_TEMPLATE("a sum over pairs of points stores no matrix", T, float, doub
   CHECK_THROWS_AS(run(Points<T>(3), Masses(4)), lg::ShapeError);
 }
 
+TEST_CASE("pairs of points whose dimension is known only at run time fill the lanes") {
+  constexpr auto gradient = lg::grad(energy);
+  static_assert(graphs::ask<pass::Vectorise, decltype(gradient), Matrix, Vector>(graphs::count_of<lg::op::Reshape>) >
+                0);
+  auto run = lg::prepare(gradient, Matrix(0, 0), Vector(0));
+  // Further coordinates of 0 change nothing. With 20 of them, 9 points go one by one.
+  for (const auto& [n, dimension] : {std::pair{37, 3}, {0, 3}, {2, 3}, {150, 5}, {9, 20}}) {
+    const auto x = wave(Points<double>(n), 1);
+    const auto m = wave(Vector(n), 2);
+    Matrix padded(n, dimension);
+    for (int k = 0; k < 3 * n; ++k) padded(k / 3, k % 3) = x.data()[k];
+    const auto expected = energy_gradient(x, m);
+    const auto& found = run(padded, m);
+    for (int k = 0; k < dimension * n; ++k)
+      CHECK(found.data()[k] == near(k % dimension < 3 ? expected(k / dimension, k % dimension) : 0, 1e-11));
+  }
+}
+
 TEST_CASE("a long sum of floats over the rows of pairs stays accurate") {
   constexpr int many = 2'000'000;
   const auto x = filled(Points<float>(2), 0.1);

@@ -1,5 +1,7 @@
 """Programs whose rows or trips go to SIMD lanes: chains over pairs of points, and loops over small tensors."""
 
+import operator
+
 import arrays
 import constructs
 import operations
@@ -44,6 +46,38 @@ def chain(scope, budget):
     return summed(scope, x, scope.random.randrange(len(x.shape)))
 
 
+def edges(scope, budget):
+    """Rows that are looked up at the ends of edges, worked on, and added back there or elsewhere."""
+    count, row = scope.random.choice(["n", "k", 33]), scope.random.choice([(2,), (3,), (4,)])
+    x = scope.make((scope.random.choice(["m", "n", 5]), *row), 1)
+    ends = [scope.ids(count, x.shape[0]) for _ in range(2)]
+
+    def looked_up(ids):
+        def evaluate(env):
+            operations.nonempty(env[x.name].items)  # ids are remainders by its extent, even if there are none
+            return arrays.take(env[x.name], 0, ids.evaluate(env))
+
+        return scope.define((count, *row), f"gather({x}, {ids.text})", evaluate)
+
+    def added(table, ids, rows):
+        evaluate = lambda env: arrays.scatter_add(env[table.name], ids.evaluate(env), env[rows.name])
+        return scope.define(x.shape, f"scatter_add({table}, {ids.text}, {rows})", evaluate)
+
+    def blank():
+        return scope.compute(x.shape, f"zeros_like({x})", lambda a: arrays.tabulate(a.shape, lambda _: 0.0), x)
+
+    d = operations.combine(scope, looked_up(ends[0]), looked_up(ends[1]))
+    factors = operations.combine(scope, summed(scope, operations.combine(scope, d, d), 1), scope.make((count,), budget))
+    forces = scaled(scope, d, constructs.squashed(scope, factors), 1)
+    if scope.chance(0.4):
+        return added(added(scope.random.choice([x, scope.make(x.shape, budget)]), ends[0], forces), ends[1], forces)
+    a, b = added(blank(), ends[0], forces), added(blank(), ends[1], scope.random.choice([forces, d]))
+    a, b = scope.random.sample([a, b], 2)
+    if scope.chance(0.4):
+        return operations.combine(scope, a, b)
+    return scope.compute(x.shape, f"{a} - {b}", lambda p, q: arrays.elementwise(operator.sub, p, q), a, b)
+
+
 def small_tensors(scope, budget):
     row = scope.random.choice([(2,), (3,), (2, 3), (3, 3)])
     xs, body = scope.make((scope.random.choice(["n", "n", 5, 19]), *row), 0), scope.inner()
@@ -53,6 +87,6 @@ def small_tensors(scope, budget):
 
 
 def result(scope):
-    if scope.chance(0.5):
-        return chain(scope, scope.random.randint(0, 1))
+    if scope.chance(0.65):
+        return scope.random.choice([chain, chain, edges])(scope, scope.random.randint(0, 1))
     return small_tensors(scope, scope.random.randint(2, 7))

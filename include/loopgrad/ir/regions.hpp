@@ -34,7 +34,8 @@ constexpr NodeId open_loop(Builder& g, NodeId count, RegionKind kind = RegionKin
 constexpr RegionKind kind_of_loop(const Graph& g, NodeId loop) { return g.regions[g.region_of(loop)].kind; }
 
 constexpr bool is_internal(const Graph& g, NodeId loop) {
-  return kind_of_loop(g, loop) == RegionKind::internal_loop || kind_of_loop(g, loop) == RegionKind::directions;
+  const RegionKind kind = kind_of_loop(g, loop);
+  return kind == RegionKind::internal_loop || kind == RegionKind::directions || kind == RegionKind::rows;
 }
 
 /// Whether a loop runs for its count, with no test.
@@ -104,6 +105,13 @@ constexpr NodeId trips(Builder& g, NodeId loop) {
 constexpr bool is_last_trip(const Graph& g, NodeId node, NodeId count) {
   if (g.is<op::Constant>(count)) return g.is<op::Constant>(node) && g[node].attribute == g[count].attribute - 1;
   return g.is<op::Sub>(node) && g[node].in[op::Sub::left] == count && g[node].in[op::Sub::right] == g.one;
+}
+
+/// Whether `node` is the trip that the backward `loop` is undoing.
+constexpr bool is_undone_trip(const Graph& g, NodeId node, NodeId loop) {
+  const Vertex& v = g.nodes.items[node];
+  return v.op == code<op::Sub> && v.in[op::Sub::right] == g.counter_of(loop) &&
+         is_last_trip(g, v.in[op::Sub::left], g[loop].in[op::While::count]);
 }
 
 /// The live results of a loop or a `cond`, last first.

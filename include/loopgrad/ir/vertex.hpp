@@ -80,6 +80,7 @@ enum class RegionKind : unsigned char {
   loop,
   internal_loop,  // a part of one operation, so what it collects is a temporary and is not limited
   directions,     // such a loop over the rows or columns of a Jacobian
+  rows,           // such a loop that FuseRows has made of a chain of operations
   fixed_point,
   branch,
   rule,

@@ -30,13 +30,6 @@ class LoopPair {
   /// Whether a node between the two must wait for the first.
   [[nodiscard]] constexpr bool waits(NodeId node) const { return waits_.items[node]; }
 
-  /// Whether `node` is the trip of the first loop that `loop` is undoing.
-  [[nodiscard]] constexpr bool is_undone_trip(NodeId node, NodeId loop) const {
-    const Vertex& v = g_.nodes.items[node];
-    return v.op == code<op::Sub> && v.in[op::Sub::right] == g_.counter_of(loop) &&
-           is_last_trip(g_, v.in[op::Sub::left], g_[loop].in[op::While::count]);
-  }
-
  private:
   [[nodiscard]] constexpr bool has_plain_body(NodeId loop) const {
     // A longer body would be too long for strips.
@@ -156,7 +149,7 @@ class LoopFuser {
     for (int k = nodes.size - 1; k >= 0; --k)
       if (from_.is<op::Counter>(nodes[k]))
         to_.copies[nodes[k]] = compute<op::Sub>(g_, last, g_.counter_of(loop));
-      else if (pair.is_undone_trip(nodes[k], second))
+      else if (is_undone_trip(from_, nodes[k], second))
         to_.copies[nodes[k]] = g_.counter_of(loop);
       else
         to_.copy(nodes[k]);

@@ -208,10 +208,7 @@ class LaneAnalysis {
   /// A backward loop counts down from its last trip, so its lanes are best laid out in the other order.
   [[nodiscard]] constexpr bool counts_down(const Nodes& nodes) const {
     for (const NodeId node : nodes)
-      if (const Vertex& v = g_.nodes.items[node]; v.op == code<op::Sub> &&
-                                                  v.in[op::Sub::right] == g_.counter_of(loop_) &&
-                                                  is_last_trip(g_, v.in[op::Sub::left], g_[loop_].in[op::While::count]))
-        return true;
+      if (g_.nodes.items[node].op == code<op::Sub> && is_undone_trip(g_, node, loop_)) return true;
     return false;
   }
 
@@ -285,7 +282,7 @@ class LaneAnalysis {
     constexpr int of_a_costly_function = 8;
     constexpr int of_a_matrix_product = 30;
     const Vertex& v = g_[node];
-    if ((!varies(node) && !is_sum(node)) || is_stepping(node)) return 0;
+    if ((!varies(node) && !is_sum(node)) || is_stepping(node) || v.op == code<op::CheckIndex>) return 0;
     // A tensor that one trip would change in place is copied whole in each lane.
     if (goes_lane_by_lane(node))
       return g_.has(node, trait::update) && !is_sum(node) && !is_small(node) ? -of_a_matrix_product : -2;

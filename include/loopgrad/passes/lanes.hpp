@@ -387,35 +387,49 @@ class LaneCopier {
     to_.copies[result_of_call(from_, call, 0)] = result;
   }
 
-  /// The operands of `v`, or what they list, that are not the same in every lane.
-  [[nodiscard]] constexpr Nodes changing_operands(const Vertex& v) const {
-    Nodes found;
-    const auto note = [&](NodeId value) {
-      if ((analysis_.varies(value) || analysis_.is_sum(value)) && !found.contains(value)) found.push(value);
-    };
-    for (const NodeId value : v.in) note(value);
-    for (NodeId rest : v.in)
-      for (; rest != no_node && from_.is<op::List>(rest); rest = from_.tail(rest)) note(from_.head(rest));
-    return found;
+  /// Checking an index again where it is used costs less than a loop of its own.
+  [[nodiscard]] constexpr bool is_checked_at_use(NodeId value) const {
+    return from_.is<op::CheckIndex>(value) && analysis_.spread(value) == Spread::any;
+  }
+
+  /// Adds `value`, or what it lists, if that is not the same in every lane. A check comes after its own operands.
+  constexpr void note_changing(NodeId value, Nodes& found) const {
+    for (; value != no_node && from_.is<op::List>(value); value = from_.tail(value))
+      note_changing(from_.head(value), found);
+    if ((!analysis_.varies(value) && !analysis_.is_sum(value)) || found.contains(value)) return;
+    if (is_checked_at_use(value))
+      for (const NodeId operand : from_[value].in) note_changing(operand, found);
+    found.push(value);
   }
 
   constexpr void copy_lane_by_lane(NodeId node) {
-    const Nodes operands = changing_operands(from_[node]);
+    Nodes operands;
+    for (const NodeId operand : from_[node].in) note_changing(operand, operands);
     Nodes before;
     for (const NodeId value : operands) {
       before.push(to_(value));
       const NodeId line = is_lanes(g_[to_(value)].type) ? spread(value) : to_(value);
       to_.copies[value] = line;
     }
+    // A stack of small tensors would have its lanes first.
+    const bool fills_columns = analysis_.has_lanes_last() && !analysis_.is_in_registers() && from_.is<op::View>(node) &&
+                               from_[node].shape != no_axes && !analysis_.is_sum(node);
+    const NodeId blank =
+        fills_columns ? broadcast(g_, g_.constant(from_[node].type, 0), shape_with_lanes(node)) : no_node;
     const NodeId loop = open_loop(g_, lanes_, RegionKind::internal_loop);
-    NodeId sum = no_node;
+    NodeId sum = fills_columns ? add_state(g_, loop, blank) : no_node;
     for (const NodeId value : operands) {
       if (analysis_.is_sum(value)) sum = add_state(g_, loop, to_(value));
-      const NodeId own = analysis_.is_sum(value) ? sum : in_lane(value, g_.counter_of(loop));
+      const NodeId own = analysis_.is_sum(value)    ? sum
+                         : is_checked_at_use(value) ? to_.copy(value)
+                                                    : in_lane(value, g_.counter_of(loop));
       to_.copies[value] = own;
     }
-    to_.copy(node);
-    if (sum != no_node) set_next(g_, sum, to_(node));
+    NodeId next = to_.copy(node);
+    if (fills_columns)
+      next = update(g_, code<op::Write>, sum, same_axes(from_.rank_of(node)).add(IndexMap::fixed, g_.counter_of(loop)),
+                    next);
+    if (sum != no_node) set_next(g_, sum, next);
     close_loop(g_, loop);
     for (int k = 0; k < operands.size; ++k) to_.copies[operands[k]] = before[k];
 

@@ -137,7 +137,7 @@ class LongSumFinder {
     const IndexMap map = map_of(g_, update);
     const Int row_size = g_.static_size(g_.tail(g_[update].shape));
     const bool has_as_many_rows = g_[inner.owner].in[op::While::count] == g_.extent(update, 0) ||
-                                  (inner.kind == RegionKind::internal_loop && g_.is<op::CheckSame>(map.guard));
+                                  (is_internal(g_, inner.owner) && g_.is<op::CheckSame>(map.guard));
     return map.start[0] == inner.counter && map.driver[0] == IndexMap::fixed && row_size > 0 &&
            row_size <= widest_row && has_as_many_rows && !is_gather(g_[update]);
   }

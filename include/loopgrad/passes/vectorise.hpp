@@ -183,8 +183,10 @@ constexpr bool try_strips(LoopRewriter& rewriter, NodeId loop) {
   if (!analysis.gains()) return false;
   const Nodes results = analysis.results();
   const NodeId count = cloner(cloner.from[loop].in[op::While::count]);
-  // A few lanes are slower than a plain loop, which shows only if that happens again and again.
+  // A few lanes are slower than a plain loop, which shows only if that happens again and again. A loop over rows
+  // stands for whole-tensor operations, which were no faster.
   const bool may_be_few = !g.is<op::Constant>(count) && !analysis.is_in_registers() &&
+                          kind_of_loop(cloner.from, loop) != RegionKind::rows &&
                           (is_in_a_loop(cloner.from, loop) || analysis.has_inner_loop());
   const bool keeps_plain = may_be_few || analysis.guesses_short_vectors();
   StripMiner miner(cloner, analysis);
