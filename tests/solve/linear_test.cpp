@@ -58,3 +58,20 @@ TEST_CASE("a linear solution under hessian and vmap") {
   CHECK(curvatures[0] == near(-10, 1e-9));
   CHECK(curvatures[1] == near(5 * 22.0 / 125, 1e-9));
 }
+
+TEST_CASE("a search of one's own is run again for each derivative, inside a loop too") {
+  // Jacobi's iteration, whose preconditioner captures what is differentiated.
+  constexpr auto by_search = [](auto a, auto b) {
+    const auto jacobi = [&](auto multiply, auto r) {
+      return lg::for_loop(0, 80, [&](auto, auto x) { return x + (r - multiply(x)) / diag(a); }, zeros_like(r));
+    };
+    const auto step = [&](auto, auto y) {
+      return lg::linear_solution([&](auto x) { return matmul(a, x); }, sin(y), jacobi);
+    };
+    return sum(lg::for_loop(0, 2, step, b));
+  };
+  constexpr auto dense = [](auto a, auto b) { return sum(solve(a, sin(solve(a, sin(b))))); };
+  const Matrix a{{2, 1, 0.5}, {-1, 3, 0.2}, {0.3, -2, 4}};
+  const Vector b{1, -2, 0.5};
+  CHECK(digest(lg::grad(by_search)(a, b)) == near(digest(lg::grad(dense)(a, b))));
+}

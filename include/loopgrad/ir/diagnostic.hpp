@@ -20,6 +20,7 @@ enum class Diagnostic : unsigned char {
   custom_gradient_captures,
   missing_rule,
   external_without_rule,
+  search_differentiates,
   dense_as_slices,
   too_large,
 };

@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <limits>
 #include <loopgrad/loopgrad.hpp>
+#include <tuple>
 
 namespace loopgrad::detail::solvers {
 
 /// The places in a search's integers, which start as zeros.
 struct GmresCount {
   enum : Int {
-    room,        // for the directions of a cycle; the caller provides twice as many rows. -1 at the end
+    room,        // for the directions of a cycle, which the caller provides. -1 at the end
     used,        // directions in this cycle
     is_cycling,  // if not, the vector to multiply is the solution, for its true residual
     iterations,
@@ -36,15 +37,29 @@ template <class T>
 class Gmres {
  public:
   using Vector = TensorView<const T, dyn>;
-  using Rows = TensorView<T, dyn, dyn>;
+
+  /// The search as it goes on, and a pair for the basis.
+  template <class Counts, class Reals, class Vectors, class Basis>
+  static constexpr auto results(Expr<T, dyn> /*b*/, Expr<T, dyn> /*product*/, Expr<T> /*tolerance*/,
+                                Expr<Int> /*limit*/, Counts counts, Reals reals, Vectors vectors, Basis basis) {
+    return std::tuple{counts, reals, vectors, loopgrad::zeros<T, 2, dyn>(basis.extent(2))};
+  }
 
   /// `product` is that of the row `next`.
-  static constexpr void value(Vector b, Vector product, T tolerance, Int limit, TensorView<Int, dyn> counts,
-                              TensorView<T, dyn> reals, Rows vectors, Rows basis) {
+  static constexpr void value(Vector b, Vector product, T tolerance, Int limit,
+                              TensorView<const Int, GmresCount::count> old_counts,
+                              TensorView<const T, GmresReal::count> old_reals,
+                              TensorView<const T, GmresRow::count, dyn> old_vectors,
+                              TensorView<const T, dyn, 2, dyn> basis, TensorView<Int, GmresCount::count> counts,
+                              TensorView<T, GmresReal::count> reals, TensorView<T, GmresRow::count, dyn> vectors,
+                              TensorView<T, 2, dyn> pair) {
+    std::copy_n(old_counts.data(), counts.size(), counts.data());
+    std::copy_n(old_reals.data(), reals.size(), reals.data());
+    std::copy_n(old_vectors.data(), vectors.size(), vectors.data());
     Gmres search(b, tolerance, limit, counts.data(), reals.data(), vectors.data(), basis.data());
     if (search.counts_[GmresCount::room] == 0) search.choose_scale();
     if (search.counts_[GmresCount::is_cycling] != 0)
-      search.extend(product.data());
+      search.extend(product.data(), pair.data());
     else
       search.restart(product.data());
   }
@@ -54,7 +69,7 @@ class Gmres {
   static constexpr Int most_elements = Int{1} << 23;
   static constexpr T epsilon = std::numeric_limits<T>::epsilon();
 
-  constexpr Gmres(Vector b, T tolerance, Int limit, Int* counts, T* reals, T* vectors, T* basis)
+  constexpr Gmres(Vector b, T tolerance, Int limit, Int* counts, T* reals, T* vectors, const T* basis)
       : n_(b.size()),
         b_(b.data()),
         tolerance_(tolerance),
@@ -119,10 +134,9 @@ class Gmres {
     assign(1 / math::sqrt(size), residual_, next_);
   }
 
-  /// Adds a direction to the cycle, and minimises the residual along it.
-  constexpr void extend(const T* product) {
+  /// Makes a `direction` for the cycle, followed by its image, and minimises the residual along it.
+  constexpr void extend(const T* product, T* direction) {
     ++counts_[GmresCount::iterations];
-    T* const direction = basis_ + (2 * counts_[GmresCount::used] * n_);
     T* const image = direction + n_;
     std::copy_n(next_, n_, direction);
     std::copy_n(product, n_, image);
@@ -150,7 +164,8 @@ class Gmres {
 
   /// Gives the size of what is left of `image`.
   constexpr T orthogonalise(T* direction, T* image) const {
-    for (const T* old = basis_; old != direction; old += 2 * n_) {
+    for (Int k = 0; k < counts_[GmresCount::used]; ++k) {
+      const T* const old = basis_ + (2 * k * n_);
       const T overlap = dot(old + n_, image);
       add(-overlap, old, direction);
       add(-overlap, old + n_, image);
@@ -178,7 +193,7 @@ class Gmres {
   T* next_;
   T* x_;
   T* residual_;
-  T* basis_;  // each direction is followed by its image
+  const T* basis_;  // each direction is followed by its image
 };
 
 }  // namespace loopgrad::detail::solvers

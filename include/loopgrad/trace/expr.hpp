@@ -60,6 +60,12 @@ struct LocatedIndex {
   constexpr LocatedIndex(V index, const char* file = __builtin_FILE(),
                          int line = __builtin_LINE()) noexcept(check_index<V>())
       : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {}
+
+  /// An enumerator, such as the name of a place in a state vector.
+  template <std::convertible_to<std::int64_t> E>
+    requires std::is_enum_v<E>
+  constexpr LocatedIndex(E index, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : LocatedIndex(static_cast<std::int64_t>(index), file, line) {}
 };
 
 constexpr NodeId index_operand(Replay& replay, const Entry& entry, int k) {

@@ -32,6 +32,8 @@ constexpr bool check_diagnostic() {
   static_assert(Found != Diagnostic::external_without_rule,
                 "loopgrad: an external has no derivative; give it one with custom_gradient, and a forward rule too if "
                 "that calls an external in forward mode, or pass its operands through stop_gradient");
+  static_assert(Found != Diagnostic::search_differentiates,
+                "loopgrad: the search of a linear_solution cannot differentiate multiply; only call it");
   static_assert(Found != Diagnostic::dense_as_slices,
                 "loopgrad: as_slices needs a sparse value: the gradient of a table that is only gathered from, an "
                 "IndexedSlices argument, or a sum or multiple of these");
