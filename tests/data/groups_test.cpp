@@ -172,6 +172,27 @@ TEST_CASE("an array of structs is optimised in place") {
   for (int k = 0; k < 6; ++k) CHECK(lg::flatten(layers)[k] == doctest::Approx(expected[k]));
 }
 
+TEST_CASE("tables in an array have sparse gradients if they all may") {
+  using Table = lg::Tensor<double, lg::dyn, 2>;
+  std::array<Table, 3> tables{Table(5), Table(6), Table(7)};
+  // The last is unused.
+  const auto slopes = lg::grad([](auto t) { return sum(gather(t[0], {1})) + 2 * sum(gather(t[1], {4, 4})); })(tables);
+  static_assert(std::same_as<decltype(slopes), const std::array<lg::IndexedSlices<double, lg::dyn, 2>, 3>>);
+  CHECK(slopes[2].indices().empty());
+  lg::Sgd sgd(tables, {.learning_rate = 1});
+  sgd.step(tables, slopes);
+  CHECK(tables[0](1, 0) == -1);
+  CHECK(tables[1](4, 1) == -4);
+  CHECK(tables[2] == Table(7));
+
+  const auto mixed = lg::grad([](auto t) { return sum(gather(t[0], {1})) + sum(t[1]); })(tables);
+  static_assert(std::same_as<decltype(mixed), const std::array<Table, 3>>);
+  CHECK(mixed[0] == Table{{0, 0}, {1, 1}, {0, 0}, {0, 0}, {0, 0}});
+
+  constexpr auto listed = [](auto t) { return std::array{lg::grad([](auto u) { return sum(gather(u, {0})); })(t)}; };
+  static_assert(std::same_as<decltype(lg::compile(listed)(tables[0])), std::array<Table, 1>>);
+}
+
 TEST_CASE("member reads and writes data") {
   WithArray values{1, {2, 3, 4}, 5};
   member<"after">(values) = 6;

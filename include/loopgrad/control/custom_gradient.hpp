@@ -223,7 +223,7 @@ constexpr auto gradients(Ys ys, Xs xs, Seeds dys, detail::Caller caller = detail
   if constexpr (detail::check_differentiable<Xs>() && detail::check_seeds<Ys, Seeds>()) {
     const detail::Site site = caller.in("gradients");
     const auto gather = [&](detail::Construct& construct) {
-      detail::visit_leaves(xs, [&](const auto& x) {
+      detail::for_each_leaf(xs, [&](const auto& x) {
         // A constant is copied in afresh at each use, so nothing could be found to depend on it.
         if (detail::lift(x).handle.form != detail::Handle::Form::recorded)
           construct.recording.fail(detail::Diagnostic::gradient_by_constant);

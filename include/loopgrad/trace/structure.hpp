@@ -84,11 +84,6 @@ struct Structure {
 template <class V>
 using StructureOf = Structure<std::remove_cvref_t<V>>;
 
-template <TraceableGroup V, class Visit>
-constexpr void visit_leaves(const V& value, Visit visitor) {
-  detail::for_each_leaf(value, visitor);
-}
-
 template <TraceableGroup V>
 constexpr void intern_leaves(Recording& recording, const V& value, Vector<Int>& entries) {
   detail::for_each_leaf(value, [&]<class Leaf>(const Leaf& leaf) {

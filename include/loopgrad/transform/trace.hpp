@@ -71,18 +71,56 @@ constexpr auto densified(const V& value) {
   });
 }
 
-template <TraceableGroup V>
+/// The operands are the leaves of an array, whose elements have one type; the number is how many leaves each has. A
+/// leaf stays sparse if it is so, or is all zeros, in every element.
+constexpr NodeId expand_alike(Replay& replay, const Entry& entry) {
+  Builder& g = replay.g;
+  Nodes leaves = replay.operands(entry, 0);
+  const int period = replay.small_number(entry, 0);
+  for (int first = 0; first < period; ++first) {
+    bool has_sparse = false;
+    bool has_dense = false;
+    for (int k = first; k < leaves.size; k += period)
+      if (g.is<op::Sparse>(leaves[k]))
+        has_sparse = true;
+      else
+        has_dense = has_dense || !is_all_zeros(g, leaves[k]);
+    for (int k = first; k < leaves.size && has_sparse; k += period)
+      if (has_dense)
+        leaves[k] = fresh_identity(g, leaves[k]);
+      else if (!g.is<op::Sparse>(leaves[k]))
+        leaves[k] = marked_sparse(g, zeros_like(g, leaves[k]));
+  }
+  return replay.give(entry, leaves);
+}
+
+/// An array is dense unless it `MayBeSparse`.
+template <bool MayBeSparse, TraceableGroup V>
 constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>& outputs) {
-  if constexpr (Group<V> && !is_std_array<V>) {
-    detail::unpack_group(value,
-                         [&](const auto&... member) { (detail::intern_outputs(recording, member, outputs), ...); });
-  } else if constexpr (Traceable<V>) {
+  if constexpr (Traceable<V>) {
     detail::intern_leaves(recording, value, outputs);
-  } else {
-    // The elements of an array have one type.
+  } else if constexpr (is_std_array<V> && !MayBeSparse) {
     detail::intern_leaves(recording, detail::densified(value), outputs);
+  } else {
+    const int first = outputs.size;
+    detail::unpack_group(
+        value, [&](const auto&... member) { (detail::intern_outputs<MayBeSparse>(recording, member, outputs), ...); });
+    if constexpr (is_std_array<V> && leaves_in<V> > 0) {
+      const Int period = leaves_in<typename V::value_type>;
+      const int entry = recording.add(EntryKind::construct, expand_alike, Type::none, {"call", nullptr, 0},
+                                      outputs.items + first, leaves_in<V>, &period, 1);
+      const int results = recording.add_filled(entry, leaves_in<V>);
+      for (int k = 0; k < leaves_in<V>; ++k) outputs[first + k] = results + k;
+    }
   }
 }
+
+template <class V>
+inline constexpr bool has_array = false;
+template <class... Vs>
+inline constexpr bool has_array<Types<Vs...>> = (has_array<Vs> || ...);
+template <Group G>
+inline constexpr bool has_array<G> = is_std_array<G> || has_array<MembersOf<G>>;
 
 constexpr FrozenRecording freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
   recording.finish(outputs);
@@ -106,13 +144,15 @@ constexpr FrozenRecording trace_function() {
   hana::basic_tuple<Args...> arguments{Structure<Args>::build(source)...};
   Vector<Int> outputs;
   hana::unpack(arguments, [&](Args&... argument) {
-    (detail::visit_leaves(argument,
-                          [&]<class E>(const E& /*leaf*/) {
-                            record_input(recording, inputs, type_of<ElementIn<E>>, shape_in<E>,
-                                         (inputs.sparse_leaves & leaf_bit(position++)) != 0);
-                          }),
+    (detail::for_each_leaf(argument,
+                           [&]<class E>(const E& /*leaf*/) {
+                             record_input(recording, inputs, type_of<ElementIn<E>>, shape_in<E>,
+                                          (inputs.sparse_leaves & leaf_bit(position++)) != 0);
+                           }),
      ...);
-    detail::intern_outputs(recording, detail::call_plainly(make_empty<F>(), argument...), outputs);
+    // Programs that take no array rely on dense arrays among their results.
+    detail::intern_outputs<has_array<Types<Args...>>>(recording, detail::call_plainly(make_empty<F>(), argument...),
+                                                      outputs);
   });
   return freeze(recording, outputs, inputs);
 }

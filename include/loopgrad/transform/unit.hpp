@@ -37,7 +37,7 @@ constexpr void visit_recordings([[maybe_unused]] Visit visit, const Args&... arg
     if constexpr (is_expr<Leaf>)
       if (leaf.handle.form == Handle::Form::recorded) visit(*leaf.handle.recording);
   };
-  (detail::visit_leaves(args, look), ...);
+  (detail::for_each_leaf(args, look), ...);
 }
 
 /// A whole program `F` with no units, for what must see each of its operations.
