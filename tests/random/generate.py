@@ -20,6 +20,7 @@ import operations
 import singular
 import tables
 import threaded
+import units
 from scope import Scope, lengths, shaped
 
 Sizes = namedtuple("Sizes", "n m k")
@@ -72,7 +73,8 @@ SINGULAR = Family(singular.result, any_sizes, PALETTES[:6])
 THREADED = Family(threaded.result, threaded_sizes, [[2, 3], [3], [2, "m"]])
 LANES = Family(lanes.result, lane_sizes, [[2, 3], [3]])
 GRIDS = Family(grids.result, table_sizes, [["n", "m"]])
-FAMILIES = [ANY, TABLES, LANES, ANY, SINGULAR, THREADED, ANY, GRIDS]
+UNITS = Family(units.result, any_sizes, PALETTES[:4])
+FAMILIES = [ANY, TABLES, LANES, ANY, SINGULAR, THREADED, ANY, GRIDS, UNITS]
 
 
 def wave(position, phase):

@@ -12,6 +12,7 @@ generator_files = files(
   'singular.py',
   'tables.py',
   'threaded.py',
+  'units.py',
 )
 # Each compiler takes its own eighteen.
 first_seed = cpp.get_id() == 'gcc' ? '0' : '18'

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "expect.hpp"
+#include "passes/graphs.hpp"
 
 namespace {
 
@@ -79,9 +80,18 @@ TEST_CASE("units work in loops, branches, vmap and other units") {
   check_against_inline(program, stirred, wave(Vector(10), 1), 4);
 }
 
-TEST_CASE("a Jacobian's rows share the early half") {
-  constexpr auto program = []<class Unit>(Unit) { return lg::jacobian([](auto x) { return Unit{}(Unit{}(x)*x[0]); }); };
-  check_against_inline(program, stirred, wave(lg::Tensor<double, 14>(), 1));
+TEST_CASE("a Jacobian's directions share the early half, and go to the late half together") {
+  constexpr auto program = []<class Unit>(Unit) {
+    using F = decltype([](auto x) { return Unit{}(Unit{}(x)*x[0]) + x; });
+    return lg::compile([](auto x) { return std::tuple{lg::reverse_jacobian(F{})(x), lg::forward_jacobian(F{})(x)}; });
+  };
+  using Batched = decltype(program(lg::function(stirred)));
+  static_assert(graphs::ask<lg::detail::pass::Link, Batched, lg::Tensor<double, 6>>([](const graphs::Graph& g) {
+    for (const auto calls = graphs::all_of<lg::op::Unit>(g); const auto call : calls)
+      if (g[call].region != lg::detail::root_region) return false;
+    return true;
+  }));
+  check_against_inline(program, stirred, wave(lg::Tensor<double, 6>(), 1));
 }
 
 TEST_CASE("what a where hides stays hidden across a call") {
@@ -106,6 +116,12 @@ TEST_CASE("a unit's loops count towards the memory limit") {
   run.set_memory_limit(1000);
   CHECK_THROWS_AS(run(0.5, 1000), lg::LimitError);
   CHECK(run(0.0, 10) == near(std::pow(0.9, 40)));
+  CHECK_THROWS_AS(run(0.5, 1000), lg::LimitError);
+  run.set_memory_limit(1'000'000);
+  CHECK(run(0.0, 1000) == near(0));
+  // Memory that an earlier call has left is charged again.
+  run.set_memory_limit(1000);
+  CHECK_THROWS_AS(run(0.5, 1000), lg::LimitError);
 }
 
 TEST_CASE("an infinite slope in a unit spoils no other entry of a Jacobian") {

@@ -48,14 +48,11 @@ struct Evaluate<Node<Op, Fixed<Recipe>, Arguments...>> {
     using All = typename F::PlanType::Callees;
     constexpr std::size_t position = All::position_of(Recipe);
     using Runner = typename All::template At<position>;
-    if constexpr (std::same_as<Op, op::External>) {
+    if constexpr (std::same_as<Op, op::External>)
       Runner::run(PassedAt<Arguments>::run(frame)...);
-    } else {
-      auto& memory = detail::item<position>(frame.memory.callees);
-      memory.threads = frame.memory.threads;
-      Runner::run(memory, frame.accounts.budget, detail::item<position>(frame.accounts.granted.callees),
+    else
+      Runner::run(frame.memory.callees.slots[position], frame.accounts.budget, frame.memory.threads,
                   PassedAt<Arguments>::run(frame)...);
-    }
   }
 };
 

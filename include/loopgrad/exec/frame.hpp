@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <loopgrad/data/buffer.hpp>
+#include <loopgrad/exec/unit_memory.hpp>
 #include <loopgrad/ir/vertex.hpp>
 #include <loopgrad/runtime/matrix/deferred_product.hpp>
 #include <loopgrad/runtime/simd/lanes.hpp>
@@ -49,9 +50,7 @@ constexpr void forget_pending([[maybe_unused]] Bank<Held, Count>& bank) {
 
 /// What the callees of a plan that has none add to its frame.
 struct NoCallees {
-  struct Memory {};
-  struct Grants {};
-  static constexpr int stacks = 0;
+  static constexpr int count = 0;
 };
 
 template <class Plan>
@@ -62,7 +61,7 @@ struct Workspace {
   Bank<Totals<float>, Plan::counts.of(Storage::totals, Type::float32)> totals;
   Bank<SparseTotals<float>, Plan::counts.of(Storage::sparse_totals, Type::float32)> sparse_totals;
   Banks<Plan, Storage::input_tensor, Buffer> converted;  // arguments that cannot be read in place
-  typename Plan::Callees::Memory callees{};
+  Bank<UnitMemory, Plan::Callees::count> callees;
   Int memory_limit = default_memory_limit;
   int threads = 1;
   Workers<Workspace> workers;
@@ -73,6 +72,12 @@ struct Workspace {
     detail::forget_pending<DeferredProduct<double>>(deferred);
     detail::forget_pending(totals);
     detail::forget_pending(sparse_totals);
+  }
+
+  /// The units' stacks are charged anew in each call of the program.
+  constexpr void forget_grants() {
+    if constexpr (Plan::Callees::count > 0)
+      for (UnitMemory& unit : callees.slots) unit.is_unused = true;
   }
 };
 
@@ -85,11 +90,9 @@ struct Inputs {
 template <class Plan>
 struct alignas(Buffer<char>::alignment) Locals : Banks<Plan, Storage::local, Itself> {};
 
-/// What each stack has been charged for, in the plan and in its units.
+/// What each stack has been charged for.
 template <class Plan>
-struct Grants : Bank<Int, Plan::counts.stacks> {
-  typename Plan::Callees::Grants callees{};
-};
+struct Grants : Bank<Int, Plan::counts.stacks> {};
 
 template <class Plan>
 struct StackAccounts {

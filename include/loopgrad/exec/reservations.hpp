@@ -25,9 +25,15 @@ constexpr void reserve_result(Tensor<T, Extents...>& tensor) {
   if constexpr ((Extents * ...) <= writer::most_reserved) TensorAccess::buffer(tensor).reserve((Extents * ...));
 }
 
+template <class Plan>
+constexpr void reserve_workspace(Workspace<Plan>& memory) {
+  detail::reserve_buffers(memory, static_cast<typename TreeAt<Plan, Plan::table.reservations>::type*>(nullptr));
+  if constexpr (Plan::Callees::count > 0) Plan::Callees::reserve(memory.callees.slots);
+}
+
 template <class Plan, class Results>
 constexpr void reserve_ahead(Workspace<Plan>& memory, Results& results) {
-  detail::reserve_buffers(memory, static_cast<typename TreeAt<Plan, Plan::table.reservations>::type*>(nullptr));
+  detail::reserve_workspace(memory);
   detail::for_each_leaf(results, [](auto& leaf) { detail::reserve_result(leaf); });
 }
 

@@ -105,6 +105,7 @@ class ThreadedLoop {
         accounts_(start.accounts),
         frame_{start.frame.inputs, memory, start.frame.memory, locals_, accounts_, start.frame.scalars} {
     memory.forget_pending();
+    memory.forget_grants();
   }
 
   Locals<P> locals_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/exec/callee_kernel.hpp>
+#include <loopgrad/exec/reservations.hpp>
 #include <loopgrad/passes/halves.hpp>
 #include <utility>
 
@@ -38,18 +39,56 @@ inline constexpr auto scalar_slots = [] {
   return slots;
 }();
 
-/// `P` also has `half`, `value_count` and, unless it is whole, `cut`.
+/// `P` also has `half`, `value_count` and, unless it is whole, `cut`. Only the bodies of these functions look into it,
+/// so that it is planned late.
 template <class P>
 struct UnitKernel {
-  using Memory = Workspace<P>;
-  using Grants = detail::Grants<P>;
-  static constexpr int stacks = P::counts.stacks + P::Callees::stacks;
-
   /// The arguments are the results and then the operands.
   template <class... Arguments>
-  [[gnu::noinline, gnu::hot]] static constexpr void run(Memory& memory, StackBudget& budget, Grants& granted,
-                                                        Arguments... arguments) {
-    memory.forget_pending();
+  [[gnu::noinline, gnu::hot]] static constexpr void run([[maybe_unused]] UnitMemory& held,
+                                                        [[maybe_unused]] StackBudget& budget,
+                                                        [[maybe_unused]] int threads,
+                                                        [[maybe_unused]] Arguments... arguments) {
+    if constexpr (!P::table.valid) {
+      return;
+    } else if constexpr (!needs_memory()) {
+      Lasting own;
+      run_in(own, budget, arguments...);
+    } else {
+      Lasting& own = held.as<Lasting>();
+      if (std::exchange(held.is_unused, false)) {
+        own.granted = {};
+        own.memory.forget_grants();
+        budget.add_stacks(P::counts.stacks);
+      }
+      own.memory.threads = threads;
+      own.memory.forget_pending();
+      run_in(own, budget, arguments...);
+    }
+  }
+
+  static constexpr void reserve([[maybe_unused]] UnitMemory& held) {
+    if constexpr (P::table.valid)
+      if constexpr (needs_memory()) detail::reserve_workspace(held.as<Lasting>().memory);
+  }
+
+ private:
+  struct Lasting {
+    Workspace<P> memory;
+    Grants<P> granted;
+  };
+
+  /// A call whose tensors are all on the call stack must not allocate.
+  static constexpr bool needs_memory() {
+    int count = P::counts.stacks + P::Callees::count + (has_threads && P::counts.is_long ? 1 : 0);
+    for (const Storage storage :
+         {Storage::heap, Storage::rows, Storage::deferred, Storage::totals, Storage::sparse_totals})
+      for (int type = 1; type < type_count; ++type) count += P::counts.of(storage, static_cast<Type>(type));
+    return count > 0;
+  }
+
+  template <class... Arguments>
+  LOOPGRAD_INLINE static constexpr void run_in(Lasting& own, StackBudget& budget, Arguments... arguments) {
     // The frame takes a copy, since what is indexed at run time cannot become registers.
     Inputs<P> inputs;
     Reader reader{inputs};
@@ -57,18 +96,17 @@ struct UnitKernel {
     if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(inputs);
 
     Locals<P> locals;
-    StackAccounts<P> accounts{budget, granted};
-    Frame<P> frame{inputs, memory, memory, locals, accounts};
+    StackAccounts<P> accounts{budget, own.granted};
+    Frame<P> frame{inputs, own.memory, own.memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
 
     const Items<Arguments...> all{{arguments}...};
     hand_back(frame, all, std::make_integer_sequence<int, P::value_count>{});
     if constexpr (P::half == early_half) bundle_all<bool, std::int32_t, std::int64_t, float, double>(frame, all);
     budget = accounts.budget;
-    granted = accounts.granted;
+    own.granted = accounts.granted;
   }
 
- private:
   /// Operands fill the banks in order.
   struct Reader {
     Inputs<P>& inputs;

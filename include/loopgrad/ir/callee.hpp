@@ -1,6 +1,6 @@
 // What an `External` or a `Unit` call runs. The first operand that it reads is a constant: where its recipe starts in
-// `Graph::words`. A recipe is the callee's index in `Graph::functions`, a `Half`, and the derivatives to take of it.
-// Every result is a tensor, so a scalar comes back as one of one element.
+// `Graph::words`. A recipe is the callee's index in `Graph::functions`, a `Half`, a `Batching` or 0, and the
+// derivatives to take of it. Every result is a tensor, so a scalar comes back as one of one element.
 #pragma once
 
 #include <cstdint>
@@ -92,7 +92,7 @@ struct DerivativeStep {
 
 /// The positions in a recipe. The word before it is its length.
 struct Recipe {
-  enum { function, half, steps };
+  enum { function, half, batching, steps };
 };
 
 constexpr bool has_callee(const Vertex& v) { return v.op == code<op::Unit> || v.op == code<op::External>; }
@@ -144,6 +144,7 @@ constexpr int recipe_for(Builder& g, const Callee* callee) {
   Vector<Int> words;
   words.push(index);
   words.push(both_halves);
+  words.push(0);
   return recipe_for(g, words);
 }
 

@@ -38,10 +38,6 @@ struct ExternalKernel;
 
 template <class Op, class... Results, class... Operands>
 struct ExternalKernel<Op, std::tuple<Results...>, Operands...> {
-  struct Memory {};
-  struct Grants {};
-  static constexpr int stacks = 0;
-
   static constexpr Callee callee{};
 
   /// A call lists its results first.

@@ -24,10 +24,10 @@ constexpr bool is_product_of_few_scalars(const Graph& g, NodeId node) {
 /// What a trip would do in registers.
 struct RegisterWork {
   Int operations = 0;
+  Int in_memory = 0;  // those of the operations that are on tensors too large for registers
   Int transfers = 0;  // numbers that go between registers and memory, roughly
   int lane_by_lane = 0;
   bool has_small_tensors = false;
-  bool has_large_tensors = false;
   bool has_recurrence = false;
 
   constexpr RegisterWork(const Graph& g, const ByNode<bool>& live, const LaneAnalysis& analysis) {
@@ -47,13 +47,14 @@ struct RegisterWork {
     const Vertex& v = g[node];
     const Int size = g.static_size(v.shape);
     if (v.op == code<op::MatMul>) {
-      has_large_tensors = has_large_tensors || !is_product_of_few_scalars(g, node);
-      operations += 2 * size * g[side_extent(g, left_side(v), left_side(v).inner)].attribute;
+      const Int steps = 2 * size * g[side_extent(g, left_side(v), left_side(v).inner)].attribute;
+      operations += steps;
+      if (!is_product_of_few_scalars(g, node)) in_memory += analysis.is_small_product(node) ? steps : INT32_MAX;
     } else if (analysis.goes_lane_by_lane(node)) {
       ++lane_by_lane;
     } else if (g.has(node, trait::elementwise)) {
       has_small_tensors = true;
-      has_large_tensors = has_large_tensors || size > most_scalars;
+      in_memory += size > most_scalars ? size : 0;
       operations += size;
     } else if (g.has(node, trait::update)) {
       operations += g.static_size(g[v.in[AnyUpdate::value]].shape);
@@ -70,11 +71,14 @@ constexpr bool suits_registers(const Graph& g, const ByNode<bool>& live, const L
   constexpr Int most_transfers = 150;
   if (!analysis.gains()) return false;
   const RegisterWork work(g, live, analysis);
-  if (work.has_large_tensors || work.operations < fewest_operations * (1 + work.lane_by_lane) ||
-      work.operations > operations_left || work.transfers > most_transfers)
+  const bool is_jacobian = kind_of_loop(g, analysis.loop()) == RegionKind::directions;
+  // What lies between two calls of a unit does little but move numbers.
+  if (is_jacobian ? 4 * work.in_memory > work.operations || 3 * work.transfers > work.operations : work.in_memory > 0)
     return false;
-  const bool suits = kind_of_loop(g, analysis.loop()) == RegionKind::directions ||
-                     (work.has_small_tensors && !work.has_recurrence) ||
+  if (work.operations < fewest_operations * (1 + work.lane_by_lane) || work.operations > operations_left ||
+      work.transfers > most_transfers)
+    return false;
+  const bool suits = is_jacobian || (work.has_small_tensors && !work.has_recurrence) ||
                      analysis.contents().size > LaneAnalysis::most_nodes_in_strips;
   if (suits) operations_left -= work.operations;
   return suits;

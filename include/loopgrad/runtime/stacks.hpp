@@ -14,6 +14,9 @@ class StackBudget {
  public:
   constexpr StackBudget(Int limit, int stack_count) : limit_(limit), left_(limit), stack_count_(stack_count) {}
 
+  /// Those of a unit.
+  constexpr void add_stacks(int count) { stack_count_ += count; }
+
   /// Makes room for `rows` rows of `row_size`, which serve `lanes` independent trips at once and are charged as one.
   /// `granted` counts the elements that this stack has been charged for.
   template <class T>

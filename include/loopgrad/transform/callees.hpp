@@ -11,6 +11,7 @@ struct ListedRecipe {
   const Callee* callee;
   int start;  // in the graph's words
   Half half;
+  Int batching;
   int first_step;  // in the list's own words
   int length;
 };
@@ -30,8 +31,8 @@ constexpr FrozenRecipes recipes_in(const Graph& g) {
     const int start = recipe_of(g, NodeId{k});
     if (std::exchange(is_listed[start], true)) continue;
     const int length = recipe_length(g, start) - Recipe::steps;
-    found.recipes.push(
-        {&callee_of(g, start), start, static_cast<Half>(g.words[start + Recipe::half]), found.words.size, length});
+    found.recipes.push({&callee_of(g, start), start, static_cast<Half>(g.words[start + Recipe::half]),
+                        g.words[start + Recipe::batching], found.words.size, length});
     for (int word = 0; word < length; ++word) found.words.push(g.words[start + Recipe::steps + word]);
   }
   return found;
@@ -64,12 +65,12 @@ inline constexpr RecipeTable<pass::result_of<pass::FindRecipes<Pass>>().recipes.
                              pass::result_of<pass::FindRecipes<Pass>>().words.size>
     recipe_table{pass::result_of<pass::FindRecipes<Pass>>()};
 
-template <class Kind, Half Which, Int... Steps>
+template <class Kind, Half Which, Int Batch, Int... Steps>
 struct CallForRecipe {
-  using type = pass::HalfOf<pass::Derivative<Kind, Steps...>, Which>;
+  using type = pass::HalfOf<pass::Derivative<Kind, Steps...>, Which, Batch>;
 };
 template <class Kind, Int... Steps>
-struct CallForRecipe<Kind, both_halves, Steps...> {
+struct CallForRecipe<Kind, both_halves, 0, Steps...> {
   using type = std::conditional_t<sizeof...(Steps) == 0, Kind, pass::Derivative<Kind, Steps...>>;
 };
 
@@ -79,6 +80,7 @@ struct CallAt;
 template <class Pass, int K, int... Words>
 struct CallAt<Pass, K, std::integer_sequence<int, Words...>>
     : CallForRecipe<KindOfCallee<recipe_table<Pass>.recipes[K].callee>, recipe_table<Pass>.recipes[K].half,
+                    recipe_table<Pass>.recipes[K].batching,
                     recipe_table<Pass>.words[recipe_table<Pass>.recipes[K].first_step + Words]...> {};
 
 template <class Pass>
@@ -132,10 +134,23 @@ struct LinkedCallees<Call, std::integer_sequence<int, Ks...>> {
   }
 };
 
+namespace pass {
+
+/// The first half of Link.
 template <class Call>
-struct pass::Link {
+struct CallHalves {
   static consteval FrozenGraph run() { return LinkedCallees<Call>::link(); }
 };
+
+template <class Call>
+struct Link {
+  static consteval FrozenGraph run() {
+    const FrozenGraph& graph = result_of<CallHalves<Call>>();
+    return has_directions(graph.view()) ? FrozenGraph(with_calls_batched(graph.view())) : graph;
+  }
+};
+
+}  // namespace pass
 
 template <class Call>
 struct PlannedUnit {
@@ -143,9 +158,9 @@ struct PlannedUnit {
 };
 
 /// The whole was within the compiler's limits, so no pass is tried first.
-template <class Whole, Half Which>
-struct PlannedUnit<pass::HalfOf<Whole, Which>> {
-  using Call = pass::HalfOf<Whole, Which>;
+template <class Whole, Half Which, Int Batch>
+struct PlannedUnit<pass::HalfOf<Whole, Which, Batch>> {
+  using Call = pass::HalfOf<Whole, Which, Batch>;
   static constexpr auto table = optimised_plan<Call, false>();
 };
 
@@ -153,8 +168,8 @@ template <class Call>
 struct UnitRole {
   static constexpr Half half = both_halves;
 };
-template <class Whole, Half Which>
-struct UnitRole<pass::HalfOf<Whole, Which>> {
+template <class Whole, Half Which, Int Batch>
+struct UnitRole<pass::HalfOf<Whole, Which, Batch>> {
   static constexpr Half half = Which;
   static constexpr const auto& cut = cut_table<Whole>;
   static constexpr int early_value_count = UnitOf<typename Whole::Unit>::result_count;
@@ -179,31 +194,29 @@ struct UnitPlan : PlannedUnit<Call>, UnitRole<Call> {
 template <class Call>
 struct RunnerFor {
   using type = UnitKernel<UnitPlan<Call>>;
-  static constexpr bool is_planned = PlannedUnit<Call>::table.valid;
+  static constexpr void reserve(UnitMemory& memory) { type::reserve(memory); }
 };
 template <class... Parts>
 struct RunnerFor<ExternalKernel<Parts...>> {
   using type = ExternalKernel<Parts...>;
-  static constexpr bool is_planned = true;
+  static constexpr void reserve(UnitMemory& /*memory*/) {}
 };
 
-/// The callees of a plan, and their memory. All calls with one recipe share it.
+/// The callees of a plan. All calls with one recipe share its memory.
 template <class Pass, class Indices = RecipeIndices<Pass>>
 struct CalleeList;
 
 template <class Pass, int... Ks>
 struct CalleeList<Pass, std::integer_sequence<int, Ks...>> {
+  static constexpr int count = sizeof...(Ks);
+
   template <int K>
   using At = typename RunnerFor<typename CallAt<Pass, K>::type>::type;
 
-  struct Memory : Items<typename At<Ks>::Memory...> {};
-  struct Grants : Items<typename At<Ks>::Grants...> {};
-
-  static constexpr int stacks = [] {
-    int count = 0;
-    for (const int own : {0, At<Ks>::stacks...}) count += own;
-    return count;
-  }();
+  static constexpr void reserve([[maybe_unused]] UnitMemory* memories) {
+    [[maybe_unused]] const bool reserved[] = {
+        true, (RunnerFor<typename CallAt<Pass, Ks>::type>::reserve(memories[Ks]), true)...};
+  }
 
   static consteval std::size_t position_of(Int recipe) {
     std::size_t position = 0;
@@ -211,11 +224,6 @@ struct CalleeList<Pass, std::integer_sequence<int, Ks...>> {
     return position;
   }
 };
-
-template <class Pass, int... Ks>
-consteval bool are_all_planned(std::integer_sequence<int, Ks...> /*recipes*/) {
-  return std::conjunction_v<std::bool_constant<RunnerFor<typename CallAt<Pass, Ks>::type>::is_planned>...>;
-}
 
 template <class Call>
 struct CalleesOf<Call, true> {
@@ -226,9 +234,6 @@ struct CalleesOf<Call, true> {
       return false;
   }
 
-  static consteval bool are_planned() { return are_all_planned<pass::Link<Call>>(RecipeIndices<pass::Link<Call>>{}); }
-
-  /// It is complete only once they are planned.
   struct List : CalleeList<pass::Link<Call>> {};
 };
 

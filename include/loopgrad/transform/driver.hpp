@@ -12,16 +12,42 @@ template <class... Passes>
 struct List {};
 
 #if defined(__clang__)
-// clang would compute a local variable again in every call.
+// clang remembers no call, so each result is stored. A reference is a constant if its value turns out to be one, and
+// otherwise no error, so one run both tries a pass and gives its result.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wc++2b-extensions"
 template <class Pass>
-inline constexpr auto stored_result = Pass::run();
+constexpr decltype(Pass::run()) attempt() {
+  if consteval {
+    return Pass::run();
+  } else {
+    return {};
+  }
+}
+#pragma clang diagnostic pop
+
+template <class Pass>
+inline const auto& attempted = attempt<Pass>();
+
+template <class Pass>
+inline constexpr bool succeeds = requires { typename std::bool_constant<(static_cast<void>(&attempted<Pass>), true)>; };
+
+/// It has the compiler say why a pass fails.
+template <class Pass>
+inline constexpr auto demanded = Pass::run();
 
 template <class Pass>
 consteval const auto& result_of() {
-  return stored_result<Pass>;
+  if constexpr (succeeds<Pass>)
+    return attempted<Pass>;
+  else
+    return demanded<Pass>;
 }
 #else
-// g++ would write a static variable, at its whole capacity, into the object file.
+// g++ remembers calls, and would write a static variable, at its whole capacity, into the object file.
+template <class Pass>
+inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };
+
 template <class Pass>
 consteval auto result_of() {
   constexpr auto result = Pass::run();
@@ -29,11 +55,11 @@ consteval auto result_of() {
 }
 #endif
 
-/// Whether a pass stays within the compiler's limit. Finding out runs it once more, so only a large graph is `Tried`.
+/// Whether a pass stays within the compiler's limit. Only a large graph is `Tried`, so that other faults show as such.
 template <bool Tried, class Pass>
 inline constexpr bool within_limit = true;
 template <class Pass>
-inline constexpr bool within_limit<true, Pass> = requires { typename std::bool_constant<(Pass::run(), true)>; };
+inline constexpr bool within_limit<true, Pass> = succeeds<Pass>;
 
 /// Each is tried only if those before it are within the limit.
 template <bool Tried, class First, class... Rest>

@@ -31,8 +31,9 @@ struct Machine {
 
   LOOPGRAD_INLINE constexpr void run_here(const Inputs<P>& inputs, Value& value, bool lasting) {
     memory.forget_pending();
+    memory.forget_grants();
     Locals<P> locals;
-    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks + P::Callees::stacks}};
+    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks}};
     Frame<P> frame{inputs, memory, memory, locals, accounts};
     Evaluate<KernelsOf<P>>::run(frame);
     WholeResult<P>::stage(frame, value, lasting);

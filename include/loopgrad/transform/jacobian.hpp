@@ -21,6 +21,8 @@ class JacobianBuilder {
         has_loop_ = true;
         checkpointed_ =
             checkpointed_ || (v.in[op::While::settings] != no_node && kind_of_loop(g_, node) == RegionKind::loop);
+      } else if (v.op == code<op::Unit>) {
+        has_unit_ = true;
       } else if (v.shape != no_axes && ((v.traits & trait::elementwise) != 0U || v.op == code<op::MatMul>)) {
         ++tensor_operations_;
       }
@@ -62,7 +64,7 @@ class JacobianBuilder {
     constexpr Int fewest_for_lanes = 4;
     constexpr Int most_tensor_operations = 60;
     if (count > most_unrolled ||
-        (count >= fewest_for_lanes && !has_loop_ && count * tensor_operations_ > most_tensor_operations))
+        (count >= fewest_for_lanes && !has_loop_ && (has_unit_ || count * tensor_operations_ > most_tensor_operations)))
       return false;
     return count * (g_.nodes.size - call_.first_node) <= most_nodes;
   }
@@ -197,7 +199,8 @@ class JacobianBuilder {
   // g++ 12 destroys a `Vector` from `?:` twice in a constant expression.
   constexpr Nodes looped(bool forward) {
     if (!forward) return looped_reverse();
-    if (checkpointed_ || forward_mode_ == ForwardMode::by_forward_rules) return repeated_forward();
+    if (checkpointed_ || forward_mode_ == ForwardMode::by_forward_rules || (has_unit_ && !has_loop_))
+      return repeated_forward();
     return transposed_reverse();
   }
 
@@ -232,6 +235,7 @@ class JacobianBuilder {
   const ForwardMode forward_mode_ = forward_mode_of(g_, call_.first_node);
   bool checkpointed_ = false;
   bool has_loop_ = false;
+  bool has_unit_ = false;
   int tensor_operations_ = 0;
 };
 

@@ -103,7 +103,7 @@ inline constexpr bool traces_at_compile_time =
 #ifdef LOOPGRAD_SHOW_REASON
     true;
 #else
-    requires { typename std::bool_constant<(trace_function<F, Args...>(), true)>; };
+    pass::succeeds<pass::Record<F, Args...>>;
 #endif
 
 template <class F, class... Args>
@@ -165,7 +165,6 @@ struct CalleesOf {
   using List = NoCallees;
 
   static consteval bool can_link() { return true; }
-  static consteval bool are_planned() { return true; }
 };
 
 template <class Call>
@@ -177,8 +176,6 @@ consteval auto optimised_plan() {
     return NoPlan{};
   } else if constexpr (!check_limits<Tried>(pass::List<pass::Simplify<Call>, pass::Linked<Call>, pass::Schedule<Call>,
                                                        pass::Fuse<Call>>{})) {
-    return NoPlan{};
-  } else if constexpr (!CalleesOf<Call>::are_planned()) {
     return NoPlan{};
   } else {
 #ifdef LOOPGRAD_VERIFY

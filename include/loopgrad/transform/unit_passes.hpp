@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/derive/unit_derivative.hpp>
+#include <loopgrad/passes/batches.hpp>
 #include <loopgrad/passes/halves.hpp>
 #include <loopgrad/passes/unit_summary.hpp>
 #include <loopgrad/transform/pipeline.hpp>
@@ -73,7 +74,8 @@ struct FindCut {
   }
 };
 
-template <class Whole, Half Which>
+/// `Batch` is the word of a `Batching`, or 0.
+template <class Whole, Half Which, Int Batch>
 struct HalfOf {
   static consteval FrozenRecording run() {
     FrozenRecording recording = result_of<typename Whole::Unit>();
@@ -82,8 +84,8 @@ struct HalfOf {
   }
 };
 
-template <class Whole, Half Which>
-struct Derive<HalfOf<Whole, Which>> {
+template <class Whole, Half Which, Int Batch>
+struct Derive<HalfOf<Whole, Which, Batch>> {
   static consteval FrozenGraph run() {
     FrozenGraph graph = result_of<Linked<Whole>>();
     constexpr int value_count = UnitOf<typename Whole::Unit>::result_count;
@@ -91,14 +93,14 @@ struct Derive<HalfOf<Whole, Which>> {
       keep_early_half(graph, result_of<FindCut<Whole>>(), value_count);
     else
       keep_late_half(graph, result_of<FindCut<Whole>>(), value_count);
-    return graph;
+    return Batch == 0 ? graph : FrozenGraph(batched_half(graph.view(), {Batch}));
   }
 };
 
 /// The whole has been simplified.
-template <class Whole, Half Which>
-struct Simplify<HalfOf<Whole, Which>> {
-  static consteval FrozenGraph run() { return result_of<Derive<HalfOf<Whole, Which>>>(); }
+template <class Whole, Half Which, Int Batch>
+struct Simplify<HalfOf<Whole, Which, Batch>> {
+  static consteval FrozenGraph run() { return result_of<Derive<HalfOf<Whole, Which, Batch>>>(); }
 };
 
 }  // namespace pass
