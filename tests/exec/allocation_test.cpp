@@ -115,6 +115,19 @@ TEST_CASE("on static shapes and trip counts, not even the first call allocates")
   for (int call = 0; call < 3; ++call) CHECK(allocations_in([&] { run(x, w); }) == 0);
 }
 
+TEST_CASE("prepare also makes room for units, for products that wait, and for long sums of floats") {
+  static constexpr auto recurrent = lg::function([](auto w, auto b, auto xs) {
+    const auto step = [&](auto, auto h) { return tanh(matmul(w, h)); };
+    return sum(lg::for_loop(0, 200, step, w[0])) +
+           sum(square(xs + b)) * sum(lg::vmap([&](auto x) { return exp(dot(x, b)); })(xs));
+  });
+  const lg::Tensor<float, 20, 20> w;
+  const lg::Tensor<float, 150> b;
+  const lg::Tensor<float, 200, 150> xs;
+  auto run = lg::prepare(lg::grad<0, 1>(recurrent), w, b, xs);
+  CHECK(allocations_in([&] { run(w, b, xs); }) == 0);
+}
+
 TEST_CASE("a recurrence over gathered rows") {
   check_allocations(recurrence, std::tuple{wave(Matrix(200, 12), 1), wave(Matrix(12, 12), 2, 0.3), spread_ids(70)},
                     std::tuple{wave(Matrix(200, 5), 3), wave(Matrix(5, 5), 4, 0.3), spread_ids(4)});

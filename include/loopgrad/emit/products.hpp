@@ -1,10 +1,11 @@
 // Writes the statements of matrix products.
 #pragma once
 
+#include <algorithm>
 #include <loopgrad/emit/memory.hpp>
 #include <loopgrad/ir/products.hpp>
 #include <loopgrad/passes/accumulators.hpp>
-#include <loopgrad/runtime/matrix/product.hpp>
+#include <loopgrad/runtime/matrix/deferred_product.hpp>
 
 namespace loopgrad::detail::writer {
 
@@ -32,30 +33,43 @@ constexpr PieceId shared_ref(Writer& w, PieceId& piece, Storage storage, Type ty
 }
 
 /// A product of floats that may be deep takes totals as well.
-constexpr void append_product(Writer& w, Opcode operation, Type type, NodeId depth,
+constexpr void append_product(Writer& w, Opcode operation, NodeId product, NodeId depth,
                               std::initializer_list<PieceId> operands) {
+  const Type type = w.g[product].type;
   PieceList children;
   children.append(operands.begin(), static_cast<int>(operands.size()));
   if (type == Type::float32 && (!w.g.is<op::Constant>(depth) || w.g[depth].attribute > matrix::streamed_slab))
-    children.push(shared_ref(w, w.state.product_totals, Storage::totals, type));
+    children.push(reserved(w, shared_ref(w, w.state.product_totals, Storage::totals, type),
+                           w.g.is<op::Constant>(depth) ? w.g.static_size(w.g[product].shape) : -1));
   append(w, w.pieces.node(operation, children));
 }
 
 /// No kernel of a product copies more than the matrix `rows` × `columns`, with each side padded to whole panels.
-constexpr Int padded_size(const Graph& g, NodeId rows, NodeId columns) {
+constexpr Int padded_size(Int rows, Int columns) {
   constexpr Int padding = 160;
-  const bool is_known = g.is<op::Constant>(rows) && g.is<op::Constant>(columns) && g[rows].attribute < most_reserved &&
-                        g[columns].attribute < most_reserved;
-  return is_known ? g[rows].attribute * (g[columns].attribute + padding) : -1;
+  const bool is_known = rows >= 0 && columns >= 0 && rows < most_reserved && columns < most_reserved;
+  return is_known ? rows * (columns + padding) : -1;
+}
+
+/// For an inner extent of at most `depth`; -1 if it is not known.
+constexpr Int scratch_size(Builder& g, NodeId product, Int depth) {
+  const Int m = bound_of(g, side_extent(g, left_side(g[product]), left_side(g[product]).outer));
+  const Int n = bound_of(g, side_extent(g, right_side(g[product]), right_side(g[product]).outer));
+  return m < 0 || n < 0 || depth < 0 ? -1 : padded_size(std::max(depth, std::min(m, n)), std::max(m, n));
+}
+
+constexpr void reserve_pending(Writer& w, PieceId pending, NodeId product, NodeId depth) {
+  Builder& g = w.g;
+  const Int scratch = scratch_size(g, product, std::max(bound_of(g, depth), matrix::small_depth));
+  if (g.is_static(g[product].shape) && scratch > 0 && scratch <= most_reserved)
+    w.state.reservations.push(w.pieces.node(
+        code<op::List>,
+        {pending, extent(w, g.extent(product, 0)), extent(w, g.extent(product, 1)), w.pieces.fixed(scratch)}));
 }
 
 constexpr void reserve_scratch(Writer& w, PieceId scratch, NodeId product, NodeId depth) {
-  Builder& g = w.g;
-  const NodeId m = side_extent(g, left_side(g[product]), left_side(g[product]).outer);
-  const NodeId n = side_extent(g, right_side(g[product]), right_side(g[product]).outer);
-  if (!g.is<op::Constant>(m) || !g.is<op::Constant>(n) || !g.is<op::Constant>(depth)) return;
-  const Int count = padded_size(g, compute<op::Max>(g, depth, compute<op::Min>(g, m, n)), compute<op::Max>(g, m, n));
-  Int& most = w.state.scratch_sizes[static_cast<int>(g[product].type)];
+  const Int count = scratch_size(w.g, product, bound_of(w.g, depth));
+  Int& most = w.state.scratch_sizes[static_cast<int>(w.g[product].type)];
   if (count <= most || count > most_reserved) return;
   most = count;
   reserved(w, scratch, count);
@@ -80,24 +94,25 @@ constexpr void write_product(Writer& w, NodeId node) {
   const PieceId k = extent(w, depth);
   const PieceId a = matrix_cursor(w, left.value, left.outer, left.inner);
   if (g.is<op::Pack>(right.value))
-    return append_product(w, code<op::PackedMatMul>, v.type, depth,
+    return append_product(w, code<op::PackedMatMul>, node, depth,
                           {adds, m, n, k, a, ref_of(w, right.value), ref_of(w, node)});
   const PieceId b = matrix_cursor(w, right.value, right.inner, right.outer);
   if (!is_deferred(w, node)) {
     const PieceId scratch = shared_ref(w, w.state.scratch[static_cast<int>(v.type)], Storage::heap, v.type);
     reserve_scratch(w, scratch, node, depth);
-    return append_product(w, code<op::MatMul>, v.type, depth, {adds, m, n, k, a, b, ref_of(w, node), scratch});
+    return append_product(w, code<op::MatMul>, node, depth, {adds, m, n, k, a, b, ref_of(w, node), scratch});
   }
   NodeId state = node;
   while (!g.is<op::State>(state)) state = addend_owner(g, state);
-  append_product(w, code<op::DeferMatMul>, v.type, depth, {pending_products(w, state), m, n, k, a, b, ref_of(w, node)});
+  reserve_pending(w, pending_products(w, state), node, depth);
+  append_product(w, code<op::DeferMatMul>, node, depth, {pending_products(w, state), m, n, k, a, b, ref_of(w, node)});
 }
 
 constexpr void write_pack(Writer& w, NodeId node) {
   Builder& g = w.g;
   const ProductSide side = packed_side(g[node]);
   settle(w, node, free_slot(w, Storage::heap, g[node].type, g[node].shape));
-  reserved(w, ref_of(w, node), padded_size(g, g.extent(node, 0), g.extent(node, 1)));
+  reserved(w, ref_of(w, node), padded_size(bound_of(g, g.extent(node, 0)), bound_of(g, g.extent(node, 1))));
   append(w, code<op::Pack>,
          {scalar(w, g.extent(node, 0)), scalar(w, g.extent(node, 1)),
           matrix_cursor(w, side.value, side.inner, side.outer), ref_of(w, node)});

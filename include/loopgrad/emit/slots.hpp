@@ -34,6 +34,25 @@ constexpr Storage storage_for(const Writer& w, NodeId node) {
 /// Larger buffers wait for the first call, which may have a memory limit, or may never need them.
 inline constexpr Int most_reserved = Int{1} << 20;
 
+/// The most that an extent may be, as for the lanes of a strip; or -1.
+constexpr Int bound_of(const Graph& g, NodeId extent) {
+  const Vertex& v = g[extent];
+  if (v.op == code<op::Constant>) return v.attribute;
+  if (v.op != code<op::Min>) return -1;
+  const Int left = bound_of(g, v.in[op::Min::left]);
+  return left >= 0 ? left : bound_of(g, v.in[op::Min::right]);
+}
+
+/// The most elements that a shape may have; or -1 if that is not known, or is too many to reserve.
+constexpr Int bound_of_size(const Graph& g, NodeId shape) {
+  Int size = 1;
+  for (; shape != no_axes && size >= 0; shape = g.tail(shape)) {
+    const Int bound = bound_of(g, g.head(shape));
+    size = bound < 0 || bound > most_reserved || size > most_reserved ? -1 : size * bound;
+  }
+  return size;
+}
+
 /// Has `prepare` make room for `count` elements, unless that is -1.
 constexpr PieceId reserved(Writer& w, PieceId buffer, Int count) {
   if (count > 0 && count <= most_reserved)
@@ -50,7 +69,7 @@ constexpr SlotId free_slot(Writer& w, Storage storage, Type type, NodeId shape) 
         slots[k].type == type)
       return SlotId{k};
   if (storage != Storage::local) {
-    const Int count = storage == Storage::heap ? w.g.static_size(shape) : -1;
+    const Int count = storage == Storage::heap ? bound_of_size(w.g, shape) : -1;
     return w.state.slots.push({storage, type, fit, reserved(w, new_ref(w, storage, type), count), 0, 0});
   }
   // Whole batches then stay within cache lines.

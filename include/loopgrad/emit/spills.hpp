@@ -17,6 +17,7 @@ constexpr PieceId totals_of(Writer& w, NodeId node) {
 constexpr void spill_whole(Writer& w, NodeId node, NodeId additions) {
   const PieceId totals = totals_of(w, w.use(node).long_sum);
   if (w.g[node].shape == no_axes) return append(w, code<op::Spill>, {totals, w.state.names[node]});
+  reserved(w, totals, w.g.static_size(w.g[node].shape));
   append(w, code<op::Spill>, {totals, ref_of(w, node), size_of(w, node), scalar(w, additions)});
 }
 

@@ -156,8 +156,9 @@ class SweepPlan {
       additions *= static_cast<double>(is_outer || length <= unrolled_length ? length : 2);
     }
     if (additions <= most_additions) return target;
-    const PieceId first = new_ref(w_, Storage::totals, type_);
-    w_.state.plan.counts.add(Storage::totals, type_, summed_axes - 1);
+    const Int size = line.slot == no_slot ? 0 : g_.static_size(g_[line.node].shape);
+    const PieceId first = reserved(w_, new_ref(w_, Storage::totals, type_), size);
+    for (int k = 1; k < summed_axes; ++k) reserved(w_, new_ref(w_, Storage::totals, type_), size);
     return w_.pieces.node(code<op::Spilling>, {first, target});
   }
 

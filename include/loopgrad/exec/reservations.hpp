@@ -8,12 +8,21 @@
 
 namespace loopgrad::detail {
 
-template <class Plan, int... Indices, class... Ts, Int... Counts>
-constexpr void reserve_buffers(
-    [[maybe_unused]] Workspace<Plan>& memory,
-    Node<op::List, Node<op::List, Ref<Indices, Ts, Storage::heap>, Fixed<Counts>>...>* /*list*/) {
-  [[maybe_unused]] const bool reserved[] = {
-      true, (detail::slots_of<Buffer<Ts>>(memory.heap)[Indices].reserve(Counts) != nullptr)...};
+template <class Plan, int Index, class T, Storage Where, Int... Sizes>
+constexpr bool reserve_place(Workspace<Plan>& memory,
+                             Node<op::List, Ref<Index, T, Where>, Fixed<Sizes>...>* /*entry*/) {
+  if constexpr (Where == Storage::heap)
+    detail::slots_of<Buffer<T>>(memory.heap)[Index].reserve(Sizes...);
+  else if constexpr (Where == Storage::deferred)
+    detail::slots_of<DeferredProduct<T>>(memory.deferred)[Index].reserve(Sizes...);
+  else
+    memory.totals.slots[Index].reserve(Sizes...);
+  return true;
+}
+
+template <class Plan, class... Entries>
+constexpr void reserve_buffers([[maybe_unused]] Workspace<Plan>& memory, Node<op::List, Entries...>* /*list*/) {
+  [[maybe_unused]] const bool reserved[] = {true, detail::reserve_place(memory, static_cast<Entries*>(nullptr))...};
 }
 
 template <class Leaf>

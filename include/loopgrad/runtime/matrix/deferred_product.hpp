@@ -42,6 +42,15 @@ class DeferredProduct {
   /// Forgets what is pending.
   constexpr void clear() noexcept { pending_ = 0; }
 
+  /// Makes all the room that an m × n result needs, given that of the product's scratch.
+  constexpr void reserve(std::int64_t m, std::int64_t n, std::int64_t scratch) {
+    if (std::is_constant_evaluated()) return;
+    change_shape(m, n);
+    left_.reserve(depth_ * m);
+    right_.reserve(depth_ * n);
+    scratch_.reserve(scratch);
+  }
+
   /// c += a · b, now or by the next `flush`. When m or n change, what is pending goes to the c that it was added to.
   template <matrix::Extent M, matrix::Extent N, matrix::Extent K, class... MaybeTotals>
   LOOPGRAD_KERNEL_INLINE constexpr void add(M m, N n, K k, Strided<T> a, Strided<T> b, T* c, MaybeTotals&... totals) {

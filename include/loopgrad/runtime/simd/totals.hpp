@@ -70,6 +70,10 @@ class Totals {
     holds_any_ = false;
   }
 
+  constexpr void reserve(Int size) {
+    if (size > few) many_.reserve(size);
+  }
+
   /// Notes that each of `sums` has taken some `additions`, and spills them if they could not take as many again.
   template <class Extents, class Strides>
   LOOPGRAD_INLINE constexpr void count(Int additions, Extents extents, Walk<T*, Strides> sums) {
