@@ -48,6 +48,14 @@ class ScalarChoice {
     if (is_jacobian) prepared_.push(g_[analysis.loop()].region);
     for (const NodeId node : analysis.contents())
       marks_.items[node] = {true, analysis.is_sum(node), is_jacobian && analysis.varies(node), false, false};
+    if (is_jacobian) return;
+    // Under vmap, a Jacobian's loop is an inner one.
+    for (const NodeId node : analysis.contents()) {
+      const Vertex& v = g_.nodes.items[node];
+      marks_.items[node].is_direction =
+          g_.regions[v.region].kind == RegionKind::directions &&
+          (v.op == code<op::Counter> || is_direction(v.in[0]) || is_direction(v.in[1]) || is_direction(v.in[2]));
+    }
   }
 
   [[nodiscard]] constexpr bool has_constant_starts(const Vertex& v) const {
