@@ -49,21 +49,24 @@ struct UnitKernel {
                                                         [[maybe_unused]] StackBudget& budget,
                                                         [[maybe_unused]] int threads,
                                                         [[maybe_unused]] Arguments... arguments) {
-    if constexpr (!P::table.valid) {
-      return;
-    } else if constexpr (!needs_memory()) {
-      Lasting own;
-      run_in(own, budget, arguments...);
-    } else {
-      Lasting& own = held.as<Lasting>();
-      if (std::exchange(held.is_unused, false)) {
-        own.granted = {};
-        own.memory.forget_grants();
-        budget.add_stacks(P::counts.stacks);
-      }
-      own.memory.threads = threads;
-      own.memory.forget_pending();
-      run_in(own, budget, arguments...);
+    if constexpr (P::table.valid) {
+      auto&& own = memory_for_call(held, budget, threads);
+      // The frame takes a copy, since what is indexed at run time cannot become registers.
+      Inputs<P> inputs;
+      Reader reader{inputs};
+      [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
+      if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(inputs);
+
+      Locals<P> locals;
+      StackAccounts<P> accounts{budget, own.granted};
+      Frame<P> frame{inputs, own.memory, own.memory, locals, accounts};
+      Evaluate<KernelsOf<P>>::run(frame);
+
+      const Items<Arguments...> all{{arguments}...};
+      hand_back(frame, all, std::make_integer_sequence<int, P::value_count>{});
+      if constexpr (P::half == early_half) bundle_all<bool, std::int32_t, std::int64_t, float, double>(frame, all);
+      budget = accounts.budget;
+      own.granted = accounts.granted;
     }
   }
 
@@ -87,24 +90,21 @@ struct UnitKernel {
     return count > 0;
   }
 
-  template <class... Arguments>
-  LOOPGRAD_INLINE static constexpr void run_in(Lasting& own, StackBudget& budget, Arguments... arguments) {
-    // The frame takes a copy, since what is indexed at run time cannot become registers.
-    Inputs<P> inputs;
-    Reader reader{inputs};
-    [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
-    if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(inputs);
-
-    Locals<P> locals;
-    StackAccounts<P> accounts{budget, own.granted};
-    Frame<P> frame{inputs, own.memory, own.memory, locals, accounts};
-    Evaluate<KernelsOf<P>>::run(frame);
-
-    const Items<Arguments...> all{{arguments}...};
-    hand_back(frame, all, std::make_integer_sequence<int, P::value_count>{});
-    if constexpr (P::half == early_half) bundle_all<bool, std::int32_t, std::int64_t, float, double>(frame, all);
-    budget = accounts.budget;
-    own.granted = accounts.granted;
+  static constexpr decltype(auto) memory_for_call([[maybe_unused]] UnitMemory& held,
+                                                  [[maybe_unused]] StackBudget& budget, [[maybe_unused]] int threads) {
+    if constexpr (!needs_memory()) {
+      return Lasting{};
+    } else {
+      Lasting& own = held.as<Lasting>();
+      if (std::exchange(held.is_unused, false)) {
+        own.granted = {};
+        own.memory.forget_grants();
+        budget.add_stacks(P::counts.stacks);
+      }
+      own.memory.threads = threads;
+      own.memory.forget_pending();
+      return own;
+    }
   }
 
   /// Operands fill the banks in order.
