@@ -16,12 +16,20 @@ constexpr bool is_large(const FrozenGraph& graph) {
   return graph.regions.size > 1;
 }
 
+constexpr bool is_straight_line(const FrozenGraph& graph) {
+  if (graph.regions.size > 1) return false;
+  for (int k = 1; k < graph.nodes.size && graph.nodes.fits(); ++k)
+    if ((graph.nodes.items[k].traits & trait::update) != 0U) return false;
+  return true;
+}
+
 /// What the pipeline asks of a pass's result. It asks once, since g++ copies the whole result each time.
 struct Outcome {
   Diagnostic diagnostic = Diagnostic::none;
   bool is_large = false;
   bool is_finished = true;
-  bool has_functions = false;  // and so may have callees
+  bool has_functions = false;     // and so may have callees
+  bool is_straight_line = false;  // with no loop, branch or update, which leaves the optional passes nothing to do
 };
 
 constexpr Outcome outcome_of(const FrozenRecording& recording) {
@@ -31,7 +39,10 @@ constexpr Outcome outcome_of(const FrozenRecording& recording) {
 }
 
 constexpr Outcome outcome_of(const FrozenGraph& graph) {
-  return {.diagnostic = graph.diagnostic, .is_large = is_large(graph), .has_functions = graph.functions.size > 0};
+  return {.diagnostic = graph.diagnostic,
+          .is_large = is_large(graph),
+          .has_functions = graph.functions.size > 0,
+          .is_straight_line = is_straight_line(graph)};
 }
 
 constexpr Outcome outcome_of(const writer::State& state) {

@@ -95,6 +95,9 @@ using OptionalPasses =
 
 template <class Call>
 inline constexpr bool is_optimised = all_within_limit<outcome<Derive<Call>>.is_large>(OptionalPasses<Call>{});
+template <class Call>
+  requires(outcome<Derive<Call>>.is_straight_line)
+inline constexpr bool is_optimised<Call> = false;
 
 /// The last pass that gives a graph.
 template <class Call>
