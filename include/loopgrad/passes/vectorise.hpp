@@ -37,8 +37,9 @@ class StripMiner {
                                ? first
                                : compute<op::Add>(g_, first, compute<op::Sub>(g_, lanes, g_.one));
 
-    LaneCopier copier(to_, analysis_, lanes);
-    Nodes values = copy_strip(copier, lanes, results);
+    Strip strip{to_, analysis_, lanes};
+    LaneCopier copier(strip);
+    Nodes values = copy_strip(strip, copier, results);
     Nodes offsets(results.size);
     for (int k = 0; k < results.size; ++k) {
       const NodeId rows = values[k];
@@ -103,31 +104,31 @@ class StripMiner {
   }
 
   /// Copies the body, and returns this strip's rows of each of `results` that is a stack.
-  constexpr Nodes copy_strip(LaneCopier& copier, NodeId lanes, const Nodes& results) {
+  constexpr Nodes copy_strip(Strip& strip, LaneCopier& copier, const Nodes& results) {
     Nodes rows(results.size);
     if (analysis_.is_split()) {
       copier.copy_ahead();
-      copy_trip_by_trip(copier, lanes, results, rows);
+      copy_trip_by_trip(strip, results, rows);
       return rows;
     }
     copier.copy_body(loop_);
     for (int k = 0; k < results.size; ++k)
-      if (from_.is<op::Stack>(results[k])) rows[k] = copier.by_rows(from_[results[k]].in[op::Stack::value]);
+      if (from_.is<op::Stack>(results[k])) rows[k] = strip.by_rows(from_[results[k]].in[op::Stack::value]);
     return rows;
   }
 
   /// Runs what was not computed ahead in a loop over the lanes.
-  constexpr void copy_trip_by_trip(LaneCopier& copier, NodeId lanes, const Nodes& results, Nodes& rows) {
+  constexpr void copy_trip_by_trip(Strip& strip, const Nodes& results, Nodes& rows) {
     const Nodes states = to_.states(loop_);
     const NodeId strips = g_.regions[g_.current].owner;
-    const NodeId inner = open_loop(g_, lanes, RegionKind::internal_loop);
+    const NodeId inner = open_loop(g_, strip.count, RegionKind::internal_loop);
     const NodeId lane = analysis_.spread(counter_) == Spread::falling
-                            ? compute<op::Sub>(g_, compute<op::Sub>(g_, lanes, g_.one), g_.counter_of(inner))
+                            ? compute<op::Sub>(g_, compute<op::Sub>(g_, strip.count, g_.one), g_.counter_of(inner))
                             : g_.counter_of(inner);
     for (const NodeId node : analysis_.contents())
       if (analysis_.varies(node) && node != counter_ && !from_.has(node, trait::call))
-        to_.copies[node] = copier.in_lane(node, lane);
-    to_.copies[counter_] = copier.in_lane(counter_, lane);
+        to_.copies[node] = strip.in_lane(node, lane);
+    to_.copies[counter_] = strip.in_lane(counter_, lane);
 
     Nodes outer_states;
     const Nodes nodes = to_.members(from_.region_of(loop_));
