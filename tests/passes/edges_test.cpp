@@ -64,6 +64,18 @@ TEST_CASE_TEMPLATE("work along the edges of a graph stores nothing for each edge
   CHECK_THROWS_AS(forces(x, Ids{0, 1}, Ids{1, 23}), lg::IndexError);
 }
 
+TEST_CASE("numbers that are looked up and added beside the rows have their gradients") {
+  // The sum over edges of m[a] m[b] |x[a] - x[b]|^2.
+  constexpr auto weighted = [](auto x, auto m, auto a, auto b) {
+    auto d = gather(x, a) - gather(x, b);
+    return dot(m, segment_sum(gather(m, a) * lg::sum<1>(d * d), b, m.size()));
+  };
+  const Points<double> x{{0, 0, 0}, {1, 2, 0}, {0, 0, 3}};
+  const auto [by_x, by_m] = lg::grad<0, 1>(weighted)(x, Vector{2, 3, 5}, Ids{0, 0, 2}, Ids{1, 2, 0});
+  CHECK(to_dense(by_x) == Points<double>{{-12, -24, -120}, {12, 24, 0}, {0, 0, 120}});
+  CHECK(by_m == Vector{105, 10, 36});
+}
+
 TEST_CASE("the sum of floats at one end of many edges stays accurate") {
   constexpr int many = 2'000'000;
   const Points<float> x{{0.1F, 0, 0}, {0, 0, 0}};

@@ -58,7 +58,7 @@ class RowFuser {
 
   constexpr bool try_group(const Nodes& run, NodeId seed) {
     tries_left_ -= run.size;
-    const RowGroup group(cloner_.from, run, seed, readers_, walks_);
+    const RowGroup group(cloner_, run, seed, readers_, walks_);
     if (!group.gains()) return false;
     has_fused_ = true;
     Nodes before;

@@ -1,6 +1,7 @@
 // Finds a chain of tensor operations that can run one row at a time, so that what lies between them is never stored.
 #pragma once
 
+#include <loopgrad/passes/row_counts.hpp>
 #include <loopgrad/passes/row_seeds.hpp>
 #include <loopgrad/passes/row_walks.hpp>
 
@@ -20,16 +21,16 @@ enum class RowRole : unsigned char {
 class RowGroup {
  public:
   /// `readers` counts the readers of each node.
-  constexpr RowGroup(const Graph& graph, const Nodes& run, NodeId seed, const ByNode<int>& readers,
+  constexpr RowGroup(const Cloner& cloner, const Nodes& run, NodeId seed, const ByNode<int>& readers,
                      const RowWalks& walks)
-      : g_(graph),
+      : g_(cloner.from),
         run_(run),
         seed_(seed),
         readers_(readers),
         walks_(walks),
-        row_counts_(graph, walks.live, run, row_count()),
-        roles_(graph.nodes.size),
-        is_excluded_(graph.nodes.size) {
+        row_counts_(cloner, run, row_count()),
+        roles_(g_.nodes.size),
+        is_excluded_(g_.nodes.size) {
     exclude_what_the_seed_needs_whole();
     assign_roles();
     if (exclude_rows_that_are_only_stored()) assign_roles();
@@ -215,7 +216,7 @@ class RowGroup {
   NodeId seed_;
   const ByNode<int>& readers_;
   const RowWalks& walks_;
-  EqualExtents row_counts_;
+  RowCounts row_counts_;
   ByNode<RowRole> roles_;
   ByNode<bool> is_excluded_;
 };

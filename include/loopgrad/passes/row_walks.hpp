@@ -10,16 +10,14 @@ namespace loopgrad::detail {
 /// A walk is known by its result, a `Stack` or a `Final`.
 class RowWalks {
  public:
-  const ByNode<bool>& live;
-
-  constexpr RowWalks(const Graph& graph, const ByNode<bool>& live_nodes)
-      : live(live_nodes), g_(graph), row_indices_(graph.nodes.size) {}
+  constexpr RowWalks(const Graph& graph, const ByNode<bool>& live)
+      : g_(graph), live_(live), row_indices_(graph.nodes.size) {}
 
   /// Notes whether `loop` is a walk, given the live node that follows it.
   constexpr bool recognise(NodeId loop, NodeId result) {
     constexpr int most_nodes = 16;
     if (!g_.is<op::While>(loop) || !is_counted(g_, loop) || g_[result].shape == no_axes) return false;
-    if (const Nodes results = results_of(g_, live, loop); results.size != 1 || results[0] != result) return false;
+    if (const Nodes results = results_of(g_, live_, loop); results.size != 1 || results[0] != result) return false;
     NodeId index = g_.counter_of(loop);
     int count = 0;
     for (const Nodes body = body_of(result); const NodeId node : body) {
@@ -46,7 +44,7 @@ class RowWalks {
   [[nodiscard]] constexpr Nodes body_of(NodeId walk) const {
     Nodes body;
     for (const Nodes all = g_.members(g_.region_of(loop_of(walk))); const NodeId node : all)
-      if (live[node] && !g_.is<op::Counter>(node)) body.push(node);
+      if (live_[node] && !g_.is<op::Counter>(node)) body.push(node);
     return body;
   }
 
@@ -83,43 +81,8 @@ class RowWalks {
   }
 
   const Graph& g_;
+  const ByNode<bool>& live_;
   ByNode<NodeId> row_indices_;
-};
-
-/// The extents that are checked to equal one, by checks that can run before the first node of `run`.
-class EqualExtents {
- public:
-  Nodes extents;
-  Nodes checks;
-
-  constexpr EqualExtents(const Graph& g, const ByNode<bool>& live, const Nodes& run, NodeId extent) {
-    Nodes left;
-    for (NodeId node{1}; node <= run[run.size - 1]; ++node)
-      if (g.nodes.items[node].op == code<op::CheckSame> && live[node] && g.encloses(g[node].region, g[run[0]].region) &&
-          is_known_before(g, node, run[0]))
-        left.push(node);
-    extents.push(extent);
-    for (int k = 0; k < extents.size; ++k)
-      for (NodeId& check : left) {
-        const NodeId a = g[check].in[op::CheckSame::left];
-        const NodeId b = g[check].in[op::CheckSame::right];
-        if (check == no_node || (a != extents[k] && b != extents[k])) continue;
-        if (const NodeId other = a == extents[k] ? b : a; !extents.contains(other)) {
-          extents.push(other);
-          checks.push(check);
-        }
-        check = no_node;
-      }
-  }
-
- private:
-  static constexpr bool is_known_before(const Graph& g, NodeId node, NodeId first, int depth = 4) {
-    if (node < first || g.is<op::Input>(node) || g.is<op::Constant>(node)) return true;
-    if (depth == 0 || !g.has(node, trait::elementwise)) return false;
-    for (const NodeId operand : g[node].in)
-      if (!is_known_before(g, operand, first, depth - 1)) return false;
-    return true;
-  }
 };
 
 }  // namespace loopgrad::detail
