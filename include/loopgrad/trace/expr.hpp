@@ -62,8 +62,8 @@ struct LocatedIndex {
       : handle(detail::handle_of<std::int64_t>(index)), caller{file, line} {}
 
   /// An enumerator, such as the name of a place in a state vector.
-  template <std::convertible_to<std::int64_t> E>
-    requires std::is_enum_v<E>
+  template <class E>
+    requires std::is_enum_v<E> && std::convertible_to<E, std::int64_t>
   constexpr LocatedIndex(E index, const char* file = __builtin_FILE(), int line = __builtin_LINE())
       : LocatedIndex(static_cast<std::int64_t>(index), file, line) {}
 };
