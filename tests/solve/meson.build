@@ -1,1 +1,4 @@
 tests = ['linear', 'ode', 'ode_transforms', 'roots']
+test_settings = {
+  'linear': {'long': true},
+}

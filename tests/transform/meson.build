@@ -7,3 +7,6 @@ tests = [
   'trees',
   'unit',
 ]
+test_settings = {
+  'unit': {'long': true},
+}
