@@ -2,30 +2,38 @@
 #pragma once
 
 #include <loopgrad/ir/builder.hpp>
+#include <utility>
 
 namespace loopgrad::detail {
 
-/// `extent`, and all that the checks made on the way to the current place have found equal to it.
-constexpr Nodes equal_extents(const Builder& g, NodeId extent) {
+/// An extent, and all that some of `candidates` find equal to it.
+struct EqualExtents {
+  Nodes extents;
+  Nodes checks;  // that show it
+
+  constexpr EqualExtents(const Graph& g, Nodes candidates, NodeId extent) {
+    extents.push(extent);
+    for (int k = 0; k < extents.size; ++k)
+      for (NodeId& check : candidates) {
+        const NodeId left = g[check].in[op::CheckSame::left];
+        const NodeId right = g[check].in[op::CheckSame::right];
+        if (check == no_node || (left != extents[k] && right != extents[k])) continue;
+        if (const NodeId other = left == extents[k] ? right : left; !extents.contains(other)) {
+          extents.push(other);
+          checks.push(check);
+        }
+        check = no_node;
+      }
+  }
+};
+
+/// By the checks made on the way to the current place.
+constexpr bool are_checked_equal(const Builder& g, NodeId a, NodeId b) {
   Nodes checks;
   for (NodeId node{1}; node < g.nodes.size; ++node)
     if (g.nodes.items[node].op == code<op::CheckSame> && g.encloses(g[node].region, g.current)) checks.push(node);
-  Nodes found;
-  found.push(extent);
-  for (int k = 0; k < found.size; ++k)
-    for (NodeId& check : checks)
-      if (check != no_node &&
-          (g[check].in[op::CheckSame::left] == found[k] || g[check].in[op::CheckSame::right] == found[k])) {
-        found.push(g[check].in[op::CheckSame::left] == found[k] ? g[check].in[op::CheckSame::right]
-                                                                : g[check].in[op::CheckSame::left]);
-        check = no_node;
-      }
-  return found;
-}
-
-constexpr bool are_checked_equal(const Builder& g, NodeId a, NodeId b) {
-  const Nodes extents = equal_extents(g, a);
-  return extents.contains(b);
+  const EqualExtents equal(g, std::move(checks), a);
+  return equal.extents.contains(b);
 }
 
 /// Whether the current region itself compares `extent` with another.

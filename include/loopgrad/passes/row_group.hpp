@@ -1,6 +1,7 @@
 // Finds a chain of tensor operations that can run one row at a time, so that what lies between them is never stored.
 #pragma once
 
+#include <loopgrad/control/equal_extents.hpp>
 #include <loopgrad/passes/row_counts.hpp>
 #include <loopgrad/passes/row_seeds.hpp>
 #include <loopgrad/passes/row_walks.hpp>
@@ -28,7 +29,7 @@ class RowGroup {
         seed_(seed),
         readers_(readers),
         walks_(walks),
-        row_counts_(cloner, run, row_count()),
+        row_counts_(g_, early_checks(cloner, run, walks), row_count()),
         roles_(g_.nodes.size),
         is_excluded_(g_.nodes.size) {
     exclude_what_the_seed_needs_whole();
@@ -216,7 +217,7 @@ class RowGroup {
   NodeId seed_;
   const ByNode<int>& readers_;
   const RowWalks& walks_;
-  RowCounts row_counts_;
+  EqualExtents row_counts_;
   ByNode<RowRole> roles_;
   ByNode<bool> is_excluded_;
 };
