@@ -155,6 +155,27 @@ TEST_CASE("the incomplete beta function matches mpmath") {
   static_assert(std::abs(std::get<0>(f(2.0, 1.0, 0.5)) - 0.25) < 1e-15);
 }
 
+TEST_CASE("the incomplete functions of floats, and their slopes, are those of doubles rounded") {
+  constexpr auto lower = lg::value_and_grad<0, 1>([](auto a, auto x) { return gamma_p(a, x); });
+  constexpr auto upper = lg::value_and_grad<0, 1>([](auto a, auto x) { return gamma_q(a, x); });
+  constexpr auto beta = lg::value_and_grad<0, 1, 2>([](auto a, auto b, auto x) { return beta_inc(a, b, x); });
+  const auto check = [](auto f, auto... operands) {
+    const auto elements = [](auto... numbers) { return std::array{static_cast<float>(numbers)...}; };
+    const auto found = std::apply(elements, f(operands...));
+    const auto expected = std::apply(elements, f(double{operands}...));
+    for (std::size_t k = 0; k < found.size(); ++k)
+      CHECK((found[k] == expected[k] || std::nextafter(found[k], expected[k]) == expected[k]));
+  };
+  for (const float a : {1e-8F, 1e-3F, 0.3F, 1.0F, 7.5F, 12.0F, 900.0F, 6e4F, 1e6F}) {
+    for (const float share : {0.0F, 1e-30F, 1e-4F, 0.4F, 0.99F, 1.01F, 1.7F, 40.0F}) {
+      INFO(a, ", ", share);
+      check(lower, a, a * share);
+      check(upper, a, (a + 1) * share);
+      for (const float b : {1e-3F, 0.6F, 3.0F, 5e4F}) check(beta, a, b, std::min(share * a / (a + b), 0.999F));
+    }
+  }
+}
+
 TEST_CASE("log_normal_cdf matches mpmath far into the tails, under vmap") {
   // x, then the value and two derivatives.
   constexpr double cases[][4] = {

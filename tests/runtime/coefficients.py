@@ -50,7 +50,7 @@ def stirling_rest(x):
 
 DIGAMMA_ROOT = findroot(lambda x: psi(0, x), 1.46)
 
-# The function, its interval, and how many terms float and double have.
+# The function, its interval or one for each type, and how many terms float and double have.
 POLYNOMIALS = {
     "exp": (exp_rest, (-mpf("0.347"), mpf("0.347")), 5, 11),
     "log": (of_square(lambda x: (2 * atanh(x) / x - 2) / x**2), (0, mpf("0.172") ** 2), 3, 7),
@@ -60,7 +60,7 @@ POLYNOMIALS = {
     "normal_quantile": (quantile_ratio, (-3, 3), 11, 25),
     "fine_log": (of_square(lambda x: (2 * atanh(x) / x - 2 - 2 * x**2 / 3) / x**4), (0, mpf("0.172") ** 2), 3, 8),
     "erf": (of_square(lambda x: erf(x) / x - 1), (0, 1), 7, 12),
-    "erfc_root": (lambda t: erfc(1 + t) ** 0.125, (0, 5), 13, 25),
+    "erfc_root": (lambda t: erfc(1 + t) ** 0.125, {"float": (0, 3), "double": (0, 5)}, 10, 25),
     "erfcx": (of_half_line(lambda x: ((1 + 2 * x) * erfcx(x) - 1) * (x + 0.5) / x), (-1, 1), 12, 25),
     "erfcx_rate": (of_half_line(lambda x: (2 * x + 1.75) * (1 / (sqrt(pi) * erfcx(x)) - x) - 1), (-1, 1), 15, 31),
     "lgamma": (lambda t: loggamma(t + 1.625) / ((t + 0.625) * (t - 0.375)), (-0.875, 0.875), 14, 30),
@@ -77,8 +77,9 @@ def to_float(number):
 
 def generate(function, interval, float_terms, double_terms):
     """The coefficients for float and for double, lowest power first."""
-    floats = [to_float(float(c)) for c in reversed(chebyfit(function, interval, float_terms))]
-    doubles = [float(c) for c in reversed(chebyfit(function, interval, double_terms))]
+    intervals = interval if isinstance(interval, dict) else {"float": interval, "double": interval}
+    floats = [to_float(float(c)) for c in reversed(chebyfit(function, intervals["float"], float_terms))]
+    doubles = [float(c) for c in reversed(chebyfit(function, intervals["double"], double_terms))]
     return floats, doubles
 
 

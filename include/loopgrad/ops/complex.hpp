@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/ops/making.hpp>
 #include <loopgrad/ops/piecewise.hpp>
 #include <loopgrad/ops/trigonometric.hpp>

@@ -16,7 +16,8 @@ template <bool IsUpper, int ByA = 0, int ByX = 0>
 struct IncompleteGamma {
   template <class T>
   static constexpr T value(T a, T x) {
-    return math::wide::narrow<T>(math::incomplete::gamma<ByA, ByX>(a, x, IsUpper));
+    return math::incomplete::widened([](auto... wide) { return math::incomplete::gamma<ByA, ByX>(wide..., IsUpper); },
+                                     x, a);
   }
 };
 
@@ -24,7 +25,8 @@ template <int ByA = 0, int ByB = 0, int ByX = 0>
 struct IncompleteBeta {
   template <class T>
   static constexpr T value(T a, T b, T x) {
-    return math::wide::narrow<T>(math::incomplete::beta<ByA, ByB, ByX>(a, b, x));
+    return math::incomplete::widened([](auto... wide) { return math::incomplete::beta<ByA, ByB, ByX>(wide...); }, x, a,
+                                     b);
   }
 };
 

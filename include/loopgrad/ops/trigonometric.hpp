@@ -2,7 +2,6 @@
 #pragma once
 
 #include <loopgrad/ops/declaration.hpp>
-#include <loopgrad/ops/exponential.hpp>
 #include <loopgrad/runtime/math.hpp>
 
 namespace loopgrad {
@@ -117,12 +116,12 @@ struct Kernel<op::Atan> {
   }
 };
 
-/// Dividing by the radius twice cannot overflow or underflow as its square would.
 template <>
 struct Gradient<op::Atan2> {
-  static constexpr auto radius = hypot(arg<0>, arg<1>);
-  static constexpr auto rule =
-      hana::make_basic_tuple(dy * (arg<1> / radius / radius), -(dy*(arg<0> / radius / radius)));
+  static constexpr auto trees(auto y, auto x, auto /*out*/, auto d_out) {
+    return hana::make_basic_tuple(d_out * detail::rule_node<op::Atan2Slope>(y, x),
+                                  -(d_out * detail::rule_node<op::Atan2Slope>(x, y)));
+  }
 };
 
 template <>
@@ -130,6 +129,22 @@ struct Kernel<op::Atan2> {
   template <class V>
   LOOPGRAD_INLINE static constexpr V value(V y, V x) {
     return detail::math::atan2(y, x);
+  }
+};
+
+template <>
+struct Gradient<op::Atan2Slope> {
+  static constexpr auto trees(auto y, auto x, auto out, auto d_out) {
+    const auto swapped = detail::rule_node<op::Atan2Slope>(x, y);
+    return hana::make_basic_tuple(d_out * (-2 * (out * swapped)), d_out * ((swapped - out) * (swapped + out)));
+  }
+};
+
+template <>
+struct Kernel<op::Atan2Slope> {
+  template <class V>
+  LOOPGRAD_INLINE static constexpr V value(V y, V x) {
+    return detail::math::atan2_slope(y, x);
   }
 };
 

@@ -23,13 +23,14 @@ LOOPGRAD_MATH_INLINE inline V fold_half_line(V x) {
 /// (1 + excess) erfcx(x), for a finite x >= 0. Taking the factor in saves two roundings.
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V erfcx_of_positive(Twofold<V> x, V excess) {
-  const Twofold<V> shifted = fast::exact_sum(x.high, V(0.5F));
-  const V reciprocal = math::divide(V(1), shifted.high);
-  const V own_excess =
-      x.high * reciprocal * fast::polynomial(fast::fold_half_line(x.high), coefficients::erfcx<Element<V>>);
-  const V both_excesses = simd::fma(own_excess, excess, own_excess) + excess;
-  const Twofold<V> numerator = fast::ordered_sum(V(0.5F), both_excesses * V(0.5F));
-  return fast::rounded(fast::quotient(numerator, {shifted.high, shifted.low + x.low}, reciprocal));
+  const V reciprocal = math::divide(V(1), x.high + V(0.5F));
+  const V half = reciprocal * V(0.5F);
+  // What the reciprocal lost to two roundings, as a share of it.
+  const Twofold<V> share = fast::product(x, reciprocal);
+  const V lost = ((V(1) - share.high) - half) - share.low;
+  const V shape = fast::polynomial(fast::fold_half_line(x.high), coefficients::erfcx<Element<V>>);
+  const V own_excess = simd::fma(share.high, shape, lost);
+  return simd::fma(simd::fma(own_excess, excess + V(1), excess), half, half);
 }
 
 /// exp(-rate x^2), for a rate of 1, 1/2 or -1. exp would magnify the square's rounding by the size of the square.
@@ -55,6 +56,8 @@ LOOPGRAD_MATH_INLINE inline V upper_tail(V x) {
   const Exponential<V> parts = fast::split_exp(fast::at_least(exponent.high, V(-exp_limit<V>)));
   const V excess = simd::fma(parts.excess + V(1), exponent.low, parts.excess);
   const V scaled = fast::erfcx_of_positive(IsNormal ? fast::standardised(size) : Twofold<V>{size, V(0)}, excess);
+  if (!simd::any(exponent.high < V(-exp_normal_limit<V> + 1))) [[likely]]
+    return scaled * (parts.power * V(IsNormal ? 0.5F : 1));
   return fast::scale(simd::select(exponent.high < V(-exp_limit<V>), V(0), scaled), parts.doublings - V(IsNormal));
 }
 
@@ -115,7 +118,8 @@ constexpr T erf(T x) {
 template <RealBatch V>
 LOOPGRAD_MATH_INLINE inline V erf(V x) {
   using T = Element<V>;
-  const V size = fast::at_most(math::abs(x), V(6));
+  // From here on, erf rounds to 1.
+  const V size = fast::at_most(math::abs(x), V(is_single<V> ? 4 : 6));
   const V near_zero = simd::fma(size, fast::fine_polynomial(x * x, coefficients::erf<T>), size);
   // Subtracted from 1, the tail needs few digits, so it can do without an exponential.
   const V root = fast::repeated_square<4>(fast::fine_polynomial(size - V(1), coefficients::erfc_root<T>));
@@ -128,7 +132,7 @@ constexpr T erfc(T x) {
 }
 
 template <RealBatch V>
-V erfc(V x) {
+LOOPGRAD_MATH_INLINE inline V erfc(V x) {
   const V tail = fast::upper_tail<false>(x);
   return simd::select(x < V(0), V(2) - tail, tail);
 }

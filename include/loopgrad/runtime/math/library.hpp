@@ -84,6 +84,36 @@ constexpr T cbrt(T x) {
   return static_cast<T>(root + (x / (root * root) - root) / 3);
 }
 
+/// Whether a sum of squares has neither overflowed nor lost digits to underflow.
+template <Value V>
+[[gnu::always_inline]] inline auto is_whole_square(V squares) {
+  using Limits = std::numeric_limits<Element<V>>;
+  return simd::both(squares > V(Limits::min() / Limits::epsilon()), squares <= V(Limits::max()));
+}
+
+/// Scales the point so that its squares are in range.
+template <Real T>
+constexpr T atan2_slope_of_extreme(T y, T x) {
+  constexpr auto limit = static_cast<T>(is_single<T> ? 0x1p50 : 0x1p480);
+  constexpr auto shift = static_cast<T>(is_single<T> ? 0x1p88 : 0x1p704);
+  if (!math::isfinite(x) || math::isnan(y)) return not_a_number<T>;
+  if (math::abs(y) == infinity<T>) return math::copysign(T{0}, x);
+  const T largest = math::max(math::abs(x), math::abs(y));
+  const T scale = largest > limit ? 1 / shift : largest < 1 / limit ? shift : 1;
+  const T squares = (x * scale) * (x * scale) + (y * scale) * (y * scale);
+  return scale > 1 ? math::divide(x * scale * scale, squares) : x * scale / squares * scale;
+}
+
+/// x / (x^2 + y^2), the slope of atan2(y, x) by y.
+template <Value V>
+LOOPGRAD_MATH_INLINE constexpr V atan2_slope(V y, V x) {
+  if constexpr (Real<V>)
+    if (__builtin_is_constant_evaluated()) return math::atan2_slope_of_extreme(y, x);
+  const V squares = simd::fma(x, x, y * y);
+  return math::or_else<math::atan2_slope_of_extreme<Element<V>>>(math::is_whole_square(squares),
+                                                                 math::divide(x, squares), y, x);
+}
+
 #if LOOPGRAD_HAS_XSIMD
 
 /// One of xsimd's functions. On NEON its division of floats is approximate, so there they are computed as doubles.
@@ -149,16 +179,15 @@ V exp2(V x) {
   return math::exponential_by_xsimd<math::exp2<Element<V>>>([](auto v) { return xsimd::exp2(v); }, x);
 }
 
+/// xsimd's log2 and log10 take twice the time.
 template <RealBatch V>
-V log2(V x) {
-  return math::or_else<math::log2<Element<V>>>(fast::is_positive_normal(x),
-                                               math::by_xsimd([](auto v) { return xsimd::log2(v); }, x), x);
+LOOPGRAD_MATH_INLINE inline V log2(V x) {
+  return math::or_else<math::log2<Element<V>>>(fast::is_positive_normal(x), fast::log_in_base<2>(x), x);
 }
 
 template <RealBatch V>
-V log10(V x) {
-  return math::or_else<math::log10<Element<V>>>(fast::is_positive_normal(x),
-                                                math::by_xsimd([](auto v) { return xsimd::log10(v); }, x), x);
+LOOPGRAD_MATH_INLINE inline V log10(V x) {
+  return math::or_else<math::log10<Element<V>>>(fast::is_positive_normal(x), fast::log_in_base<10>(x), x);
 }
 
 template <RealBatch V>
@@ -180,10 +209,8 @@ V atan2(V y, V x) {
 /// xsimd's own lets the squares overflow and underflow.
 template <RealBatch V>
 V hypot(V x, V y) {
-  using Limits = std::numeric_limits<Element<V>>;
   const V squares = simd::fma(x, x, y * y);
-  const auto is_normal = simd::both(squares > V(Limits::min() / Limits::epsilon()), squares <= V(Limits::max()));
-  const auto is_served = simd::either(is_normal, (x | y) == V(0));
+  const auto is_served = simd::either(math::is_whole_square(squares), (x | y) == V(0));
   return math::or_else<math::hypot<Element<V>>>(is_served, fast::sqrt(squares), x, y);
 }
 

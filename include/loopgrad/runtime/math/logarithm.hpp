@@ -34,19 +34,39 @@ LOOPGRAD_MATH_INLINE inline Binary<V> split_log(V x, Element<V> prescaled = 0) {
   return {significand, doublings};
 }
 
+/// log(x) + correction, for x in [sqrt(1/2), sqrt(2)), less the leading term x - 1.
+template <Value V>
+LOOPGRAD_MATH_INLINE inline V log_rest(V x, V correction) {
+  // log(x) = 2 atanh(ratio), and 2 ratio = (x - 1) - (x - 1) ratio keeps the leading term exact.
+  const V ratio = math::divide(x - V(1), x + V(1));
+  const V square = ratio * ratio;
+  return simd::fma(ratio * square, fast::polynomial(square, coefficients::log<Element<V>>),
+                   simd::fma(ratio, V(1) - x, correction));
+}
+
 /// log(x / 2^prescaled) + correction, for a positive normal x and a correction below one ulp of 1.
 template <Value V>
 LOOPGRAD_MATH_INLINE inline V log_of_normal(V x, V correction, Element<V> prescaled = 0) {
   using T = Element<V>;
   const auto [significand, doublings] = fast::split_log(x, prescaled);
-  // log(significand) = 2 atanh(ratio), and 2 ratio = excess - excess * ratio keeps the leading term exact.
+  const V rest = fast::log_rest(significand, simd::fma(doublings, V(coefficients::ln_two<T>[1]), correction));
+  return rest + simd::fma(doublings, V(coefficients::ln_two<T>[0]), significand - V(1));
+}
+
+/// The logarithm to the base 2 or 10, for a positive normal x. It is exact at the powers of the base.
+template <int Base, Value V>
+LOOPGRAD_MATH_INLINE inline V log_in_base(V x) {
+  using T = Element<V>;
+  constexpr wide::Wide of_e = 1 / (Base == 2 ? wide::ln_two : wide::ln_ten);
+  constexpr wide::Wide of_two = Base == 2 ? 1 : wide::ln_two * of_e;
+  // Few digits, so that its product with an exponent is exact.
+  constexpr T head_of_two = static_cast<T>(wide::nearest(of_two * 1024)) / 1024;
+  const auto [significand, doublings] = fast::split_log(x);
   const V excess = significand - V(1);
-  const V ratio = math::divide(excess, significand + V(1));
-  const V square = ratio * ratio;
-  const V small_terms =
-      simd::fma(ratio, V(1) - significand, simd::fma(doublings, V(coefficients::ln_two<T>[1]), correction));
-  const V rest = simd::fma(ratio * square, fast::polynomial(square, coefficients::log<T>), small_terms);
-  return rest + simd::fma(doublings, V(coefficients::ln_two<T>[0]), excess);
+  V rest = simd::fma(fast::log_rest(significand, V(-0.0F)), V(static_cast<T>(of_e)),
+                     excess * V(static_cast<T>(of_e - static_cast<T>(of_e))));
+  if constexpr (Base != 2) rest = simd::fma(doublings, V(static_cast<T>(of_two - head_of_two)), rest);
+  return simd::fma(doublings, V(head_of_two), simd::fma(excess, V(static_cast<T>(of_e)), rest));
 }
 
 template <Value V>

@@ -82,6 +82,7 @@ LOOPGRAD_TAG(Hypot, elementwise | costly | on_demand, left, right)
 LOOPGRAD_TAG(LogAddExp, elementwise | costly | on_demand, left, right)
 LOOPGRAD_TAG(XLogY, elementwise | costly | on_demand, x, y)
 LOOPGRAD_TAG(Atan2, elementwise | costly | on_demand, y, x)
+LOOPGRAD_TAG(Atan2Slope, elementwise | costly | on_demand, y, x)
 LOOPGRAD_TAG(Polygamma, elementwise | costly | lane_wise | on_demand, order, x)
 LOOPGRAD_TAG(Random, elementwise | costly | typed | lane_wise, seed, counter, position)
 LOOPGRAD_TAG(Apply, elementwise | costly | lane_wise | pinned, x, y, z)  // attribute: its index in `Graph::functions`
