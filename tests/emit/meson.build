@@ -1,4 +1,5 @@
 tests = [
+  'copies',
   'elements',
   'long_code',
 ]

@@ -5,6 +5,7 @@
 #include <loopgrad/emit/spills.hpp>
 #include <loopgrad/emit/stacks.hpp>
 #include <loopgrad/emit/threads.hpp>
+#include <loopgrad/emit/walks.hpp>
 
 namespace loopgrad::detail::writer {
 
@@ -31,7 +32,9 @@ constexpr void start_state(Writer& w, NodeId state) {
   }
   const bool is_update =
       v.overwriter != no_node && w.region_at(w.state.step) != root_region && !w.use(owner_of(w.g, initial)).is_lazy;
-  const SlotId slot = hold(w, take(w, initial, state, is_update), w.links(w.g.parent_of(state)).close);
+  const NodeId loop = w.g.parent_of(state);
+  const SlotId start = ShortWalk(w, loop).gathers() ? fresh(w, state, v.shape) : take(w, initial, state, is_update);
+  const SlotId slot = hold(w, start, w.links(loop).close);
   w.state.homes[state] = slot;
 }
 
@@ -141,9 +144,12 @@ constexpr void finish_loop(Writer& w, NodeId loop) {
   } else {
     const NodeId count = g[loop].in[op::While::count];
     const NodeId test = g[loop].in[op::While::test];
-    append(w, code<op::While>,
-           {state.names[g.counter_of(loop)], scalar(w, count != no_node ? count : g.integer(INT64_MAX)),
-            scalar(w, test != no_node ? test : g.boolean(true)), body});
+    if (const PieceId walk = ShortWalk(w, loop).statement())
+      append(w, walk);
+    else
+      append(w, code<op::While>,
+             {state.names[g.counter_of(loop)], scalar(w, count != no_node ? count : g.integer(INT64_MAX)),
+              scalar(w, test != no_node ? test : g.boolean(true)), body});
     if (w.pieces[epilogue].count > 0) state.statements.push(epilogue);
   }
   place_results(w, loop);

@@ -4,6 +4,7 @@
 #include <loopgrad/emit/lanes.hpp>
 #include <loopgrad/emit/products.hpp>
 #include <loopgrad/ir/callee.hpp>
+#include <loopgrad/passes/stencils.hpp>
 
 namespace loopgrad::detail::writer {
 
@@ -23,12 +24,52 @@ constexpr void store(Writer& w, NodeId node) {
   add_sweep(w, line);
 }
 
+/// Whether an update adds one block to a large tensor of zeros, of which only the border then needs clearing.
+constexpr bool fills_a_block(Writer& w, NodeId node) {
+  constexpr Int shortest_line = 32;
+  Builder& g = w.g;
+  if (!g.is<op::AddInto>(node) || !outgrows_cache(g, node) || w.use(node).is_by_rows || w.use(node).is_tile)
+    return false;
+  const NodeId base = g.resolved(g[node].in[op::AddInto::base]);
+  const Shape block = g.shape_of(g[node].in[op::AddInto::value]);
+  if (!w.use(base).is_lazy || !(g.is<op::Zeros>(base) || g.is_number(without_broadcast(g, base), 0))) return false;
+  if (block.rank == 0 || !map_of(g, node).keeps_axes(block.rank)) return false;
+  const NodeId line = block[block.rank - 1];
+  return block.rank == 1 || line == g.extent(node, block.rank - 1) || !g.is<op::Constant>(line) ||
+         g[line].attribute >= shortest_line;
+}
+
+/// New memory for such an update, with zeros around its block.
+constexpr SlotId cleared_around(Writer& w, NodeId node) {
+  Builder& g = w.g;
+  const SlotId slot = fresh(w, node, g[node].shape);
+  const IndexMap map = map_of(g, node);
+  const Shape whole = g.shape_of(node);
+  const Shape block = g.shape_of(g[node].in[op::AddInto::value]);
+  int rank = whole.rank;
+  while (rank > 0 && block[rank - 1] == whole[rank - 1]) --rank;
+  if (rank == 0) return slot;
+  PieceList children;
+  children.push(w.slot(slot).ref);
+  children.push(size_of(w, node));
+  children.push(size_of(w, g[node].in[op::AddInto::value]));
+  for (int a = 0; a < rank; ++a)
+    for (const NodeId number : {element_count(g, whole, a + 1), map.start[a], block[a]})
+      children.push(extent(w, number));
+  w.state.statements.push(w.pieces.node(code<op::ClearAround>, children));
+  return slot;
+}
+
 constexpr void write_update(Writer& w, NodeId node) {
   Builder& g = w.g;
   const Vertex v = g[node];
   if (v.shape == no_axes) return add_reduction(w, node, combination(v), v.in[AnyUpdate::base], v.in[AnyUpdate::value]);
   const Use& use = w.use(node);
-  settle(w, node, use.starts_blank ? fresh(w, node, v.shape) : take(w, v.in[AnyUpdate::base], node, true));
+  const bool is_block = fills_a_block(w, node);
+  settle(w, node,
+         use.starts_blank ? fresh(w, node, v.shape)
+         : is_block       ? cleared_around(w, node)
+                          : take(w, v.in[AnyUpdate::base], node, true));
   const IndexMap map = map_of(g, node);
   const Place target = row_major(g, v.shape, map, use.is_by_rows ? 1 : 0);
   PieceId base = ref_of(w, node);
@@ -38,8 +79,8 @@ constexpr void write_update(Writer& w, NodeId node) {
     // A new row may move the others.
     flush(w);
   }
-  add_sweep(w, {v.in[AnyUpdate::value], node, use.is_tile ? code<op::Write> : combination(v), w.home(node), base,
-                target, false, use.is_tile});
+  add_sweep(w, {v.in[AnyUpdate::value], node, use.is_tile || is_block ? code<op::Write> : combination(v), w.home(node),
+                base, target, false, use.is_tile});
   if (use.is_by_rows) flush(w);
 }
 

@@ -179,6 +179,34 @@ struct Kernel<op::Sweep> {
   }
 };
 
+/// Writes zeros around a block. Each axis has three numbers: its stride, and the block's start and length along it.
+template <>
+struct Kernel<op::ClearAround> {
+  template <class Place, class... Axes>
+  [[gnu::noinline]] static constexpr void value(Place&& place, detail::Int size, detail::Int block_size, Axes... axes) {
+    // An empty block may start outside the tensor.
+    if (block_size == 0)
+      clear(detail::elements(place), 0, size);
+    else
+      around(detail::elements(place), size, axes...);
+  }
+
+ private:
+  template <class T>
+  LOOPGRAD_INLINE static constexpr void clear(T* elements, detail::Int begin, detail::Int end) {
+    for (detail::Int i = begin; i < end; ++i) elements[i] = T{};
+  }
+
+  template <class T, class... Inner>
+  LOOPGRAD_INLINE static constexpr void around(T* elements, detail::Int size, detail::Int stride, detail::Int start,
+                                               detail::Int length, Inner... inner) {
+    clear(elements, 0, start * stride);
+    if constexpr (sizeof...(Inner) > 0)
+      for (detail::Int i = start; i < start + length; ++i) around(elements + (i * stride), stride, inner...);
+    clear(elements, (start + length) * stride, size);
+  }
+};
+
 template <>
 struct Kernel<op::Iota> {
   template <class Place>

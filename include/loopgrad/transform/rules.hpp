@@ -16,6 +16,7 @@
 #include <loopgrad/exec/row_kernels.hpp>
 #include <loopgrad/exec/split_product.hpp>
 #include <loopgrad/exec/tensor_kernels.hpp>
+#include <loopgrad/exec/walk_kernels.hpp>
 #include <loopgrad/ops/apply.hpp>
 #include <loopgrad/ops/checks.hpp>
 #include <loopgrad/ops/elementwise.hpp>

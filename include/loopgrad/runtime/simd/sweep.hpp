@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <loopgrad/runtime/simd/batch.hpp>
 #include <loopgrad/runtime/simd/formula.hpp>
+#include <loopgrad/runtime/simd/stream.hpp>
 #include <loopgrad/runtime/simd/totals.hpp>
 #include <loopgrad/runtime/simd/transpose.hpp>
 #include <loopgrad/runtime/simd/walk.hpp>
@@ -56,8 +57,8 @@ inline constexpr bool may_fill_a_batch = simd::width<T> > 2 &&
 /// Does a plain copy that transposes a matrix, and returns true; or returns false.
 template <class Rows, class Columns, simd::Real T, class ToStride, class From, class FromStride>
   requires(may_fill_a_batch<Rows, T> && may_fill_a_batch<Columns, T> && std::is_pointer_v<From>)
-LOOPGRAD_INLINE constexpr bool try_transposing(Axes<Rows, Columns> extents, Walk<T*, Axes<ToStride, Fixed<1>>> to,
-                                               Walk<From, Axes<Fixed<1>, FromStride>> from) {
+LOOPGRAD_INLINE constexpr bool try_special_copy(Axes<Rows, Columns> extents, Walk<T*, Axes<ToStride, Fixed<1>>> to,
+                                                Walk<From, Axes<Fixed<1>, FromStride>> from) {
   if (__builtin_is_constant_evaluated() || extents.first < simd::width<T> || extents.rest.first < simd::width<T>)
     return false;
   simd::transpose<T>(extents.first, extents.rest.first, from.base + from.offset, from.strides.rest.first,
@@ -76,9 +77,9 @@ struct Sweep {
 
   template <class Extents, class Target, class... Sources>
   LOOPGRAD_INLINE static constexpr void run(Extents extents, Target target, Sources... sources) {
-    if constexpr (Extents::rank == 2 && stores && std::same_as<Tree, Operand<0>>) {
-      if constexpr (requires { detail::try_transposing(extents, target, sources...); })
-        if (detail::try_transposing(extents, target, sources...)) return;
+    if constexpr (Extents::rank <= 2 && stores && std::same_as<Tree, Operand<0>>) {
+      if constexpr (requires { detail::try_special_copy(extents, target, sources...); })
+        if (detail::try_special_copy(extents, target, sources...)) return;
     }
     if constexpr (Extents::rank > 1 && spills_rows<Target>)
       detail::sweep_spilling_rows<Sweep>(extents, target, sources...);

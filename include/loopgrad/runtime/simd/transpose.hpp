@@ -6,7 +6,7 @@
 namespace loopgrad::detail::simd {
 
 /// Exchanges the blocks of `Span` lanes that lie off the diagonal. Only the widest cross a register's halves.
-template <int Span, AnyLanes X, int... Numbers>
+template <int Span, class X, int... Numbers>
 LOOPGRAD_INLINE inline void exchange_blocks(X& upper, X& lower, std::integer_sequence<int, Numbers...> /*lanes*/) {
   constexpr int side = sizeof...(Numbers);
   const X first = __builtin_shufflevector(upper, lower, ((Numbers & Span) == 0 ? Numbers : side + Numbers - Span)...);
@@ -14,7 +14,7 @@ LOOPGRAD_INLINE inline void exchange_blocks(X& upper, X& lower, std::integer_seq
   upper = first;
 }
 
-template <int Side, int Span = 1, AnyLanes X>
+template <int Side, int Span = 1, class X>
 LOOPGRAD_INLINE inline void transpose_registers(X* rows) {
   if constexpr (Span < Side) {
 #pragma GCC unroll 16
@@ -22,6 +22,24 @@ LOOPGRAD_INLINE inline void transpose_registers(X* rows) {
       if ((k & Span) == 0)
         simd::exchange_blocks<Span>(rows[k], rows[k + Span], std::make_integer_sequence<int, Side>{});
     simd::transpose_registers<Side, 2 * Span>(rows);
+  }
+}
+
+/// Four rows of four numbers. Each step is one instruction, which for floats an exchange of blocks is not.
+template <class Four>
+LOOPGRAD_INLINE inline void transpose_fours(Four* rows) {
+  if constexpr (sizeof(Four) > 4 * sizeof(float)) {
+    simd::transpose_registers<4>(rows);
+  } else {
+#pragma GCC unroll 2
+    for (int step = 0; step < 2; ++step) {
+      const Four last_odd = __builtin_shufflevector(rows[2], rows[3], 1, 3, 5, 7);
+      const Four first_odd = __builtin_shufflevector(rows[0], rows[1], 1, 3, 5, 7);
+      rows[0] = __builtin_shufflevector(rows[0], rows[1], 0, 2, 4, 6);
+      rows[1] = __builtin_shufflevector(rows[2], rows[3], 0, 2, 4, 6);
+      rows[2] = first_odd;
+      rows[3] = last_odd;
+    }
   }
 }
 

@@ -31,13 +31,20 @@ class SparseTotals {
       start(parts);
     }
     if (logged_ < log_room_) log_.data()[logged_++] = part;
-    Count& counted = counts_.data()[part];
-    const Int now = static_cast<Int>(counted) + additions;
-    counted = static_cast<Count>(static_cast<std::uint8_t>(now));
-    if (now + additions > most_additions) [[unlikely]] {
-      counted = {};
-      detail::for_each_line(extents, sums,
-                            [&](Int offset, Int stride, Int length) { spill(sums.base, offset, stride, length); });
+    advance(counts_.data()[part], additions, extents, sums);
+  }
+
+  /// The same after each `add(k)` for k below `count`, which adds to a row of `table` and returns its number.
+  template <std::invocable<Int> Add, class Extents, class Table>
+  LOOPGRAD_INLINE constexpr void count_rows(Int count, Add add, Int additions, Int rows, Extents extents, Table table) {
+    Int k = 0;
+    for (; k < count && (parts_ < rows || logged_ < log_room_); ++k) {
+      const Int row = add(k);
+      this->count(additions, row, rows, extents, table.row(row));
+    }
+    for (Count* const counts = counts_.data(); k < count; ++k) {
+      const Int row = add(k);
+      advance(counts[row], additions, extents, table.row(row));
     }
   }
 
@@ -55,6 +62,17 @@ class SparseTotals {
 
   /// A byte keeps the counts in the cache. Unlike a `std::uint8_t`, it can alias nothing else.
   enum class Count : std::uint8_t {};
+
+  template <class Extents, class Strides>
+  LOOPGRAD_INLINE constexpr void advance(Count& counted, Int additions, Extents extents, Walk<T*, Strides> sums) {
+    const Int now = static_cast<Int>(counted) + additions;
+    counted = static_cast<Count>(static_cast<std::uint8_t>(now));
+    if (now + additions > most_additions) [[unlikely]] {
+      counted = {};
+      detail::for_each_line(extents, sums,
+                            [&](Int offset, Int stride, Int length) { spill(sums.base, offset, stride, length); });
+    }
+  }
 
   [[gnu::noinline]] constexpr void start(Int parts) {
     constexpr Int parts_an_entry = 64;
