@@ -12,6 +12,13 @@
 #include <type_traits>
 #include <utility>
 
+// A tiny matrix gets a flattened copy of these routines, but clang's `flatten` inlines only one level.
+#if defined(__clang__) && defined(__OPTIMIZE__)
+#define LOOPGRAD_UNROLLABLE [[gnu::always_inline]]
+#else
+#define LOOPGRAD_UNROLLABLE
+#endif
+
 namespace loopgrad::detail {
 namespace matrix {
 
@@ -43,8 +50,8 @@ struct Triangle {
 
 /// Replaces b (n × columns, its rows `stride` apart) with a⁻¹ · b.
 template <simd::Real T>
-constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Triangle triangle, T* b,
-                          std::int64_t stride) {
+LOOPGRAD_UNROLLABLE constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Triangle triangle,
+                                              T* b, std::int64_t stride) {
 #ifdef LOOPGRAD_USE_CBLAS
   if (lapack::takes(lapack::least_for_elimination, n, columns) &&
       substitute_with_cblas(n, columns, a, triangle.lower, triangle.unit_diagonal, b, stride))
@@ -75,7 +82,7 @@ constexpr void substitute(std::int64_t n, std::int64_t columns, Strided<T> a, Tr
 
 /// The row, from `column` down, of the largest magnitude in that column. A NaN counts as largest.
 template <simd::Real T>
-constexpr std::int64_t pivot_row(std::int64_t n, const T* a, std::int64_t column) {
+LOOPGRAD_UNROLLABLE constexpr std::int64_t pivot_row(std::int64_t n, const T* a, std::int64_t column) {
   std::int64_t best = column;
   T largest = 0;
   for (std::int64_t i = column; i < n; ++i) {
@@ -102,7 +109,8 @@ template <simd::Real T>
 
 /// Exchanges row i of b (n × columns) with row pivots[i], for each i in turn, or undoes that.
 template <simd::Real T>
-constexpr void exchange_rows(std::int64_t n, std::int64_t columns, const std::int64_t* pivots, T* b, bool undoes) {
+LOOPGRAD_UNROLLABLE constexpr void exchange_rows(std::int64_t n, std::int64_t columns, const std::int64_t* pivots, T* b,
+                                                 bool undoes) {
   for (std::int64_t step = 0; step < n; ++step)
     if (const std::int64_t i = undoes ? n - 1 - step : step; pivots[i] != i)
       swap_rows(columns, b + i * columns, b + pivots[i] * columns);
@@ -116,7 +124,7 @@ constexpr bool is_for_lapack(std::int64_t n, const T* a) {
 
 /// Factors the upper triangle, where every update runs along rows. Returns the first pivot that is not above 0, or n.
 template <simd::Real T>
-constexpr std::int64_t cholesky_of_upper(std::int64_t n, T* a) {
+LOOPGRAD_UNROLLABLE constexpr std::int64_t cholesky_of_upper(std::int64_t n, T* a) {
   for (std::int64_t top = 0; top < n; top += factor_band) {
     const std::int64_t bottom = smaller(top + factor_band, n);
     if (top > 0) subtract_product<T>(bottom - top, n - top, top, {a + top, 1, n}, a + top, a + (top * n + top), n);
@@ -137,7 +145,7 @@ constexpr std::int64_t cholesky_of_upper(std::int64_t n, T* a) {
 /// The matrix `lu` becomes L (unit diagonal) and U. Step i exchanged row i with row pivots[i]. Returns the first column
 /// with no pivot, or n.
 template <simd::Real T>
-constexpr std::int64_t try_lu_factor(std::int64_t n, T* lu, std::int64_t* pivots) {
+LOOPGRAD_UNROLLABLE constexpr std::int64_t try_lu_factor(std::int64_t n, T* lu, std::int64_t* pivots) {
   if (matrix::is_for_lapack(n, lu)) {
     matrix::transpose_square(n, lu);
     const std::int64_t reached = lapack::factor_lu(n, lu, pivots);
@@ -175,15 +183,15 @@ constexpr std::int64_t try_lu_factor(std::int64_t n, T* lu, std::int64_t* pivots
 }
 
 template <simd::Real T>
-constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site) {
+LOOPGRAD_UNROLLABLE constexpr void lu_factor(std::int64_t n, T* lu, std::int64_t* pivots, Site site) {
   if (const std::int64_t column = try_lu_factor(n, lu, pivots); column < n) [[unlikely]]
     raise<DomainError>(site, "the {} x {} matrix is singular: column {} has no pivot", n, n, column);
 }
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, for the A that `lu_factor` was given.
 template <simd::Real T>
-constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, const std::int64_t* pivots, T* b,
-                        bool transposed) {
+LOOPGRAD_UNROLLABLE constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu,
+                                            const std::int64_t* pivots, T* b, bool transposed) {
   if (!transposed) matrix::exchange_rows(n, columns, pivots, b, false);
   const Strided<T> factors = transposed ? Strided<T>{lu, 1, n} : Strided<T>{lu, n, 1};
   matrix::substitute(n, columns, factors, {.lower = true, .unit_diagonal = !transposed}, b, columns);
@@ -193,8 +201,8 @@ constexpr void lu_solve(std::int64_t n, std::int64_t columns, const T* lu, const
 
 /// Replaces b (n × columns) with A⁻¹ · b, or A⁻ᵀ · b, where A is the lower or the upper triangle of a.
 template <simd::Real T>
-constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a, T* b, bool lower, bool transposed,
-                                Site site) {
+LOOPGRAD_UNROLLABLE constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a, T* b, bool lower,
+                                                    bool transposed, Site site) {
   for (std::int64_t i = 0; i < n; ++i)
     if (a[i * n + i] == 0) [[unlikely]]
       raise<DomainError>(site, "the {} x {} triangular matrix is singular: element {} of its diagonal is 0", n, n, i);
@@ -205,7 +213,7 @@ constexpr void triangular_solve(std::int64_t n, std::int64_t columns, const T* a
 /// Replaces a with the lower triangular L for which L · Lᵀ = (a + aᵀ) / 2. Returns the first pivot that is not above 0,
 /// or n.
 template <simd::Real T>
-constexpr std::int64_t try_cholesky_factor(std::int64_t n, T* a) {
+LOOPGRAD_UNROLLABLE constexpr std::int64_t try_cholesky_factor(std::int64_t n, T* a) {
   matrix::symmetrise(n, a);
   const std::int64_t reached =
       matrix::is_for_lapack(n, a) ? lapack::factor_cholesky(n, a) : matrix::cholesky_of_upper(n, a);
@@ -214,9 +222,11 @@ constexpr std::int64_t try_cholesky_factor(std::int64_t n, T* a) {
 }
 
 template <simd::Real T>
-constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
+LOOPGRAD_UNROLLABLE constexpr void cholesky_factor(std::int64_t n, T* a, Site site) {
   if (const std::int64_t pivot = try_cholesky_factor(n, a); pivot < n) [[unlikely]]
     raise<DomainError>(site, "the {} x {} matrix is not positive definite: pivot {} is not above 0", n, n, pivot);
 }
 
 }  // namespace loopgrad::detail
+
+#undef LOOPGRAD_UNROLLABLE
