@@ -1,5 +1,6 @@
 // A derivative throws for bad extents and indices whenever the value would.
 #include "expect.hpp"
+#include "passes/graphs.hpp"
 
 namespace {
 
@@ -23,6 +24,20 @@ TEST_CASE("an index in a term that is constant, in the branch that is taken") {
   auto slope = lg::prepare(lg::grad(f), 1.0, Vector{}, 0, 0);
   CHECK(slope(1.0, Vector(20), 30, 20) == 30);
   CHECK_THROWS_AS(slope(1.0, Vector(20), 30, 21), lg::IndexError);
+}
+
+TEST_CASE("an inner loop that the gradient runs again makes its checks only there") {
+  constexpr auto slopes = lg::grad([](auto x, auto ids) {
+    auto add_product = [&](auto i, auto total) {
+      return total + lg::for_loop(0, 2, [&](auto j, auto p) { return p * x[ids[ids[i + j]]]; }, 1.0);
+    };
+    return lg::for_loop(0, 2, add_product, 0.0);
+  });
+  static_assert(
+      graphs::ask<lg::detail::pass::Simplify, decltype(slopes), Vector, Ids>(graphs::count_of<lg::op::While>) == 3);
+  CHECK(lg::to_dense(slopes(Vector{2, 3, 5}, Ids{0, 1, 2})) == Vector{3, 7, 3});
+  CHECK_THROWS_AS(slopes(Vector{2, 3, 5}, Ids{0, 1}), lg::IndexError);
+  CHECK_THROWS_AS(slopes(Vector{2, 3, 5}, Ids{0, 1, 3}), lg::IndexError);
 }
 
 TEST_CASE("a sparse gradient stays sparse") {

@@ -29,7 +29,7 @@ constexpr NodeId expand_gradients(Replay& replay, const Entry& entry) {
   const Nodes outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
   Nodes seeds = replay.operands(entry, inputs.size + outputs.size);
   conform_seeds(replay.g, seeds, outputs);
-  ByNode<NodeId> repeats;
+  Vector<RepeatedCheck> repeats;
   --replay.g.derivation.pending;
   const Nodes gradients = pull_back(replay.g, outputs, seeds, inputs, SeedZeros::numbers, &repeats);
   ++replay.g.derivation.pending;

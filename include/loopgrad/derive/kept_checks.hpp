@@ -14,11 +14,19 @@ constexpr bool is_check_of_input(const Vertex& v) {
          v.op != code<op::CheckCheckpoints>;
 }
 
+/// A check, and a node of the derivative that does its work again, or none.
+struct RepeatedCheck {
+  NodeId check;
+  NodeId copy;
+};
+
 class LostChecks {
  public:
-  /// `repeats` gives the node that does the work of an older one again in the derivative, or none.
-  constexpr LostChecks(Builder& graph, const Nodes& values, const Nodes& kept, const ByNode<NodeId>& repeats)
-      : g_(graph), is_needed_(live_nodes(graph, values)), is_kept_(live_nodes(graph, kept)), repeats_(repeats) {}
+  constexpr LostChecks(Builder& graph, const Nodes& values, const Nodes& kept, const Vector<RepeatedCheck>& repeats)
+      : g_(graph), is_needed_(live_nodes(graph, values)), is_kept_(live_nodes(graph, kept)) {
+    for (const RepeatedCheck& repeat : repeats)
+      if (repeat.copy != no_node && is_kept_[repeat.copy]) is_kept_[repeat.check] = true;
+  }
 
   /// An integer that runs them all, or the constant 0.
   constexpr NodeId guard() {
@@ -33,8 +41,7 @@ class LostChecks {
 
  private:
   [[nodiscard]] constexpr bool is_lost(NodeId node) const {
-    if (node >= is_needed_.size || !is_needed_[node] || is_kept_[node] || !is_check_of_input(g_[node])) return false;
-    return node >= repeats_.size || repeats_[node] == no_node || !is_kept_[repeats_[node]];
+    return node < is_needed_.size && is_needed_[node] && !is_kept_[node] && is_check_of_input(g_[node]);
   }
 
   /// The checks are summed, so that a loop which carries them stays independent.
@@ -67,7 +74,6 @@ class LostChecks {
   Builder& g_;
   ByNode<bool> is_needed_;
   ByNode<bool> is_kept_;
-  const ByNode<NodeId>& repeats_;
 };
 
 constexpr NodeId with_guard(Builder& g, NodeId value, NodeId guard) {
@@ -77,7 +83,7 @@ constexpr NodeId with_guard(Builder& g, NodeId value, NodeId guard) {
 
 /// Hands a transformation its results, so that those which are used throw whenever `values` would.
 constexpr NodeId give_checked(Replay& replay, const Entry& entry, const Nodes& values, const Nodes& results,
-                              const ByNode<NodeId>& repeats = {}) {
+                              const Vector<RepeatedCheck>& repeats = {}) {
   Builder& g = replay.g;
   if (first_with(g, trait::throws) == no_node) return replay.give(entry, results);
   Nodes used;

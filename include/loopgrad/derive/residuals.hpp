@@ -3,6 +3,7 @@
 #pragma once
 
 #include <loopgrad/derive/buffers.hpp>
+#include <loopgrad/derive/kept_checks.hpp>
 #include <loopgrad/ir/cloner.hpp>
 #include <loopgrad/ir/sparse_values.hpp>
 
@@ -25,6 +26,7 @@ class Residuals {
  public:
   Vector<Scope, ScopeId> scopes;
   ScopeId scope = no_scope;
+  Vector<RepeatedCheck> repeats;
 
   constexpr explicit Residuals(Cloner& cloner)
       : cloner_(cloner), g_(cloner.g), home_(g_.current), notes_(g_.regions.size == 1 ? 0 : cloner.live.size) {
@@ -77,6 +79,8 @@ class Residuals {
     for (int k = 0; k < nodes.size; ++k) {
       const NodeId node = nodes.items[k];
       if (!notes_.items[node].is_kept) {
+        // A loop that ran again inside another's backward loop has made its checks there.
+        if (sources.items[k] != node && g_.has(node, trait::throws)) repeats.push({node, sources[k]});
         cloner_.copy(node);
       } else if (g_[node].type != Type::none) {
         g_.site = g_[node].site;

@@ -288,10 +288,10 @@ class Reverse {
 };
 
 /// The gradients by `inputs` of the sum of `outputs` times `seeds`. Those that only gathers reach are marked sparse.
-/// Outputs beyond the seeds are computed in any case, and are not differentiated. `repeats` receives, for each node in
-/// a loop or branch, the one that stands for it in the backward code.
+/// Outputs beyond the seeds are computed in any case, and are not differentiated. `repeats` receives the checks of
+/// loops and branches that the backward code makes again.
 constexpr Nodes pull_back(Builder& g, const Nodes& outputs, const Nodes& seeds, const Nodes& inputs,
-                          SeedZeros zeros = SeedZeros::numbers, ByNode<NodeId>* repeats = nullptr) {
+                          SeedZeros zeros = SeedZeros::numbers, Vector<RepeatedCheck>* repeats = nullptr) {
   const int site = g.site;
   Nodes seeded;
   seeded.append(outputs.items, seeds.size);
@@ -310,8 +310,11 @@ constexpr Nodes pull_back(Builder& g, const Nodes& outputs, const Nodes& seeds, 
     const NodeId gradient = reverse.cotangent(input);
     gradients.push(reverse.adjoint(input).kind == GradientKind::slices ? marked_sparse(g, gradient) : gradient);
   }
-  if (repeats != nullptr && g.regions.size > 1)
-    repeats->append(reverse.cloner().copies.items, reverse.cloner().copies.size);
+  if (repeats == nullptr || g.regions.size == 1) return gradients;
+  repeats->append(reverse.residuals().repeats.items, reverse.residuals().repeats.size);
+  const ByNode<NodeId>& copies = reverse.cloner().copies;
+  for (int k = 1; k < copies.size; ++k)
+    if ((g.nodes.items[k].traits & trait::throws) != 0U) repeats->push({NodeId{k}, copies.items[k]});
   return gradients;
 }
 

@@ -55,7 +55,7 @@ class InnerLoopCost {
   static constexpr double line_start = 2;
   static constexpr double lane_sum = 8;
 
-  /// As `Sweep` decides it.
+  /// As `Sweep` decides it, though that also takes a few strided operands among many others.
   [[nodiscard]] constexpr bool runs_on_batches() const {
     if (scatters_) return false;
     if (arithmetic_.has_costly_function) return length_ > 2;

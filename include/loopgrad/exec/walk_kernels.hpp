@@ -13,9 +13,9 @@ namespace loopgrad {
 template <>
 struct Kernel<op::GatherRows> {
   template <detail::Int Length, class Ids, class Table, class Target>
-  [[gnu::noinline]] static constexpr void value(const detail::Site* site, detail::Int count,
-                                                detail::Fixed<Length> /*length*/, Ids ids, detail::Int rows,
-                                                Table table, Target target) {
+  LOOPGRAD_INLINE static constexpr void value(const detail::Site* site, detail::Int count,
+                                              detail::Fixed<Length> /*length*/, Ids ids, detail::Int rows, Table table,
+                                              Target target) {
     using namespace detail;
     using T = std::remove_pointer_t<decltype(target.base)>;
     for (Int k = 0; k < count; ++k) {
@@ -60,9 +60,9 @@ struct Kernel<op::GatherRows> {
 template <>
 struct Kernel<op::ScatterRows> {
   template <detail::Int Length, class Ids, class Terms, class Table, class... Counting>
-  [[gnu::noinline, gnu::flatten]] static constexpr void value(const detail::Site* site, detail::Int count,
-                                                              detail::Fixed<Length> length, Ids ids, detail::Int rows,
-                                                              Terms terms, Table table, Counting&&... counting) {
+  LOOPGRAD_INLINE static constexpr void value(const detail::Site* site, detail::Int count, detail::Fixed<Length> length,
+                                              Ids ids, detail::Int rows, Terms terms, Table table,
+                                              Counting&&... counting) {
     const auto add = [=](detail::Int k) {
       const detail::Int id = Kernel<op::CheckIndex>::value(site, ids.at(k), rows);
       std::remove_pointer_t<decltype(table.base)> sums[Length];

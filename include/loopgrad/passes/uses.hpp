@@ -141,6 +141,16 @@ class UseFinder {
     for (const NodeId operand : v.in) pass_on(node, operand, Demand::any, use.depth + 1);
   }
 
+  /// Whether a view turns long lines of some arithmetic into columns, where that could not use SIMD.
+  [[nodiscard]] constexpr bool makes_short_rows(NodeId view) const {
+    constexpr Int longest = 4;
+    const NodeId base = g_[view].in[op::View::base];
+    if (!g_.has(base, trait::elementwise) || g_.rank_of(view) != 2 || g_.rank_of(base) != 2) return false;
+    const Int length = g_.static_size(g_.tail(g_[view].shape));
+    return length > 1 && length <= longest && !g_.is_static(g_[view].shape) && map_of(g_, view).driver[1] == 0 &&
+           (g_.has(g_[base].in[0], trait::elementwise) || g_[g_[base].in[1]].shape != no_axes);
+  }
+
   constexpr void visit_view(NodeId node) {
     const NodeId base = g_[node].in[op::View::base];
     Use& use = uses_[node];
@@ -149,7 +159,8 @@ class UseFinder {
                   (!is_overwritten_first(node, base) && (use.demand < Demand::strided || g_[base].shape != no_axes) &&
                    (use.demand < Demand::consecutive || is_consecutive_view(g_, node)));
     Demand demand = use.is_lazy ? use.demand : Demand::any;
-    if (demand == Demand::any && map_of(g_, node).stretches(g_.rank_of(node))) demand = Demand::computed;
+    if (demand == Demand::any && (map_of(g_, node).stretches(g_.rank_of(node)) || makes_short_rows(node)))
+      demand = Demand::computed;
     pass_on(node, base, demand, use.depth);
   }
 

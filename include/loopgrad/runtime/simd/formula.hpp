@@ -26,8 +26,12 @@ struct Held {
   T at(Int i) const;
 };
 
+/// A formula's `batch_gain` is about the instructions that batches save, given the gain of an operand with a stride. It
+/// is below 0 if a part has no form for batches.
 template <class Tree>
 struct Formula;
+
+inline constexpr int prohibitive_gain = -10'000;
 
 template <class Tree, class In>
 using FormulaType = decltype(Formula<Tree>::at(std::declval<const In&>(), 0));
@@ -47,6 +51,7 @@ LOOPGRAD_INLINE inline auto batch_at(const In& in, Int i, int count) {
     return Formula<Tree>::template batch<Lane, Tail>(in, i, count);
   } else {
     Lane lanes[simd::width<Lane>];
+#pragma GCC unroll 16
     for (int lane = 0; lane < simd::width<Lane>; ++lane)
       lanes[lane] = Tail && lane >= count ? Lane{1} : static_cast<Lane>(Formula<Tree>::at(in, i + lane));
     if constexpr (std::same_as<FormulaType<Tree, In>, bool>)
@@ -73,8 +78,9 @@ struct Formula<Operand<Position>> {
   }
 
   template <class Lane, class In>
-  static constexpr bool is_all_batches() {
-    return takes_batches<Lane, In>();
+  static constexpr int batch_gain(int of_strided) {
+    if (takes_batches<Lane, In>()) return 1;
+    return std::same_as<FormulaType<Operand<Position>, In>, Lane> ? of_strided : prohibitive_gain;
   }
 
   template <class Lane, bool Tail, class In>
@@ -102,8 +108,8 @@ struct LiteralFormula {
     return true;
   }
   template <class Lane, class In>
-  static constexpr bool is_all_batches() {
-    return true;
+  static constexpr int batch_gain(int /*of_strided*/) {
+    return 0;
   }
 };
 
@@ -155,8 +161,8 @@ struct Formula<Node<op::Cast, Constant<T, 0>, Operand<Position>>> {
   }
 
   template <class Lane, class In>
-  static constexpr bool is_all_batches() {
-    return takes_batches<Lane, In>();
+  static constexpr int batch_gain(int /*of_strided*/) {
+    return takes_batches<Lane, In>() ? 1 : prohibitive_gain;
   }
 
   template <class Lane, bool Tail, class In>
@@ -196,10 +202,10 @@ struct Formula<Node<Op, Children...>> {
              ((Op::traits & trait::lane_wise) == 0U && lanes == sizeof...(Children));
   }
 
-  /// Whether nothing in the tree goes lane by lane.
   template <class Lane, class In>
-  static constexpr bool is_all_batches() {
-    return takes_batches<Lane, In>() && (Formula<Children>::template is_all_batches<Lane, In>() && ...);
+  static constexpr int batch_gain(int of_strided) {
+    return takes_batches<Lane, In>() ? (1 + ... + Formula<Children>::template batch_gain<Lane, In>(of_strided))
+                                     : prohibitive_gain;
   }
 
   template <class Lane, bool Tail, class In>

@@ -103,9 +103,12 @@ struct Sweep {
       constexpr Int length = fixed_value<Length>;
       // Shorter lines are often written one element at a time, after which a batch is slow to load.
       constexpr Int shortest = (simd::width<T> < unrolled_length ? 2 : 1) * simd::width<T>;
+      constexpr int of_strided =
+          Target::is_consecutive && (length < 0 || length >= 4 * shortest) ? -3 : prohibitive_gain;
       return (Target::is_consecutive || Target::is_uniform) &&
-             (is_costly ? length < 0 || length > 2
-                        : (length < 0 || length >= shortest) && Formula<Tree>::template is_all_batches<T, In>());
+             (is_costly
+                  ? length < 0 || length > 2
+                  : (length < 0 || length >= shortest) && Formula<Tree>::template batch_gain<T, In>(of_strided) >= 0);
     } else {
       return false;
     }
