@@ -71,7 +71,8 @@ class PatternFinder {
   constexpr void spell(PieceId tree) {
     const Piece& piece = pieces_[tree];
     const bool is_listed =
-        piece.kind == PieceKind::constant || (piece.kind == PieceKind::ref && piece.storage == Storage::scalar);
+        piece.kind == PieceKind::constant ||
+        (piece.kind == PieceKind::ref && (piece.storage == Storage::scalar || piece.storage == Storage::input_scalar));
     if (is_listed) plan_.words.push(piece.value);
     const auto token = static_cast<std::uint64_t>(
         ((is_listed ? 0 : piece.value) << 24) + (piece.count << 16) + (static_cast<int>(piece.kind) << 8) +
@@ -88,6 +89,8 @@ class PatternFinder {
       return plan_.pieces.leaf(PieceKind::ref, position++, piece.type, Storage::listed_number);
     if (piece.kind == PieceKind::ref && piece.storage == Storage::scalar)
       return plan_.pieces.leaf(PieceKind::ref, position++, piece.type, Storage::listed_scalar);
+    if (piece.kind == PieceKind::ref && piece.storage == Storage::input_scalar)
+      return plan_.pieces.leaf(PieceKind::ref, position++, piece.type, Storage::listed_input);
     if (piece.kind != PieceKind::node) return tree;
     PieceList parts;
     for (int k = 0; k < piece.count; ++k) parts.push(numbered(children_[piece.children + k], position));

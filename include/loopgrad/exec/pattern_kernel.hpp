@@ -38,6 +38,16 @@ struct Pattern<Ref<Position, T, Storage::listed_scalar>> {
 };
 
 template <int Position, class T>
+struct Pattern<Ref<Position, T, Storage::listed_input>> {
+  static constexpr int count = 1;
+
+  template <class F>
+  LOOPGRAD_INLINE static constexpr T run(F& frame, const Int* list) {
+    return detail::slots_of<T>(frame.inputs.numbers)[list[Position]];
+  }
+};
+
+template <int Position, class T>
 struct Pattern<Ref<Position, T, Storage::listed_number>> {
   static constexpr int count = 1;
 

@@ -59,6 +59,7 @@ enum class Storage : unsigned char {
   input_tensor,   // an argument's elements
   table,          // a constant tensor
   listed_scalar,  // a scalar whose slot is in a pattern's list
+  listed_input,   // the same for an `input_scalar`
   listed_number,  // a constant in that list
 };
 
