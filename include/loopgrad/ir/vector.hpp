@@ -52,7 +52,7 @@ class Vector {
 
   /// Returns the new element's index. Terse, to save steps.
   constexpr Index push(T value) {
-    if (size == room_) reserve((2 * room_) + 8);
+    if (size == room_) reserve((4 * room_) + 8);
     return items[size] = value, static_cast<Index>(size++);
   }
 

@@ -19,16 +19,19 @@ class Independence {
   }
 
   /// Whether `loop` is independent. Until the next call, `is_sum` then tells which of its nodes are running sums.
-  constexpr bool holds(NodeId loop) {
+  constexpr bool holds(NodeId loop) { return holds(loop, contents(loop)); }
+
+  /// The same, given its contents.
+  constexpr bool holds(NodeId loop, const Nodes& all) {
     forget();
     if (!is_counted(g_, loop)) return false;
-    const Nodes all = contents(loop);
-    for (const NodeId node : all)
-      if (!mark(node, g_.region_of(loop))) return false;
+    const RegionId body = g_.region_of(loop);
+    for (int k = 0; k < all.size; ++k)
+      if (!mark(all.items[k], body)) return false;
     // A state's next value and a loop's test come after their readers, so they are looked at last.
-    for (const NodeId node : all)
-      if (const Vertex& v = g_.nodes.items[node];
-          (v.op == code<op::State> && sums_[node] != sums_[v.in[op::State::next]]) ||
+    for (int k = 0; k < all.size; ++k)
+      if (const Vertex& v = g_.nodes.items[all.items[k]];
+          (v.op == code<op::State> && sums_[all[k]] != sums_[v.in[op::State::next]]) ||
           (v.op == code<op::While> && is_sum(v.in[op::While::test])))
         return false;
     for (NodeId node = g_.regions[g_[loop].region].last; node != loop; node = g_.nodes.items[node].previous)
@@ -61,6 +64,7 @@ class Independence {
     Nodes members;
     for (NodeId node = g_.regions[region].last; node != no_node; node = g_.nodes.items[node].previous)
       if (live_[node]) members.push(node);
+    if (found.size == 0) found.reserve(members.size);
     for (int k = members.size - 1; k >= 0; --k) {
       const NodeId node = members.items[k];
       found.push(node);

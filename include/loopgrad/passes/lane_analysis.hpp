@@ -45,7 +45,8 @@ class LaneAnalysis {
     if (!is_counted(g_, loop) || (g_.is<op::Constant>(count) && g_[count].attribute < fewest)) return;
     for (const Nodes all = results(); const NodeId result : all)
       if (is_ragged_stack(g_[result])) return;
-    gains_ = independence_.holds(loop) ? gains_as_a_whole() : !is_in_registers_ && gains_ahead();
+    const Nodes body = independence_.contents(loop);
+    gains_ = independence_.holds(loop, body) ? gains_as_a_whole(body) : !is_in_registers_ && gains_ahead();
   }
 
   [[nodiscard]] constexpr NodeId loop() const { return loop_; }
@@ -120,9 +121,8 @@ class LaneAnalysis {
     return v.op == code<op::Stack> && v.attribute == ragged_stack;
   }
 
-  constexpr bool gains_as_a_whole() {
+  constexpr bool gains_as_a_whole(const Nodes& all) {
     constexpr int least_benefit = 4;
-    const Nodes all = independence_.contents(loop_);
     if (all.size > most_nodes_in_strips && !is_in_registers_) return false;
     contents_.append(all.items, all.size);
     bool has_stack = false;

@@ -205,11 +205,13 @@ class Recording {
 
   constexpr int find(EntryKind kind, Expand expand, Type type, const Int* operands, int operand_count,
                      const Int* numbers, int number_count) const {
-    for (int index = entries.size - 1; index > 0; --index) {
+    // An entry comes after its operands.
+    Int newest = 0;
+    for (int k = 0; k < operand_count; ++k) newest = operands[k] > newest ? operands[k] : newest;
+    for (int index = entries.size - 1; index > newest; --index) {
+      if (entries.items[index].operand_count != operand_count) continue;
       const Entry& entry = entries.items[index];
-      if (entry.operand_count != operand_count || entry.number_count != number_count || entry.lambda != 0 ||
-          entry.kind != kind || entry.type != type)
-        continue;
+      if (entry.number_count != number_count || entry.lambda != 0 || entry.kind != kind || entry.type != type) continue;
       int k = 0;
       while (k < operand_count + number_count &&
              words.items[entry.words + k] == (k < operand_count ? operands[k] : numbers[k - operand_count]))

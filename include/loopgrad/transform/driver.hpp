@@ -44,15 +44,33 @@ consteval const auto& result_of() {
     return demanded<Pass>;
 }
 #else
-// g++ remembers calls, and would write a static variable, at its whole capacity, into the object file.
+// g++ remembers calls, so a pass that was tried does not run again.
 template <class Pass>
 inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };
 
+#ifdef __OPTIMIZE__
+/// The address keeps g++ from spelling out the whole capacity in debug information.
+template <class Result>
+struct Kept {
+  const int* address;
+  Result result;
+};
+
+template <class Pass>
+inline constexpr Kept<decltype(Pass::run())> kept{&max_table_size, Pass::run()};
+
+template <class Pass>
+consteval const auto& result_of() {
+  return kept<Pass>.result;
+}
+#else
+// Each call copies the result, but without optimisation g++ would write a variable into the object file, whole.
 template <class Pass>
 consteval auto result_of() {
   constexpr auto result = Pass::run();
   return result;
 }
+#endif
 #endif
 
 /// Whether a pass stays within the compiler's limit. Only a large graph is `Tried`, so that other faults show as such.
