@@ -185,6 +185,28 @@ class LaneCopier {
                   v.op == code<op::Sub> ? compute<op::Neg>(g_, term) : term);
   }
 
+  /// A tensor that is made of scalars takes them all from registers, even those that are the same in every lane.
+  constexpr NodeId updated_strip(NodeId node, bool is_sum) {
+    const Vertex& v = from_[node];
+    const NodeId base = v.in[AnyUpdate::base];
+    const NodeId value = v.in[AnyUpdate::value];
+    const bool is_element = analysis_.is_in_registers() && !is_sum && is_made_of_scalars(node);
+    const NodeId before = is_sum ? to_(base)
+                          : is_element && !analysis_.varies(base) && is_made_of_scalars(base)
+                              ? updated_strip(base, false)
+                              : strip_.spread(base);
+    const NodeId line = is_element && !analysis_.varies(value)
+                            ? strip_.registers.stored(strip_.in_registers(value), v.type)
+                            : strip_.spread(value);
+    return update(g_, v.op, before, strip_.lifted_map(node, from_.rank_of(value), !is_sum), line);
+  }
+
+  [[nodiscard]] constexpr bool is_made_of_scalars(NodeId node) const {
+    const Vertex& v = from_[node];
+    return v.op == code<op::AddInto> && is_fresh(v) && v.type == analysis_.real_type() &&
+           from_[v.in[op::AddInto::value]].shape == no_axes;
+  }
+
   constexpr NodeId whole_strip(NodeId node) {
     const Vertex& v = from_[node];
     const bool is_sum = analysis_.is_sum(node);
@@ -193,12 +215,7 @@ class LaneCopier {
       return elementwise(g_, v.op, v.type, strip_.operand(v.in[0], node), strip_.operand(v.in[1], node),
                          strip_.operand(v.in[2], node), v.attribute);
     }
-    if (from_.has(node, trait::update)) {
-      const NodeId base = v.in[AnyUpdate::base];
-      const NodeId value = v.in[AnyUpdate::value];
-      return update(g_, v.op, is_sum ? to_(base) : strip_.spread(base),
-                    strip_.lifted_map(node, from_.rank_of(value), !is_sum), strip_.spread(value));
-    }
+    if (from_.has(node, trait::update)) return updated_strip(node, is_sum);
     switch (v.op) {
       case code<op::View>: {
         if (is_sum) return to_.copy(node);

@@ -3,6 +3,7 @@
 
 #include <loopgrad/ir/cloner.hpp>
 #include <loopgrad/passes/scalar_choice.hpp>
+#include <loopgrad/passes/seed_tables.hpp>
 
 namespace loopgrad::detail {
 
@@ -122,7 +123,10 @@ class Scalariser {
       if (what == code<op::Sub> && is_zero(a)) return operation(node, code<op::Neg>, b, no_node);
     }
     if (what == code<op::Div> && choice_.is_direction(node) && is_ordinary_constant(b))
-      return compute<op::Mul>(g_, a, g_.number(v.type, 1 / from_bits<double>(g_[b].attribute)));
+      return operation(node, code<op::Mul>, a, g_.number(v.type, 1 / from_bits<double>(g_[b].attribute)));
+    if (choice_.is_direction(node) &&
+        (g_.nodes.items[a].op == code<op::View> || g_.nodes.items[b].op == code<op::View> || what == code<op::Cast>))
+      if (const NodeId read = seeds_.folded(what, v.type, a, b)) return read;
     return elementwise(g_, what, v.type, a, b, c, what == v.op ? v.attribute : 0);
   }
 
@@ -288,6 +292,7 @@ class Scalariser {
   ScalarChoice choice_;
   ByNode<int> firsts_;
   Nodes scalars_;
+  SeedTables seeds_{g_};
 };
 
 constexpr Nodes loops_for_registers(const Graph& g) {

@@ -56,7 +56,8 @@ inline constexpr bool may_fill_a_batch = simd::width<T> > 2 &&
 
 /// Does a plain copy that transposes a matrix, and returns true; or returns false.
 template <class Rows, class Columns, simd::Real T, class ToStride, class From, class FromStride>
-  requires(may_fill_a_batch<Rows, T> && may_fill_a_batch<Columns, T> && std::is_pointer_v<From>)
+  requires(may_fill_a_batch<Rows, T> && may_fill_a_batch<Columns, T> && std::is_pointer_v<From> &&
+           fixed_value<FromStride> != 0)
 LOOPGRAD_INLINE constexpr bool try_special_copy(Axes<Rows, Columns> extents, Walk<T*, Axes<ToStride, Fixed<1>>> to,
                                                 Walk<From, Axes<Fixed<1>, FromStride>> from) {
   if (__builtin_is_constant_evaluated() || extents.first < simd::width<T> || extents.rest.first < simd::width<T>)

@@ -58,12 +58,15 @@ LOOPGRAD_INLINE inline void transpose_square(const T* from, Int from_stride, T* 
 template <Real T>
 [[gnu::noinline]] void transpose(Int rows, Int columns, const T* from, Int from_stride, T* to, Int to_stride) {
   constexpr Int side = width<T>;
-  for (Int top = 0; top < rows; top += side)
-    for (Int left = 0; left < columns; left += side) {
-      const Int i = top + side <= rows ? top : rows - side;
-      const Int j = left + side <= columns ? left : columns - side;
-      simd::transpose_square(from + (j * from_stride) + i, from_stride, to + (i * to_stride) + j, to_stride);
-    }
+  for (Int top = 0; top < rows; top += side) {
+    const Int i = top + side <= rows ? top : rows - side;
+    const T* const source = from + i;
+    T* const target = to + (i * to_stride);
+    const Int last = columns - side;
+    for (Int j = 0; j < last; j += side)
+      simd::transpose_square(source + (j * from_stride), from_stride, target + j, to_stride);
+    simd::transpose_square(source + (last * from_stride), from_stride, target + last, to_stride);
+  }
 }
 
 }  // namespace loopgrad::detail::simd
