@@ -48,6 +48,15 @@ TEST_CASE_TEMPLATE("short rows are gathered and scattered", Table, Rows<float, 3
 static_assert(LOOPGRAD_HAS_XSIMD == 0 || uses<lg::op::GatherRows, decltype(pushed), Rows<float, 3>, Ids, Ids>);
 static_assert(pushed(Rows<float, 2>{{3, 5}, {0, 1}}, Ids{0, 0}, Ids{1, 0}) == Rows<float, 2>{{3, 5}, {15, 21}});
 
+TEST_CASE("all of a row may be added to one cell") {
+  constexpr auto slopes = lg::grad([](auto x, auto ids, auto weights) {
+    const auto add = [&](auto k, auto total) { return total + sum(lg::slice<1, 2>(x[ids[k]]) * weights[k]); };
+    return sum(x) + lg::for_loop(0, ids.size(), add, 0.0);
+  });
+  const Rows<double, 3> weights{{1, 2, 3}, {10, 20, 30}, {100, 200, 300}};
+  CHECK(slopes(Rows<double, 2>(2), Ids{1, 0, 1}, weights) == Rows<double, 2>{{1, 61}, {1, 607}});
+}
+
 TEST_CASE("a block goes into zeros, whatever an earlier call left around it") {
   using Cube = lg::Tensor<double, lg::dyn, lg::dyn, lg::dyn>;
   constexpr auto gradient = lg::grad([](auto x, auto begin, auto end) {

@@ -66,10 +66,10 @@ constexpr void write_update(Writer& w, NodeId node) {
   if (v.shape == no_axes) return add_reduction(w, node, combination(v), v.in[AnyUpdate::base], v.in[AnyUpdate::value]);
   const Use& use = w.use(node);
   const bool is_block = fills_a_block(w, node);
-  settle(w, node,
-         use.starts_blank ? fresh(w, node, v.shape)
-         : is_block       ? cleared_around(w, node)
-                          : take(w, v.in[AnyUpdate::base], node, true));
+  if (is_block)
+    settle(w, node, cleared_around(w, node));
+  else
+    settle(w, node, use.starts_blank ? fresh(w, node, v.shape) : take(w, v.in[AnyUpdate::base], node, true));
   const IndexMap map = map_of(g, node);
   const Place target = row_major(g, v.shape, map, use.is_by_rows ? 1 : 0);
   PieceId base = ref_of(w, node);

@@ -70,8 +70,7 @@ class ShortWalk {
     }
     if (!g_.is<op::View>(id) || g_[g_[check_].in[op::CheckIndex::extent]].region == body) return;
     const bool is_gather = g_.is<op::Write>(update_) && fills_columns();
-    const bool is_scatter = g_.is<op::AddInto>(update_) && map_of(g_, update_).start[0] == check_ &&
-                            g_.rank_of(state_) == g_.rank_of(row_) + 1 && moves_with(update_, check_);
+    const bool is_scatter = g_.is<op::AddInto>(update_) && adds_to_rows();
     if ((is_gather || is_scatter) && !w_.use(state_).is_by_rows && w_.use(state_).additions == 0 &&
         reads_memory(id, counter) && reads_memory(row_, is_gather ? check_ : counter))
       id_ = id;
@@ -82,6 +81,13 @@ class ShortWalk {
     return map.rank == 2 && map.driver[0] == 0 && map.start[0] == g_.zero &&
            moves_with(update_, g_.counter_of(loop_)) && g_.extent(state_, 0) == g_.extent(row_, 0) &&
            g_.extent(state_, 1) == g_[loop_].in[op::While::count];
+  }
+
+  /// Each number of a row must have a place of its own, which is the same in every call.
+  [[nodiscard]] constexpr bool adds_to_rows() const {
+    const IndexMap map = map_of(g_, update_);
+    return map.rank == g_.rank_of(row_) + 1 && map.start[0] == check_ && map.driver[0] == IndexMap::fixed &&
+           (map.rank == 1 || (map.driver[1] == 0 && g_.is<op::Constant>(map.start[1])));
   }
 
   /// Whether `index` holds one axis of a view or an update, and nothing else of its place changes in the loop.

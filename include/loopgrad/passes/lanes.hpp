@@ -191,10 +191,8 @@ class LaneCopier {
     const NodeId base = v.in[AnyUpdate::base];
     const NodeId value = v.in[AnyUpdate::value];
     const bool is_element = analysis_.is_in_registers() && !is_sum && is_made_of_scalars(node);
-    const NodeId before = is_sum ? to_(base)
-                          : is_element && !analysis_.varies(base) && is_made_of_scalars(base)
-                              ? updated_strip(base, false)
-                              : strip_.spread(base);
+    const bool remakes_base = is_element && !analysis_.varies(base) && is_made_of_scalars(base);
+    const NodeId before = remakes_base ? updated_strip(base, false) : is_sum ? to_(base) : strip_.spread(base);
     const NodeId line = is_element && !analysis_.varies(value)
                             ? strip_.registers.stored(strip_.in_registers(value), v.type)
                             : strip_.spread(value);
