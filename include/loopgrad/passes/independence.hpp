@@ -19,12 +19,15 @@ class Independence {
   }
 
   /// Whether `loop` is independent. Until the next call, `is_sum` then tells which of its nodes are running sums.
-  constexpr bool holds(NodeId loop) { return holds(loop, contents(loop)); }
-
-  /// The same, given its contents.
-  constexpr bool holds(NodeId loop, const Nodes& all) {
+  constexpr bool holds(NodeId loop) {
     forget();
     if (!is_counted(g_, loop)) return false;
+    const Nodes all = contents(loop);
+    return holds(loop, all);
+  }
+
+  /// The same for a counted loop, given its contents, where nothing has been marked yet.
+  constexpr bool holds(NodeId loop, const Nodes& all) {
     const RegionId body = g_.region_of(loop);
     for (int k = 0; k < all.size; ++k)
       if (!mark(all.items[k], body)) return false;
