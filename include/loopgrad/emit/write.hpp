@@ -64,17 +64,23 @@ constexpr void write_step(Writer& w, const Step& step) {
   release_after(w, w.state.step);
 }
 
+/// What a step costs the compiler at most, in scalar operations.
+constexpr int cost_of(const Step& step, const Vertex& v) {
+  constexpr int of_a_tensor = 60;
+  constexpr int of_a_scalar = 2;
+  return v.shape == no_axes && (step.kind == StepKind::output || v.op == code<op::Input>) ? of_a_scalar : of_a_tensor;
+}
+
 /// Writes as many steps as surely fit in one constant expression.
 constexpr void write_steps(Writer& w) {
-  constexpr int cost_of_tensor = 60;
   State& state = w.state;
   for (int budget = 8000; state.step < w.schedule.steps.size && (--budget > 0 || w.queue.lines.size > 0);
        ++state.step) {
     const Step& step = w.schedule.steps.items[state.step];
     const Vertex& v = w.g.nodes.items[step.node];
     if (step.kind != StepKind::value || v.shape != no_axes || (v.traits & trait::elementwise) == 0U) {
+      budget -= cost_of(step, v);
       write_step(w, step);
-      budget -= cost_of_tensor;
     } else if (v.type > Type::float64) {
       if (!w.uses.of.items[step.node].is_lazy) name_lanes(w, step.node, scalar_operation(w, step.node));
       release_after(w, state.step);

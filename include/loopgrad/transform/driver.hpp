@@ -48,6 +48,9 @@ consteval const auto& result_of() {
 template <class Pass>
 inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };
 
+/// For its warnings g++ evaluates what a function returns, which would run each pass twice. It gives up at this.
+constexpr bool is_needed() { return std::is_constant_evaluated(); }
+
 #ifdef __OPTIMIZE__
 /// The address keeps g++ from spelling out the whole capacity in debug information.
 template <class Result>
@@ -61,12 +64,14 @@ inline constexpr Kept<decltype(Pass::run())> kept{&max_table_size, Pass::run()};
 
 template <class Pass>
 consteval const auto& result_of() {
+  is_needed();
   return kept<Pass>.result;
 }
 #else
 // Each call copies the result, but without optimisation g++ would write a variable into the object file, whole.
 template <class Pass>
 consteval auto result_of() {
+  is_needed();
   constexpr auto result = Pass::run();
   return result;
 }
