@@ -66,6 +66,19 @@ namespace detail_data {}
 inline namespace LOOPGRAD_BUILD {
 namespace detail {
 using namespace detail_data;
+
+// These hide the operators of traced values, which a compiler would try on every pair of ids. Their operands still find
+// them.
+enum class NoOperand : unsigned char;
+void operator+(NoOperand, NoOperand) = delete;
+void operator-(NoOperand, NoOperand) = delete;
+void operator*(NoOperand, NoOperand) = delete;
+void operator==(NoOperand, NoOperand) = delete;
+void operator!=(NoOperand, NoOperand) = delete;
+void operator<(NoOperand, NoOperand) = delete;
+void operator>(NoOperand, NoOperand) = delete;
+void operator<=(NoOperand, NoOperand) = delete;
+void operator>=(NoOperand, NoOperand) = delete;
 }  // namespace detail
 }  // namespace LOOPGRAD_BUILD
 
