@@ -9,7 +9,7 @@
 
 namespace loopgrad::detail {
 
-enum PieceId : int { no_piece };
+LOOPGRAD_ID(PieceId, no_piece);
 
 enum class PieceKind : unsigned char { node, tag, ref, constant, fixed, operand, site, function };
 

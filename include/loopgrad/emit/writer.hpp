@@ -26,7 +26,7 @@ struct FrozenPlan {
 
 namespace writer {
 
-enum SlotId : int { no_slot };
+LOOPGRAD_ID(SlotId, no_slot);
 
 /// The memory of stored tensors, one after another.
 struct Slot {

@@ -6,15 +6,8 @@
 
 namespace loopgrad::detail {
 
-// Ids are plain enums: they index an array at no cost in steps, and neither an `int` nor another id converts to one.
-
-enum NodeId : int { no_node };
-
-enum RegionId : int { root_region };
-
-constexpr NodeId& operator++(NodeId& node) { return node = NodeId{node + 1}; }
-constexpr NodeId& operator--(NodeId& node) { return node = NodeId{node - 1}; }
-constexpr RegionId& operator++(RegionId& region) { return region = RegionId{region + 1}; }
+LOOPGRAD_ID(NodeId, no_node);
+LOOPGRAD_ID(RegionId, root_region);
 
 /// The empty list, as the shape of a scalar.
 inline constexpr NodeId no_axes = no_node;

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <loopgrad/config.hpp>
+#include <loopgrad/tree/id.hpp>
 
 namespace loopgrad {
 namespace detail {
@@ -75,7 +76,7 @@ enum Opcode : int {
 };
 }  // namespace opcode
 
-using opcode::Opcode;
+using Opcode = LOOPGRAD_ID_TYPE(opcode::Opcode);
 
 template <int Code>
 struct TagOfCode;
