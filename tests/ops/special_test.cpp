@@ -1,5 +1,6 @@
 // The rest of <cmath> and the functions of probability: their rules, their tails and their edges.
 #include <numbers>
+#include <vector>
 
 #include "check_elementwise.hpp"
 #include "expect.hpp"
@@ -173,6 +174,40 @@ TEST_CASE("the incomplete functions of floats, and their slopes, are those of do
       check(upper, a, (a + 1) * share);
       for (const float b : {1e-3F, 0.6F, 3.0F, 5e4F}) check(beta, a, b, std::min(share * a / (a + b), 0.999F));
     }
+  }
+}
+
+TEST_CASE_TEMPLATE("SIMD lanes give the incomplete functions and slopes that single numbers do", T, float, double) {
+  constexpr auto all = lg::value_and_grad<0, 1, 2>([](auto a, auto b, auto x) { return sum(beta_inc(a, b, x)); });
+  constexpr auto upper = lg::grad<0, 1>([](auto a, auto x) { return sum(gamma_q(a, x)); });
+  constexpr auto f = lg::compile([](auto a, auto b, auto x) {
+    const auto [value, by_a, by_b, by_x] = decltype(all){}(a, b, x);
+    const auto [by_shape, by_end] = decltype(upper){}(a, x * (a + b));
+    return std::tuple{beta_inc(a, b, x), by_a, by_b, by_x, gamma_p(a, x * (a + b)), by_shape, by_end};
+  });
+  // Neighbours take different branches and counts of terms, and some are outside the domain or the range of the lanes.
+  std::vector<T> a;
+  std::vector<T> b;
+  std::vector<T> x;
+  for (const double left : {0.002, 0.3, 1.0, 7.5, 900.0, 1e5, 0.0}) {
+    for (const double right : {0.01, 2.0, 640.0}) {
+      for (const double point : {0.0, 1e-35, 1e-9, 0.01, 0.45, 0.6, 0.999, 1.0, -1.0}) {
+        a.push_back(static_cast<T>(left));
+        b.push_back(static_cast<T>(right));
+        x.push_back(static_cast<T>(point));
+      }
+    }
+  }
+  const auto together = f(a, b, x);
+  for (std::size_t k = 0; k < a.size(); ++k) {
+    INFO(a[k], ", ", b[k], ", ", x[k]);
+    lg::detail::zip_leaves(
+        [&](const auto& lanes, T alone) {
+          const T found = lanes[static_cast<std::int64_t>(k)];
+          const T allowed = (4 * std::numeric_limits<T>::epsilon() * std::abs(alone)) + std::numeric_limits<T>::min();
+          CHECK((found == alone || std::abs(found - alone) <= allowed || (std::isnan(found) && std::isnan(alone))));
+        },
+        together, f(a[k], b[k], x[k]));
   }
 }
 

@@ -123,14 +123,15 @@ struct TreeAt<Source, Index, PieceKind::site> {
 
 template <class Source, int Index>
 struct TreeAt<Source, Index, PieceKind::function> {
-  using T = ElementOf<Source::table.pieces[Index].type>;
-  static constexpr auto pointer() {
-    if constexpr (std::is_same_v<T, float>)
-      return Source::table.functions[Source::table.pieces[Index].value].in_float;
+  static constexpr const UserPointers& function = Source::table.functions[Source::table.pieces[Index].value];
+  static constexpr auto kernels() {
+    if constexpr (Source::table.pieces[Index].type == Type::float32)
+      return function.in_float;
     else
-      return Source::table.functions[Source::table.pieces[Index].value].in_double;
+      return function.in_double;
   }
-  using type = std::integral_constant<T (*)(T, T, T), pointer()>;
+  using type = std::conditional_t<function.takes_batches, Applied<kernels().of_numbers, kernels().of_batches>,
+                                  Applied<kernels().of_numbers>>;
 };
 
 template <class P>

@@ -73,11 +73,11 @@ struct Evaluate<Constant<T, Bits>> {
   }
 };
 
-template <class T, T (*Function)(T, T, T)>
-struct Evaluate<std::integral_constant<T (*)(T, T, T), Function>> {
+template <auto OfNumbers, auto OfBatches>
+struct Evaluate<Applied<OfNumbers, OfBatches>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr auto run(F& /*frame*/) {
-    return Function;
+    return OfNumbers;
   }
 };
 

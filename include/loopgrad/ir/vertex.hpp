@@ -3,6 +3,7 @@
 
 #include <loopgrad/ir/element_type.hpp>
 #include <loopgrad/ir/vector.hpp>
+#include <loopgrad/runtime/simd/batch.hpp>
 
 namespace loopgrad::detail {
 
@@ -102,10 +103,21 @@ struct RuleInputs;
 /// Builds what one operand of an elementwise operation contributes to a derivative.
 using Partial = Term (*)(Builder&, const RuleInputs&);
 
-/// A user's elementwise operation.
-struct UserFunction {
-  float (*in_float)(float, float, float);
-  double (*in_double)(double, double, double);
+/// How to compute a user's elementwise operation on one element type.
+template <simd::Real T>
+struct UserKernels {
+  T (*of_numbers)(T, T, T);
+  simd::Batch<T> (*of_batches)(simd::Batch<T>, simd::Batch<T>, simd::Batch<T>);
+};
+
+/// What a plan keeps of a user's elementwise operation.
+struct UserPointers {
+  UserKernels<float> in_float;
+  UserKernels<double> in_double;
+  bool takes_batches;
+};
+
+struct UserFunction : UserPointers {
   Partial partials[3];
   bool is_differentiable;
 };

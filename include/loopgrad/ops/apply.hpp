@@ -21,6 +21,18 @@ constexpr T call_user(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
     return static_cast<T>(Op::value(a, b, c));
 }
 
+/// Whether `Op::value` has a form for SIMD batches, as some of the library's own have.
+template <class Op>
+inline constexpr bool takes_batches = false;
+
+template <class Op, class T, std::size_t Arity>
+constexpr UserKernels<T> kernels_of() {
+  if constexpr (takes_batches<Op>)
+    return {call_user<Op, T, Arity>, call_user<Op, simd::Batch<T>, Arity>};
+  else
+    return {call_user<Op, T, Arity>, nullptr};
+}
+
 constexpr Term missing_partial(Builder& g, const RuleInputs& in) {
   g.report(Diagnostic::missing_rule);
   return {in.cotangent, no_node};
@@ -31,11 +43,11 @@ struct UserContext {
   template <class Op, std::size_t... Positions>
   static constexpr UserFunction describe(std::index_sequence<Positions...> /*operands*/) {
     UserFunction function{
-        nullptr, nullptr, {missing_partial, missing_partial, missing_partial}, !PassesNothingBack<Op>};
+        {{}, {}, takes_batches<Op>}, {missing_partial, missing_partial, missing_partial}, !PassesNothingBack<Op>};
     if constexpr (std::same_as<T, float>)
-      function.in_float = call_user<Op, T, sizeof...(Positions)>;
+      function.in_float = kernels_of<Op, T, sizeof...(Positions)>();
     else
-      function.in_double = call_user<Op, T, sizeof...(Positions)>;
+      function.in_double = kernels_of<Op, T, sizeof...(Positions)>();
     if constexpr (Depth < max_user_rule_depth && requires { Gradient<Op>::rule; }) {
       constexpr bool is_complete = rule_length<Op> == sizeof...(Positions);
       static_assert(is_complete, "loopgrad: a Gradient's rule needs one tree for each operand of its operation");
@@ -128,10 +140,21 @@ struct Gradient<op::Apply> {
 
 template <>
 struct Kernel<op::Apply> {
-  template <class T, class... Rest>
-  LOOPGRAD_INLINE static constexpr T value(T (*function)(T, T, T), T a, Rest... rest) {
-    const T more[] = {rest..., T{}, T{}};
+  template <class Function, class V, class... Rest>
+  LOOPGRAD_INLINE static constexpr V value(Function function, V a, Rest... rest) {
+    const V more[] = {rest..., a, a};
     return function(a, more[0], more[1]);
+  }
+};
+
+template <auto OfNumbers, auto OfBatches>
+struct Kernel<detail::Applied<OfNumbers, OfBatches>> {
+  template <class V, class... Rest>
+  LOOPGRAD_INLINE static constexpr V value(V a, Rest... rest) {
+    if constexpr (detail::simd::Real<V>)
+      return Kernel<op::Apply>::value(OfNumbers, a, rest...);
+    else
+      return Kernel<op::Apply>::value(OfBatches, a, rest...);
   }
 };
 

@@ -14,21 +14,41 @@ inline constexpr int most_incomplete_order = 3;
 
 template <bool IsUpper, int ByA = 0, int ByX = 0>
 struct IncompleteGamma {
-  template <class T>
+  template <math::Real T>
   static constexpr T value(T a, T x) {
     return math::incomplete::widened([](auto... wide) { return math::incomplete::gamma<ByA, ByX>(wide..., IsUpper); },
                                      x, a);
+  }
+
+  template <math::RealBatch V>
+  static V value(V a, V x) {
+    using T = math::Element<V>;
+    return math::incomplete::widened_lanes<static_cast<T (*)(T, T)>(value)>(
+        [](auto... wide) { return math::incomplete::gamma_inside<ByA, ByX>(wide..., IsUpper); }, 0x1p100F, x, a);
   }
 };
 
 template <int ByA = 0, int ByB = 0, int ByX = 0>
 struct IncompleteBeta {
-  template <class T>
+  template <math::Real T>
   static constexpr T value(T a, T b, T x) {
     return math::incomplete::widened([](auto... wide) { return math::incomplete::beta<ByA, ByB, ByX>(wide...); }, x, a,
                                      b);
   }
+
+  template <math::RealBatch V>
+  static V value(V a, V b, V x) {
+    using T = math::Element<V>;
+    return math::incomplete::widened_lanes<static_cast<T (*)(T, T, T)>(value)>(
+        [](auto... wide) { return math::incomplete::beta_inside<ByA, ByB, ByX>(wide...); }, 1, x, a, b);
+  }
 };
+
+// Higher derivatives are rare, and each form would be compiled by every program that calls the function.
+template <bool IsUpper, int ByA, int ByX>
+inline constexpr bool takes_batches<IncompleteGamma<IsUpper, ByA, ByX>> = ByA + ByX <= 1;
+template <int ByA, int ByB, int ByX>
+inline constexpr bool takes_batches<IncompleteBeta<ByA, ByB, ByX>> = ByA + ByB + ByX <= 1;
 
 /// `apply<Op>`, under the name of the site.
 template <class Op, Elementwise... Vs>

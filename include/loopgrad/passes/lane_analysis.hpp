@@ -278,6 +278,11 @@ class LaneAnalysis {
     return !varies(node) || (v.op != code<op::Pack> && !is_sparse && has_room_for_lanes(node));
   }
 
+  [[nodiscard]] constexpr bool takes_batches(const Vertex& v) const {
+    return v.op == code<op::Apply> ? g_.functions[static_cast<int>(v.attribute)]->takes_batches
+                                   : (v.traits & trait::lane_wise) == 0U;
+  }
+
   [[nodiscard]] constexpr int benefit_of(NodeId node) const {
     constexpr int of_a_costly_function = 8;
     constexpr int of_a_matrix_product = 30;
@@ -288,7 +293,7 @@ class LaneAnalysis {
       return g_.has(node, trait::update) && !is_sum(node) && !is_small(node) ? -of_a_matrix_product : -2;
     if (v.op == code<op::MatMul>)
       return is_small_product(node) ? 2 : is_matrix_times_lanes(node) ? of_a_matrix_product : 0;
-    if (!g_.has(node, trait::elementwise) || !is_real(v.type) || g_.has(node, trait::lane_wise)) return 0;
+    if (!g_.has(node, trait::elementwise) || !is_real(v.type) || !takes_batches(v)) return 0;
     // Large tensors already fill the SIMD lanes.
     if (!has_lanes_last_ && v.shape != no_axes) return -1;
     return g_.has(node, trait::costly) ? of_a_costly_function : is_split_ ? 0 : 1;

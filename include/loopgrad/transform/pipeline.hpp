@@ -43,11 +43,6 @@ constexpr bool check_diagnostic() {
   return Found == Diagnostic::none;
 }
 
-struct UserPointers {
-  float (*in_float)(float, float, float);
-  double (*in_double)(double, double, double);
-};
-
 struct PlanSizes {
   int pieces;
   int children;
@@ -88,8 +83,7 @@ struct PlanTable {
     for (int k = 0; k < Sizes.children; ++k) children[k] = plan.pieces.children.items[k];
     for (int k = 0; k < Sizes.sites; ++k) sites[k] = plan.sites.items[k];
     for (int k = 0; k < Sizes.words; ++k) words[k] = plan.words.items[k];
-    for (int k = 0; k < Sizes.functions; ++k)
-      functions[k] = {plan.functions.items[k]->in_float, plan.functions.items[k]->in_double};
+    for (int k = 0; k < Sizes.functions; ++k) functions[k] = static_cast<const UserPointers&>(*plan.functions.items[k]);
   }
 };
 

@@ -63,6 +63,13 @@ enum class Storage : unsigned char {
   listed_number,  // a constant in that list
 };
 
+/// In a plan, the first operand of `Apply`: a user's function, and its form for SIMD batches if it has one.
+template <auto OfNumbers, auto OfBatches = nullptr>
+struct Applied {
+  static constexpr Traits traits =
+      trait::costly | (std::is_null_pointer_v<decltype(OfBatches)> ? trait::lane_wise : trait::none);
+};
+
 /// Calls a tree as a function; see transform/trees.hpp.
 template <class Tree, class... Args>
 struct TreeCall;

@@ -66,8 +66,8 @@ struct ScriptTable {
     for (int k = 0; k < Sizes.regions; ++k) regions[k] = graph.regions.items[k];
     for (int k = 0; k < Sizes.words; ++k) words[k] = graph.words.items[k];
     for (int k = 0; k < Sizes.functions; ++k) {
-      in_float[k] = graph.functions.items[k]->in_float;
-      in_double[k] = graph.functions.items[k]->in_double;
+      in_float[k] = graph.functions.items[k]->in_float.of_numbers;
+      in_double[k] = graph.functions.items[k]->in_double.of_numbers;
     }
     for (int k = 0; k < Sizes.outputs; ++k) outputs[k] = graph.outputs.items[k];
     for (int k = 0; k < Sizes.steps; ++k) steps[k] = schedule.steps.items[k];

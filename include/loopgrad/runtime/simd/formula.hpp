@@ -99,8 +99,8 @@ struct Formula<Operand<Position>> {
   }
 };
 
-template <auto Value>
-struct LiteralFormula {
+template <class T, Int Bits>
+struct Formula<Constant<T, Bits>> {
   static constexpr bool is_costly = false;
 
   template <class Lane, class In>
@@ -111,10 +111,7 @@ struct LiteralFormula {
   static constexpr int batch_gain(int /*of_strided*/) {
     return 0;
   }
-};
 
-template <class T, Int Bits>
-struct Formula<Constant<T, Bits>> : LiteralFormula<Bits> {
   template <class In>
   LOOPGRAD_INLINE static constexpr T at(const In& /*in*/, Int /*i*/) {
     return constant_value<T, Bits>;
@@ -126,14 +123,8 @@ struct Formula<Constant<T, Bits>> : LiteralFormula<Bits> {
   }
 };
 
-/// A user's function.
-template <class Pointer, Pointer Function>
-struct Formula<std::integral_constant<Pointer, Function>> : LiteralFormula<0> {
-  template <class In>
-  LOOPGRAD_INLINE static constexpr Pointer at(const In& /*in*/, Int /*i*/) {
-    return Function;
-  }
-};
+template <class Function, class... Children>
+struct Formula<Node<op::Apply, Function, Children...>> : Formula<Node<Function, Children...>> {};
 
 /// Whether `Source` has consecutive elements of the real type that `Lane` is not.
 template <class Source, class Lane>
