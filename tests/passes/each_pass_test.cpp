@@ -209,7 +209,7 @@ TEST_CASE("FuseRows makes a loop of two sums over short rows, and Scalarise spli
   CHECK(by_rows.parent_of(only<op::Exp>(by_rows)) == only<op::While>(by_rows));
   CHECK(by_rows.rank_of(only<op::Exp>(by_rows)) == 1);
 
-  const Builder split = scalarised(by_rows, register_loops(by_rows, live_nodes(by_rows, by_rows.outputs)));
+  const Builder split = scalarised(by_rows, register_loops(by_rows, live_nodes(by_rows)));
   CHECK(is_sound(split));
   CHECK(count_of<op::Exp>(split) == 4);
   CHECK(split.rank_of(widest<op::Exp>(split)) == 0);

@@ -1,6 +1,9 @@
 // Small graphs made by hand, and questions about what a pass has made of them.
 #pragma once
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <loopgrad/ir/verify.hpp>
 #include <loopgrad/loopgrad.hpp>
 
@@ -8,6 +11,15 @@ namespace graphs {
 
 using namespace loopgrad::detail;
 namespace op = loopgrad::op;
+
+/// At run time each table of a pass takes all of its room, and most are on the call stack.
+inline const bool has_deep_stack = [] {
+  constexpr rlim_t bytes = rlim_t{120} << 20U;
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(bytes, limit.rlim_max));
+  return setrlimit(RLIMIT_STACK, &limit) == 0;
+}();
 
 inline Builder empty_graph() { return {Rewrites::differentiable, 64}; }
 
@@ -53,7 +65,7 @@ NodeId branch(Builder& g, NodeId test, Then if_true, Else if_false) {
 /// The nodes of `Op` that the outputs need.
 template <class Op>
 constexpr Nodes all_of(const Graph& g) {
-  const ByNode<bool> live = live_nodes(g, g.outputs);
+  const ByNode<bool> live = live_nodes(g);
   Nodes found;
   for (NodeId node{1}; node < g.nodes.size; ++node)
     if (live[node] && g.is<Op>(node)) found.push(node);

@@ -9,7 +9,7 @@ namespace loopgrad::detail {
 /// Marks what changes with `inputs`. The state of a loop that is still open counts as independent.
 constexpr ByNode<bool> varied_nodes(const Builder& g, const ByNode<bool>& live, const Nodes& inputs) {
   ByNode<bool> marks(live.size);
-  bool* const varied = marks.items;
+  TableItems<bool>& varied = marks.items;
   int start = live.size;
   for (const NodeId input : inputs) {
     varied[input] = is_real(g[input].type);

@@ -120,7 +120,7 @@ constexpr PieceId loop_epilogue(Writer& w, NodeId loop) {
 
 constexpr void place_results(Writer& w, NodeId loop) {
   const Graph& g = w.g;
-  Frozen<PieceId, NodeId>& names = w.state.names;
+  Table<PieceId, NodeId>& names = w.state.names;
   for (NodeId result = w.links(loop).results; result != no_node; result = w.links(result).next) {
     if (g.is<op::Stack>(result)) continue;
     const NodeId source = g.is<op::Trips>(result) ? g.counter_of(loop) : g[result].in[op::Final::state];

@@ -23,12 +23,12 @@ struct Piece {
   Int value;     // an opcode, an index or a number's bits
 };
 
-using PieceList = Vector<PieceId>;
+using PieceList = Table<PieceId>;
 
 struct Pieces {
-  Frozen<Piece, PieceId> table{1};  // the first is `no_piece`
-  Frozen<PieceId> children;
-  Frozen<PieceId> outlined;  // the nodes that are functions of their own
+  Table<Piece, PieceId> table{1};  // the first is `no_piece`
+  Table<PieceId> children;
+  Table<PieceId> outlined;  // the nodes that are functions of their own
 
   constexpr const Piece& operator[](PieceId piece) const { return table.items[piece]; }
 
@@ -51,7 +51,7 @@ struct Pieces {
   constexpr PieceId node(Opcode operation, const PieceList& items) { return node(operation, items.items, items.size); }
 
   /// A block of the statements from `begin` on, which leave the list. A long one is cut into nodes of `chunk`.
-  constexpr PieceId block(Frozen<PieceId>& statements, int begin, Opcode chunk = code<op::Block>) {
+  constexpr PieceId block(Table<PieceId>& statements, int begin, Opcode chunk = code<op::Block>) {
     // clang expands no more than 256 terms of a fold.
     constexpr int longest = 128;
     for (; statements.size - begin > longest; chunk = code<op::Block>) {

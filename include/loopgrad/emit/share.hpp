@@ -11,7 +11,7 @@ namespace loopgrad::detail {
 class PatternFinder {
  public:
   constexpr explicit PatternFinder(FrozenPlan& plan)
-      : plan_(plan), pieces_(plan.pieces.table.items), children_(plan.pieces.children.items), buckets_(bucket_count) {
+      : plan_(plan), pieces_(plan.pieces.table.items), children_(plan.pieces.children.items) {
     known_.push({});
   }
 
@@ -54,7 +54,7 @@ class PatternFinder {
     hash_ = 0;
     spell(statement);
     const int count = tokens_.size - start;
-    int& bucket = buckets_.items[hash_ % bucket_count];
+    int& bucket = buckets_[hash_ % bucket_count];
     for (int k = bucket; k != 0; k = known_.items[k].next) {
       int same = known_.items[k].count == count ? 0 : count + 1;
       while (same < count && tokens_.items[known_.items[k].tokens + same] == tokens_.items[start + same]) ++same;
@@ -98,11 +98,11 @@ class PatternFinder {
   }
 
   FrozenPlan& plan_;
-  Piece* pieces_;
-  PieceId* children_;
-  Vector<int> buckets_;
-  Vector<Known> known_;
-  Vector<std::uint64_t> tokens_;
+  TableItems<Piece>& pieces_;
+  TableItems<PieceId>& children_;
+  int buckets_[bucket_count]{};
+  Table<Known> known_;
+  Table<std::uint64_t> tokens_;
   std::uint64_t hash_ = 0;
 };
 

@@ -14,7 +14,7 @@ constexpr PieceId new_ref(Writer& w, Storage storage, Type type) {
 }
 
 /// The place of this kind that belongs to `node`, which is made when it is first asked for.
-constexpr PieceId companion_of(Writer& w, Frozen<Companion>& companions, NodeId node, Storage storage, Type type) {
+constexpr PieceId companion_of(Writer& w, Table<Companion>& companions, NodeId node, Storage storage, Type type) {
   const int k = position_in(companions, node);
   if (k == companions.size) companions.push({node, new_ref(w, storage, type)});
   return companions[k].piece;
@@ -63,7 +63,7 @@ constexpr PieceId reserved(Writer& w, PieceId buffer, Int count) {
 /// A slot that nothing holds. Only tensors of one shape share a buffer, which keeps its capacity steady.
 constexpr SlotId free_slot(Writer& w, Storage storage, Type type, NodeId shape) {
   const Int fit = storage == Storage::local ? w.g.static_size(shape) : Int{shape};
-  const Slot* const slots = w.state.slots.items;
+  const TableItems<Slot>& slots = w.state.slots.items;
   for (int k = w.state.slots.size - 1; k > 0; --k)
     if (slots[k].holders == 0 && slots[k].pins == 0 && slots[k].fit == fit && slots[k].storage == storage &&
         slots[k].type == type)

@@ -32,7 +32,7 @@ constexpr bool is_written(const Writer& w, SlotId slot) {
 constexpr void flush(Writer& w) {
   if (w.queue.lines.size == 0) return;
   SweepQueue& queue = w.queue;
-  Frozen<PieceId>& statements = w.state.statements;
+  Table<PieceId>& statements = w.state.statements;
   for (SweepLine& line : queue.lines)
     line.is_kept = line.is_kept || !line.computes || queue.lines.size == 1 ||
                    lifetime(w, line.node) > queue.last_step || lifetime(w, line.node) >= w.state.step;

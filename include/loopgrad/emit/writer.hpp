@@ -12,9 +12,9 @@ namespace loopgrad::detail {
 /// A planned program, as a table.
 struct FrozenPlan {
   Pieces pieces;
-  Frozen<StoredSite> sites;
-  Frozen<Int> words;
-  Frozen<const UserFunction*> functions;
+  Table<StoredSite> sites;
+  Table<Int> words;
+  Table<const UserFunction*> functions;
   SlotCounts counts;
   PieceId root = no_piece;
   PieceId outputs = no_piece;       // a list with a list for each: its place, and then its extents
@@ -89,19 +89,19 @@ struct State {
   int step = 0;
   bool is_finished = false;
 
-  Frozen<PieceId, NodeId> names;  // of scalars
-  Frozen<SlotId, NodeId> homes;   // of stored tensors
-  Frozen<Slot, SlotId> slots{1};  // the first is `no_slot`
-  Frozen<Hold> holds{1};          // the first ends a list
-  Frozen<int> releases;           // the first hold of each step
-  Frozen<PieceId> statements;     // of the blocks that are open
-  Frozen<int> starts;             // where each of those begins
-  Frozen<PieceId> blocks;         // of the constructs that are open
-  Frozen<PieceId> outputs;
-  Frozen<PieceId> reservations;
-  Frozen<Companion> stacks;   // how many elements fit, for a stack that grows
-  Frozen<Companion> pending;  // the products that a deferred state has not yet taken
-  Frozen<Companion> totals;   // of long sums
+  Table<PieceId, NodeId> names;  // of scalars
+  Table<SlotId, NodeId> homes;   // of stored tensors
+  Table<Slot, SlotId> slots{1};  // the first is `no_slot`
+  Table<Hold> holds{1};          // the first ends a list
+  Table<int> releases;           // the first hold of each step
+  Table<PieceId> statements;     // of the blocks that are open
+  Table<int> starts;             // where each of those begins
+  Table<PieceId> blocks;         // of the constructs that are open
+  Table<PieceId> outputs;
+  Table<PieceId> reservations;
+  Table<Companion> stacks;   // how many elements fit, for a stack that grows
+  Table<Companion> pending;  // the products that a deferred state has not yet taken
+  Table<Companion> totals;   // of long sums
   PieceId product_totals = no_piece;
   PieceId scratch[type_count]{};
   Int scratch_sizes[type_count]{};  // that have been reserved
@@ -127,7 +127,7 @@ struct Writer {
 };
 
 /// The position of `node`'s entry, or the size if it has none.
-constexpr int position_in(const Frozen<Companion>& companions, NodeId node) {
+constexpr int position_in(const Table<Companion>& companions, NodeId node) {
   int k = 0;
   while (k < companions.size && companions.items[k].node != node) ++k;
   return k;

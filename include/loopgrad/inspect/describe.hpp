@@ -22,8 +22,8 @@ struct NameNote {
 /// Result<call, position>.
 struct FrozenDescription {
   Pieces pieces;
-  Frozen<NameNote> names;
-  Frozen<PieceId> statements;  // of the blocks that are open
+  Table<NameNote> names;
+  Table<PieceId> statements;  // of the blocks that are open
   PieceId root = no_piece;
 };
 
@@ -38,15 +38,15 @@ class Describer {
         depths_(graph.nodes.size) {
     g_.nodes.append(graph.nodes.items, graph.nodes.size);
     g_.regions.borrow(graph.regions.items, graph.regions.size);
-    g_.outputs.borrow(graph.outputs.items, graph.outputs.size);
+    outputs_.fill(graph.outputs);
     for (Vertex& v : g_.nodes)
       if ((v.traits & trait::elementwise) == 0U && v.op != code<op::Sparse>) lower(v);
   }
 
   constexpr void run() {
-    for (const NodeId output : g_.outputs) count_use(output, root_region);
+    for (const NodeId output : outputs_) count_use(output, root_region);
     while (pending_.size > 0) count_operands(pending_.items[--pending_.size]);
-    description_.root = block(root_region, g_.outputs);
+    description_.root = block(root_region, outputs_);
   }
 
  private:
@@ -223,6 +223,7 @@ class Describer {
   FrozenDescription& description_;
   Pieces& pieces_;
   const Entry* entries_;
+  Nodes outputs_;
   Graph g_;
   ByNode<int> uses_;
   ByNode<PieceId> trees_;

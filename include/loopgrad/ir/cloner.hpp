@@ -21,9 +21,9 @@ class Cloner {
   constexpr Cloner(Builder& graph, const Nodes& roots)
       : g(graph), from(graph), live(live_nodes(graph, roots)), copies(graph.nodes.size) {}
 
-  /// From another graph.
-  constexpr Cloner(Builder& graph, const Graph& source, const Nodes& roots)
-      : g(graph), from(source), live(live_nodes(source, roots)), copies(source.nodes.size), is_from_other_(true) {}
+  /// From another graph, whose outputs are the roots.
+  constexpr Cloner(Builder& graph, const Graph& source)
+      : g(graph), from(source), live(live_nodes(source)), copies(source.nodes.size), is_from_other_(true) {}
 
   /// What stands for `node` now.
   constexpr NodeId operator()(NodeId node) {

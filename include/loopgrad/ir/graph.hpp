@@ -28,12 +28,14 @@ struct Graph {
   static constexpr NodeId zero{1};
   static constexpr NodeId one{2};
 
-  ByNode<Vertex> nodes;
+  Vector<Vertex, NodeId> nodes;
   Vector<Region, RegionId> regions;
   Vector<Int> words;  // the elements of constant tensors
   Vector<const UserFunction*> functions;
-  Nodes outputs;
+  Vector<NodeId> outputs;
   Diagnostic diagnostic = Diagnostic::none;
+  bool knows_live = false;
+  const ByNode<bool>* live = nullptr;  // if so, what `live_nodes` gives
 
   /// The reference lasts until the next node is made.
   constexpr const Vertex& operator[](NodeId node) const { return nodes.items[node]; }
@@ -113,7 +115,7 @@ struct Graph {
 
   /// Whether `marks` holds for an element of `node`, if that is a list.
   template <class Mark>
-  [[nodiscard]] constexpr bool lists_marked(NodeId node, const Mark* marks) const {
+  [[nodiscard]] constexpr bool lists_marked(NodeId node, const TableItems<Mark>& marks) const {
     for (; node != no_node && nodes.items[node].op == code<op::List>; node = nodes.items[node].in[op::List::tail])
       if (marks[nodes.items[node].in[op::List::head]] != Mark{}) return true;
     return false;
@@ -121,7 +123,7 @@ struct Graph {
 
   /// Whether `marks` holds for an operand of `v`, or for what one lists.
   template <class Mark>
-  [[nodiscard]] constexpr bool reads_marked(const Vertex& v, const Mark* marks) const {
+  [[nodiscard]] constexpr bool reads_marked(const Vertex& v, const TableItems<Mark>& marks) const {
     return marks[v.in[0]] != Mark{} || marks[v.in[1]] != Mark{} || marks[v.in[2]] != Mark{} ||
            ((v.traits & trait::elementwise) == 0U && (lists_marked(v.in[0], marks) || lists_marked(v.in[1], marks)));
   }

@@ -6,7 +6,7 @@
 namespace loopgrad::detail {
 
 /// Marks `start` and what it depends on, as far back as `oldest`, and returns true.
-constexpr bool mark_newer(const Graph& g, bool* live, NodeId start, NodeId oldest) {
+constexpr bool mark_newer(const Graph& g, TableItems<bool>& live, NodeId start, NodeId oldest) {
   Nodes pending;
   live[start] = true;
   for (pending.push(start); pending.size > 0;) {
@@ -24,7 +24,7 @@ constexpr bool mark_newer(const Graph& g, bool* live, NodeId start, NodeId oldes
 constexpr ByNode<bool> live_nodes(const Graph& g, const Nodes& roots) {
   static_assert(int{op::State::next} == int{op::While::test});
   ByNode<bool> marks(g.nodes.size);
-  bool* const live = marks.items;
+  TableItems<bool>& live = marks.items;
   for (const NodeId root : roots) live[root] = true;
   for (int k = g.nodes.size - 1; k > 0; --k)
     if (const Vertex& v = g.nodes.items[k]; live[k])
@@ -32,6 +32,14 @@ constexpr ByNode<bool> live_nodes(const Graph& g, const Nodes& roots) {
           v.in[op::State::next] < k || live[v.in[op::State::next]] ||
           mark_newer(g, live, v.in[op::State::next], NodeId{k});
   return marks;
+}
+
+/// Marks what the outputs depend on.
+constexpr ByNode<bool> live_nodes(const Graph& g) {
+  if (g.knows_live) return *g.live;
+  Nodes roots;
+  roots.fill(g.outputs);
+  return live_nodes(g, roots);
 }
 
 /// The first node whose operation has any of `traits`, or none.

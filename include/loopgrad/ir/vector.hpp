@@ -1,13 +1,11 @@
-// Arrays for the compile-time passes. `std::vector` costs the constant evaluator several times the steps, and for the
-// same reason code that runs once a node reads `items` directly.
+// A growing array that also serves at run time. `std::vector` costs the constant evaluator several times the steps, and
+// for the same reason code that runs once a node reads `items` directly.
 #pragma once
 
 #include <loopgrad/config.hpp>
-#include <type_traits>
 
 namespace loopgrad::detail {
 
-/// A growing array, indexed by `Index`.
 template <class T, class Index = int>
 class Vector {
  public:
@@ -73,37 +71,6 @@ class Vector {
   static constexpr int borrowed = -1;
 
   int room_ = 0;
-};
-
-/// Compilers store only the part of a `Frozen` that is written, and none outlives compilation, so this is generous.
-inline constexpr int max_table_size = 100'000;
-
-/// An array that outlives constant evaluation, and so can go from one pass to the next. `size` may exceed the room, and
-/// then the items mean nothing.
-template <class T, class Index = int>
-struct Frozen {
-  static_assert(std::is_trivially_default_constructible_v<T>, "a default member value makes clang store every item");
-
-  int size = 0;
-  T items[max_table_size + 1]{};
-
-  constexpr T& operator[](Index index) { return items[index]; }
-  constexpr const T& operator[](Index index) const { return items[index]; }
-
-  constexpr void fill(const Vector<T, Index>& from) {
-    size = from.size;
-    if (size > max_table_size) return;
-    for (int k = 0; k < size; ++k) items[k] = from.items[k];
-  }
-
-  /// Returns the new element's index. Terse, to save steps.
-  constexpr Index push(T value) {
-    return items[size < max_table_size ? size : max_table_size] = value, static_cast<Index>(size++);
-  }
-
-  constexpr T pop() { return items[--size]; }
-
-  [[nodiscard]] constexpr bool fits() const { return size <= max_table_size; }
 };
 
 }  // namespace loopgrad::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <loopgrad/ir/element_type.hpp>
-#include <loopgrad/ir/vector.hpp>
+#include <loopgrad/ir/table.hpp>
 #include <loopgrad/runtime/simd/batch.hpp>
 
 namespace loopgrad::detail {
@@ -13,11 +13,11 @@ LOOPGRAD_ID(RegionId, root_region);
 /// The empty list, as the shape of a scalar.
 inline constexpr NodeId no_axes = no_node;
 
-using Nodes = Vector<NodeId>;
+using Nodes = Table<NodeId>;
 
 /// A table with one entry for each node.
 template <class T>
-using ByNode = Vector<T, NodeId>;
+using ByNode = Table<T, NodeId>;
 
 /// Each loop around a value adds an axis to its stack, so this is well above what a user writes.
 inline constexpr int max_rank = 10;

@@ -29,7 +29,7 @@ struct Batching {
 /// The graph of a late half, in a loop over the directions.
 constexpr Builder batched_half(const Graph& from, Batching batching) {
   Builder g = Builder::successor_of(from);
-  Cloner to(g, from, from.outputs);
+  Cloner to(g, from);
   const NodeId count = g.integer(batching.directions());
   const NodeId loop = open_loop(g, count, RegionKind::directions);
   const Nodes nodes = to.members(root_region);

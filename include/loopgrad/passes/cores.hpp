@@ -24,7 +24,7 @@ inline constexpr CoreFamily core_families[] = {
 class CoreSharing {
  public:
   constexpr CoreSharing(Graph& graph, const CoreFamily& family)
-      : g_(graph), family_(family), live_(live_nodes(graph, graph.outputs)), notes_(graph.nodes.size) {}
+      : g_(graph), family_(family), live_(live_nodes(graph)), notes_(graph.nodes.size) {}
 
   constexpr void run() {
     const Nodes members = find_members();

@@ -10,9 +10,9 @@
 namespace loopgrad::detail {
 
 constexpr Uses fused(const Graph& g, const Schedule& schedule) {
-  ByNode<Use> uses(g.nodes.size);
-  Vector<Read> reads;
-  UseFinder(g, schedule, uses, reads).run();
+  Uses found{ByNode<Use>(g.nodes.size), {}};
+  ByNode<Use>& uses = found.of;
+  UseFinder(g, schedule, found).run();
   if (may_have_sparse_tables(g)) RowStorage(g, schedule).mark(uses);
   for (int k = 0; k < schedule.steps.size; ++k)
     if (const Step& step = schedule.steps.items[k]; step.kind == StepKind::start && g[step.node].shape != no_axes)
@@ -21,10 +21,6 @@ constexpr Uses fused(const Graph& g, const Schedule& schedule) {
     if (const NodeId loop = g.regions[region].owner; g.is_loop(region) && schedule.live[loop])
       find_long_sums(g, schedule, uses, loop);
   find_tilings(g, schedule, uses);
-
-  Uses found;
-  found.of.fill(uses);
-  found.reads.fill(reads);
   return found;
 }
 

@@ -88,7 +88,7 @@ class LoopPair {
 
 class LoopFuser {
  public:
-  constexpr LoopFuser(Builder& graph, const Graph& from) : g_(graph), from_(from), to_(graph, from, from.outputs) {}
+  constexpr LoopFuser(Builder& graph, const Graph& from) : g_(graph), from_(from), to_(graph, from) {}
 
   constexpr void copy_all() {
     copy_region(root_region);
@@ -170,7 +170,7 @@ constexpr bool has_passes_to_save(const Graph& g) {
         (g.nodes.items[k].op == code<op::Add> ? g.regions.size > 1 : adds_to_a_grid(g, NodeId{k})))
       sums.push(NodeId{k});
   if (sums.size == 0) return false;
-  const ByNode<bool> live = live_nodes(g, g.outputs);
+  const ByNode<bool> live = live_nodes(g);
   for (const NodeId sum : sums)
     if (live[sum] &&
         (g.is<op::Add>(sum) ? LateScatter(g, live, sum).applies()

@@ -9,7 +9,7 @@ namespace loopgrad::detail {
 class RowFuser {
  public:
   constexpr RowFuser(Builder& g, const Graph& from)
-      : cloner_(g, from, from.outputs), walks_(from, cloner_.live), readers_(from.nodes.size) {
+      : cloner_(g, from), walks_(from, cloner_.live), readers_(from.nodes.size) {
     for (NodeId node{1}; node < from.nodes.size; ++node)
       if (cloner_.live[node])
         for (const NodeId operand : from[node].in) ++readers_[operand];

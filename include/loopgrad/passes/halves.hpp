@@ -25,8 +25,8 @@ struct Bundle {
 struct Cut {
   Bundle bundles[type_count]{};
   SlotCounts late_inputs;
-  Frozen<NodeId> kept;
-  Frozen<Form> forms;  // of the kept tensors
+  Table<NodeId> kept;
+  Table<Form> forms;  // of the kept tensors
 };
 
 constexpr Storage input_storage(const Vertex& v) {
@@ -80,7 +80,7 @@ class Cutter {
 
   static constexpr ByNode<bool> late_nodes(const Graph& g, const SlotCounts& early_inputs) {
     ByNode<bool> marks(g.nodes.size);
-    bool* const late = marks.items;
+    TableItems<bool>& late = marks.items;
     for (bool goes_on = true; goes_on;) {
       goes_on = false;
       for (int k = 1; k < g.nodes.size; ++k) {
@@ -167,11 +167,13 @@ class Cutter {
 
 /// Makes the whole graph its early half.
 constexpr void keep_early_half(FrozenGraph& g, const Cut& cut, int value_count) {
+  g.live = {};
   g.outputs.size = value_count;
   for (int k = 0; k < cut.kept.size; ++k) g.outputs.push(cut.kept.items[k]);
 }
 
 constexpr void keep_late_half(FrozenGraph& g, const Cut& cut, int value_count) {
+  g.live = {};
   g.outputs.size -= value_count;
   for (int k = 0; k < g.outputs.size; ++k) g.outputs[k] = NodeId{g.outputs[k + value_count]};
   for (const Bundle& bundle : cut.bundles)

@@ -9,7 +9,8 @@ namespace loopgrad::detail {
 class Independence {
  public:
   /// `live` has an entry for each node that it is asked about.
-  constexpr Independence(const Graph& graph, const bool* live) : g_(graph), live_(live), sums_(graph.nodes.size) {}
+  constexpr Independence(const Graph& graph, const TableItems<bool>& live)
+      : g_(graph), live_(live), sums_(graph.nodes.size) {}
 
   /// The live nodes of a loop and of all that is nested in it, in the order in which they run.
   [[nodiscard]] constexpr Nodes contents(NodeId loop) const {
@@ -31,11 +32,8 @@ class Independence {
     const RegionId body = g_.region_of(loop);
     for (int k = 0; k < all.size; ++k)
       if (!mark(all.items[k], body)) return false;
-    // A state's next value and a loop's test come after their readers, so they are looked at last.
-    for (int k = 0; k < all.size; ++k)
-      if (const Vertex& v = g_.nodes.items[all.items[k]];
-          (v.op == code<op::State> && sums_[all[k]] != sums_[v.in[op::State::next]]) ||
-          (v.op == code<op::While> && is_sum(v.in[op::While::test])))
+    for (const NodeId node : looking_ahead_)
+      if (g_.is<op::State>(node) ? sums_[node] != sums_[next_of(g_, node)] : is_sum(g_[node].in[op::While::test]))
         return false;
     for (NodeId node = g_.regions[g_[loop].region].last; node != loop; node = g_.nodes.items[node].previous)
       if (const Vertex& v = g_.nodes.items[node];
@@ -45,9 +43,12 @@ class Independence {
   }
 
   constexpr void forget() {
-    for (const NodeId node : marked_) sums_[node] = no_node;
-    marked_.size = 0;
+    sums_ = ByNode<NodeId>(sums_.size);
+    looking_ahead_.size = 0;
   }
+
+  /// The states and loops among the contents, whose next values and tests come after them.
+  [[nodiscard]] constexpr const Nodes& looking_ahead() const { return looking_ahead_; }
 
   [[nodiscard]] constexpr bool is_sum(NodeId node) const { return sums_.items[node] != no_node; }
 
@@ -67,7 +68,6 @@ class Independence {
     Nodes members;
     for (NodeId node = g_.regions[region].last; node != no_node; node = g_.nodes.items[node].previous)
       if (live_[node]) members.push(node);
-    if (found.size == 0) found.reserve(members.size);
     for (int k = members.size - 1; k >= 0; --k) {
       const NodeId node = members.items[k];
       found.push(node);
@@ -81,18 +81,18 @@ class Independence {
   /// must run in order.
   constexpr bool mark(NodeId node, RegionId body) {
     const Vertex& v = g_.nodes.items[node];
-    if (v.op == code<op::Print>) return false;
-    if (v.op == code<op::State> && v.region == body) {
-      sums_[node] = node;
-      marked_.push(node);
-      return g_[v.shape].region != body;
+    if ((v.traits & trait::elementwise) == 0U) {
+      if (v.op == code<op::State> || v.op == code<op::While>) looking_ahead_.push(node);
+      if (v.op == code<op::State> && v.region == body) {
+        sums_[node] = node;
+        return g_[v.shape].region != body;
+      }
+      if (v.op == code<op::Print> || lists_a_sum(v)) return false;
     }
-    if ((v.traits & trait::elementwise) == 0U && lists_a_sum(v)) return false;
     if (sums_.items[v.in[0]] == no_node && (v.op == code<op::State> || sums_.items[v.in[1]] == no_node) &&
         sums_.items[v.in[2]] == no_node)
       return true;
     sums_[node] = sums_[continued_operand(v)];
-    marked_.push(node);
     return is_sum(node);
   }
 
@@ -132,9 +132,9 @@ class Independence {
   }
 
   const Graph& g_;
-  const bool* live_;
+  const TableItems<bool>& live_;
   ByNode<NodeId> sums_;
-  Nodes marked_;
+  Nodes looking_ahead_;
 };
 
 }  // namespace loopgrad::detail

@@ -45,8 +45,8 @@ class LaneAnalysis {
     if (!is_counted(g_, loop) || (g_.is<op::Constant>(count) && g_[count].attribute < fewest)) return;
     for (const Nodes all = results(); const NodeId result : all)
       if (is_ragged_stack(g_[result])) return;
-    const Nodes body = independence_.contents(loop);
-    gains_ = independence_.holds(loop, body) ? gains_as_a_whole(body) : !is_in_registers_ && gains_ahead();
+    contents_ = independence_.contents(loop);
+    gains_ = independence_.holds(loop, contents_) ? gains_as_a_whole() : !is_in_registers_ && gains_ahead();
   }
 
   [[nodiscard]] constexpr NodeId loop() const { return loop_; }
@@ -76,8 +76,9 @@ class LaneAnalysis {
   [[nodiscard]] constexpr const Independence& sums() const { return independence_; }
 
   [[nodiscard]] constexpr bool has_inner_loop() const {
-    for (const NodeId node : contents_)
-      if (g_.is<op::While>(node)) return true;
+    const RegionId body = g_.region_of(loop_);
+    for (RegionId region{body + 1}; region < g_.regions.size && !is_split_; ++region)
+      if (g_.is_loop(region) && live_[g_.regions[region].owner] && g_.encloses(body, region)) return true;
     return false;
   }
 
@@ -121,50 +122,38 @@ class LaneAnalysis {
     return v.op == code<op::Stack> && v.attribute == ragged_stack;
   }
 
-  constexpr bool gains_as_a_whole(const Nodes& all) {
+  constexpr bool gains_as_a_whole() {
     constexpr int least_benefit = 4;
-    if (all.size > most_nodes_in_strips && !is_in_registers_) return false;
-    contents_.append(all.items, all.size);
+    if (contents_.size > most_nodes_in_strips && !is_in_registers_) return false;
     bool has_stack = false;
     for (const Nodes outputs = results(); const NodeId result : outputs)
       has_stack = has_stack || g_.is<op::Stack>(result);
-    const NodeId counter = g_.counter_of(loop_);
-    spreads_[counter] = counts_down(all) && !has_stack ? Spread::falling : Spread::rising;
-    // What a later trip of an inner loop gets may change what its states are.
-    const bool has_states = has_inner_loop();
-    while (update_spreads() && has_states) continue;
-    for (int k = 0; k < contents_.size; ++k)
-      if (const Vertex& v = g_.nodes.items[contents_.items[k]];
-          v.shape == no_axes && (v.traits & trait::elementwise) != 0U)
-        note_type(contents_.items[k], v.type);
-      else if (!is_supported(contents_[k]))
+    spreads_[g_.counter_of(loop_)] = !has_stack && counts_down(contents_) ? Spread::falling : Spread::rising;
+    update_spreads();
+    while (has_stale_state()) update_spreads();
+    for (int k = 0; k < contents_.size; ++k) {
+      const NodeId node = contents_.items[k];
+      const Vertex& v = g_.nodes.items[node];
+      if (v.shape == no_axes && (v.traits & trait::elementwise) != 0U) {
+        if (v.type > real_type_ && spreads_.items[node] != Spread::same) real_type_ = v.type;
+      } else if (!is_supported(node) || (is_in_registers_ && v.shape != no_axes && varies(node) && !is_small(node))) {
         return false;
-    return is_in_registers_ ? fits_registers() : benefit() >= least_benefit;
+      }
+    }
+    return is_in_registers_ || benefit() >= least_benefit;
   }
 
-  /// Returns whether any changed.
-  constexpr bool update_spreads() {
+  constexpr void update_spreads() {
     const NodeId counter = g_.counter_of(loop_);
-    bool has_changed = false;
     for (int k = 0; k < contents_.size; ++k)
-      if (const NodeId node = contents_.items[k]; node != counter)
-        if (const Spread found = spread_of(node); found != spreads_.items[node]) {
-          spreads_.items[node] = found;
-          has_changed = true;
-        }
-    return has_changed;
+      if (const NodeId node = contents_.items[k]; node != counter) spreads_.items[node] = spread_of(node);
   }
 
-  constexpr void note_type(NodeId node, Type type) {
-    if (type > real_type_ && spreads_.items[node] != Spread::same) real_type_ = type;
-  }
-
-  [[nodiscard]] constexpr bool fits_registers() const {
-    for (int k = 0; k < contents_.size; ++k)
-      if (const NodeId node = contents_.items[k];
-          g_.nodes.items[node].shape != no_axes && varies(node) && !is_small(node))
-        return false;
-    return true;
+  /// What a later trip of an inner loop gets may change what its states are.
+  [[nodiscard]] constexpr bool has_stale_state() const {
+    for (const NodeId node : independence_.looking_ahead())
+      if (spread_of(node) != spread(node)) return true;
+    return false;
   }
 
   constexpr bool gains_ahead() {
@@ -172,6 +161,7 @@ class LaneAnalysis {
     constexpr int least_benefit = 16;
     independence_.forget();
     is_split_ = true;
+    contents_.size = 0;
     Nodes body;
     bool is_promising = false;
     for (NodeId node = g_.regions[g_.region_of(loop_)].last; node != no_node; node = g_.nodes.items[node].previous)
@@ -207,8 +197,8 @@ class LaneAnalysis {
 
   /// A backward loop counts down from its last trip, so its lanes are best laid out in the other order.
   [[nodiscard]] constexpr bool counts_down(const Nodes& nodes) const {
-    for (const NodeId node : nodes)
-      if (g_.nodes.items[node].op == code<op::Sub> && is_undone_trip(g_, node, loop_)) return true;
+    for (int k = 0; k < nodes.size; ++k)
+      if (g_.nodes.items[nodes.items[k]].op == code<op::Sub> && is_undone_trip(g_, nodes[k], loop_)) return true;
     return false;
   }
 

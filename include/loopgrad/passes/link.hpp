@@ -19,7 +19,7 @@ class Linker {
   constexpr Linker(Builder& graph, const Graph& source, const KnownCut* cuts)
       : g_(graph),
         from_(source),
-        to_(graph, source, source.outputs),
+        to_(graph, source),
         cuts_(cuts),
         next_(source.nodes.size),
         derivatives_(source.nodes.size) {

@@ -9,7 +9,7 @@ class LoopRewriter {
  public:
   Cloner cloner;
 
-  constexpr LoopRewriter(Builder& g, const Graph& from) : cloner(g, from, from.outputs), is_given_(from.nodes.size) {}
+  constexpr LoopRewriter(Builder& g, const Graph& from) : cloner(g, from), is_given_(from.nodes.size) {}
 
   /// Copies a region. `replace(loop)` may build a loop itself; it then calls `give`, and returns true.
   template <class Replace>
@@ -66,7 +66,7 @@ class LoopRewriter {
 template <class Suits>
 constexpr bool any_loop(const Graph& g, const Suits& suits) {
   if (g.regions.size == 1) return false;
-  const ByNode<bool> live = live_nodes(g, g.outputs);
+  const ByNode<bool> live = live_nodes(g);
   for (RegionId region{1}; region < g.regions.size; ++region)
     if (const NodeId loop = g.regions[region].owner; g.is_loop(region) && live[loop] && suits(loop, live)) return true;
   return false;

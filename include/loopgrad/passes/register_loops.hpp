@@ -84,13 +84,44 @@ constexpr bool suits_registers(const Graph& g, const ByNode<bool>& live, const L
   return suits;
 }
 
+/// What a node is to the loop in registers around it.
+enum class RegisterRole : unsigned char {
+  outside,
+  plain,
+  sum,
+  direction,  // it depends on the row or column of a Jacobian that is being computed
+};
+
+struct RegisterLoops {
+  Nodes loops;
+  ByNode<RegisterRole> roles;
+
+  constexpr void add(const Graph& g, const LaneAnalysis& analysis) {
+    loops.push(analysis.loop());
+    const bool is_jacobian = kind_of_loop(g, analysis.loop()) == RegionKind::directions;
+    for (const NodeId node : analysis.contents())
+      roles.items[node] = analysis.is_sum(node) ? RegisterRole::sum
+                          : (is_jacobian ? analysis.varies(node) : follows_inner_direction(g, g.nodes.items[node]))
+                              ? RegisterRole::direction
+                              : RegisterRole::plain;
+  }
+
+ private:
+  /// Under vmap, a Jacobian's loop is an inner one.
+  [[nodiscard]] constexpr bool follows_inner_direction(const Graph& g, const Vertex& v) const {
+    return g.regions.items[v.region].kind == RegionKind::directions &&
+           (v.op == code<op::Counter> || roles.items[v.in[0]] == RegisterRole::direction ||
+            roles.items[v.in[1]] == RegisterRole::direction || roles.items[v.in[2]] == RegisterRole::direction);
+  }
+};
+
 /// The outermost such loops, leaving out those inside a loop that runs in longer strips.
-constexpr Nodes register_loops(const Graph& g, const ByNode<bool>& live) {
+constexpr RegisterLoops register_loops(const Graph& g, const ByNode<bool>& live) {
   enum class Verdict : unsigned char { open, not_in_registers, taken };
-  Nodes found;
+  RegisterLoops found;
   // For all loops together, since the passes that follow must stay within the compiler's limits.
   Int operations_left = 5000;
-  Vector<Verdict, RegionId> verdicts(g.regions.size);
+  Table<Verdict, RegionId> verdicts(g.regions.size);
   for (RegionId region{1}; region < g.regions.size; ++region) {
     const RegionId parent = g.regions[region].parent;
     const NodeId owner = g.regions[region].owner;
@@ -101,9 +132,10 @@ constexpr Nodes register_loops(const Graph& g, const ByNode<bool>& live) {
     if (verdicts[parent] == Verdict::taken || !live[owner]) {
       verdicts[region] = Verdict::taken;
     } else if (g.is_loop(region)) {
-      const bool suits = suits_registers(g, live, LaneAnalysis(g, live, owner, Holding::in_registers), operations_left);
+      const LaneAnalysis analysis(g, live, owner, Holding::in_registers);
+      const bool suits = suits_registers(g, live, analysis, operations_left);
       verdicts[region] = suits ? Verdict::taken : Verdict::not_in_registers;
-      if (suits) found.push(owner);
+      if (suits) found.add(g, analysis);
     }
   }
   return found;

@@ -8,55 +8,35 @@ namespace loopgrad::detail {
 
 class ScalarChoice {
  public:
-  constexpr ScalarChoice(const Graph& graph, const ByNode<bool>& live, const Nodes& loops)
-      : g_(graph), loops_(loops), marks_(graph.nodes.size) {
-    for (const NodeId loop : loops_) note_contents(LaneAnalysis(g_, live, loop, Holding::in_registers));
-    for (NodeId node{1}; node < g_.nodes.size; ++node)
-      if (live.items[node]) choose(node);
-    for (const NodeId output : g_.outputs) marks_[output].is_read_whole = true;
+  constexpr ScalarChoice(const Graph& graph, const ByNode<bool>& live, const RegisterLoops& found)
+      : g_(graph), loops_(found.loops), roles_(found.roles.items) {
+    for (const NodeId loop : loops_)
+      if (kind_of_loop(g_, loop) == RegionKind::directions) prepared_.push(g_[loop].region);
+    for (int k = 1; k < g_.nodes.size; ++k)
+      if (live.items[k]) choose(NodeId{k});
+    for (const NodeId output : g_.outputs) is_read_whole_[output] = true;
   }
 
   [[nodiscard]] constexpr const Nodes& loops() const { return loops_; }
 
   /// Whether a node is computed element by element. It may be a scalar that is made from a split tensor.
-  [[nodiscard]] constexpr bool is_split(NodeId node) const { return marks_.items[node].is_split; }
+  [[nodiscard]] constexpr bool is_split(NodeId node) const { return is_split_.items[node]; }
 
   /// Whether something needs the tensor all the same.
-  [[nodiscard]] constexpr bool is_read_whole(NodeId node) const { return marks_.items[node].is_read_whole; }
+  [[nodiscard]] constexpr bool is_read_whole(NodeId node) const { return is_read_whole_.items[node]; }
 
   /// Whether a node depends on the row or column of a Jacobian that is being computed.
-  [[nodiscard]] constexpr bool is_direction(NodeId node) const { return marks_.items[node].is_direction; }
+  [[nodiscard]] constexpr bool is_direction(NodeId node) const { return roles_[node] == RegisterRole::direction; }
 
   [[nodiscard]] constexpr bool updates_by_elements(NodeId node) const {
     constexpr Int most_updates = 9;
     const NodeId value = g_[node].in[AnyUpdate::value];
-    return marks_[node].is_inside && is_split(value) && g_[value].shape != no_axes &&
+    return is_inside(node) && is_split(value) && g_[value].shape != no_axes &&
            g_.static_size(g_[value].shape) <= most_updates && !is_gather(g_[node]);
   }
 
  private:
-  struct Marks {
-    bool is_inside;
-    bool is_sum;
-    bool is_direction;
-    bool is_split;
-    bool is_read_whole;
-  };
-
-  constexpr void note_contents(const LaneAnalysis& analysis) {
-    const bool is_jacobian = kind_of_loop(g_, analysis.loop()) == RegionKind::directions;
-    if (is_jacobian) prepared_.push(g_[analysis.loop()].region);
-    for (const NodeId node : analysis.contents())
-      marks_.items[node] = {true, analysis.is_sum(node), is_jacobian && analysis.varies(node), false, false};
-    if (is_jacobian) return;
-    // Under vmap, a Jacobian's loop is an inner one.
-    for (const NodeId node : analysis.contents()) {
-      const Vertex& v = g_.nodes.items[node];
-      marks_.items[node].is_direction =
-          g_.regions[v.region].kind == RegionKind::directions &&
-          (v.op == code<op::Counter> || is_direction(v.in[0]) || is_direction(v.in[1]) || is_direction(v.in[2]));
-    }
-  }
+  [[nodiscard]] constexpr bool is_inside(NodeId node) const { return roles_[node] != RegisterRole::outside; }
 
   [[nodiscard]] constexpr bool has_constant_starts(const Vertex& v) const {
     return g_.is_static(v.in[op::View::starts]);
@@ -88,14 +68,14 @@ class ScalarChoice {
 
   [[nodiscard]] constexpr bool should_split(NodeId node) const {
     const Vertex& v = g_[node];
-    if (marks_.items[node].is_sum || v.type == Type::none || !is_few_scalars(g_, node)) return false;
+    if (roles_[node] == RegisterRole::sum || v.type == Type::none || !is_few_scalars(g_, node)) return false;
     if (v.op == code<op::Final>) return is_split(v.in[op::Final::state]);
     if (v.op == code<op::View> || v.op == code<op::Reshape> || v.op == code<op::Identity>) {
       const NodeId base = v.in[op::View::base];
       return is_split(base) && g_[base].shape != no_axes && (v.op != code<op::View> || has_constant_starts(v));
     }
     return can_split(node) &&
-           (marks_.items[node].is_inside || (left_outside_ > 0 && prepared_.contains(v.region) && gains_outside(node)));
+           (is_inside(node) || (left_outside_ > 0 && prepared_.contains(v.region) && gains_outside(node)));
   }
 
   [[nodiscard]] constexpr Int operations_of(const Vertex& v) const {
@@ -108,23 +88,25 @@ class ScalarChoice {
   constexpr void choose(NodeId node) {
     const Vertex& v = g_.nodes.items[node];
     if (v.shape == no_axes && (v.traits & trait::elementwise) != 0U) {
-      marks_.items[node].is_split =
-          marks_.items[node].is_direction && (v.traits & (trait::throws | trait::pinned)) == 0U;
+      is_split_.items[node] =
+          roles_[node] == RegisterRole::direction && (v.traits & (trait::throws | trait::pinned)) == 0U;
       return;
     }
-    marks_.items[node].is_split = should_split(node);
-    if (marks_.items[node].is_split && !marks_.items[node].is_inside) left_outside_ -= operations_of(v);
-    if (marks_.items[node].is_split) return;
+    is_split_.items[node] = should_split(node);
+    if (is_split_.items[node] && !is_inside(node)) left_outside_ -= operations_of(v);
+    if (is_split_.items[node]) return;
     for (int k = 0; k < 3; ++k)
       if (k != AnyUpdate::value || (v.traits & trait::update) == 0U || !updates_by_elements(node))
-        marks_.items[v.in[k]].is_read_whole = true;
+        is_read_whole_.items[v.in[k]] = true;
   }
 
   const Graph& g_;
   const Nodes& loops_;
-  ByNode<Marks> marks_;
-  Vector<RegionId> prepared_;  // the regions that hold a loop over directions
-  Int left_outside_ = 1500;    // operations that may still be split there, which bounds the steps
+  const TableItems<RegisterRole>& roles_;
+  ByNode<bool> is_split_;
+  ByNode<bool> is_read_whole_;
+  Table<RegionId> prepared_;  // the regions that hold a loop over directions
+  Int left_outside_ = 1500;   // operations that may still be split there, which bounds the steps
 };
 
 }  // namespace loopgrad::detail

@@ -27,12 +27,8 @@ struct Position {
 
 class Scalariser {
  public:
-  constexpr Scalariser(Builder& graph, const Graph& from, const Nodes& loops)
-      : g_(graph),
-        from_(from),
-        to_(graph, from, from.outputs),
-        choice_(from, to_.live, loops),
-        firsts_(from.nodes.size) {
+  constexpr Scalariser(Builder& graph, const Graph& from, const RegisterLoops& loops)
+      : g_(graph), from_(from), to_(graph, from), choice_(from, to_.live, loops), firsts_(from.nodes.size) {
     scalars_.push(no_node);
   }
 
@@ -295,14 +291,14 @@ class Scalariser {
   SeedTables seeds_{g_};
 };
 
-constexpr Nodes loops_for_registers(const Graph& g) {
+constexpr RegisterLoops loops_for_registers(const Graph& g) {
   // Scalars must leave the passes that follow within the compiler's limits.
   constexpr int most_nodes = 7000;
   if (!simd::has_lanes || g.regions.size == 1 || g.nodes.size > most_nodes) return {};
-  return register_loops(g, live_nodes(g, g.outputs));
+  return register_loops(g, live_nodes(g));
 }
 
-constexpr Builder scalarised(const Graph& from, const Nodes& loops) {
+constexpr Builder scalarised(const Graph& from, const RegisterLoops& loops) {
   Builder g = Builder::successor_of(from);
   Scalariser(g, from, loops).copy_all();
   return g;

@@ -35,9 +35,9 @@ struct Links {
 };
 
 struct Schedule {
-  Frozen<Step> steps;
-  Frozen<Links, NodeId> links;  // empty if there is no construct
-  Frozen<bool, NodeId> live;
+  Table<Step> steps;
+  ByNode<Links> links;  // empty if there is no construct
+  ByNode<bool> live;
 };
 
 class Scheduler {
@@ -45,21 +45,15 @@ class Scheduler {
   constexpr explicit Scheduler(const Graph& graph)
       : g_(graph),
         nodes_(graph.nodes.items),
-        live_(live_nodes(graph, graph.outputs)),
+        live_(live_nodes(graph)),
         links_(graph.regions.size == 1 ? 0 : graph.nodes.size) {}
 
   constexpr Schedule run() {
     for (int k = links_.size - 1; k > 0; --k)
       if (live_.items[k] && (nodes_[k].traits & trait::elementwise) == 0U) link(NodeId{k});
-    steps_.reserve(g_.nodes.size);
     add_region(root_region);
     for (const NodeId output : g_.outputs) steps_.push({StepKind::output, output, root_region});
-
-    Schedule schedule;
-    schedule.steps.fill(steps_);
-    schedule.links.fill(links_);
-    schedule.live.fill(live_);
-    return schedule;
+    return {steps_, links_, live_};
   }
 
  private:
@@ -143,7 +137,7 @@ class Scheduler {
   const Vertex* nodes_;
   ByNode<bool> live_;
   ByNode<Links> links_;
-  Vector<Step> steps_;
+  Table<Step> steps_;
 };
 
 constexpr Schedule scheduled(const Graph& g) { return Scheduler(g).run(); }

@@ -19,7 +19,7 @@ class SeedTables {
     if (!is_arithmetic || !is_known(a) || !is_known(b)) return no_node;
     const NodeId counter = counter_of(g_.is<op::View>(a) ? a : b);
     if (counter == no_node || (g_.is<op::View>(b) && counter_of(b) != counter)) return no_node;
-    Vector<Int> elements(directions_of(counter));
+    Table<Int> elements(directions_of(counter));
     const Int* const lefts = bits_of(a, elements.size);
     const Int* const rights = bits_of(b, elements.size);
     const int left_step = g_.is<op::View>(a) ? 1 : 0;
@@ -59,7 +59,7 @@ class SeedTables {
   constexpr NodeId seed(Type type, Vertex equal) {
     const NodeId counter = equal.in[op::Equal::right];
     if (!g_.is<op::Constant>(equal.in[op::Equal::left]) || directions_of(counter) <= 0) return no_node;
-    Vector<Int> elements(directions_of(counter));
+    Table<Int> elements(directions_of(counter));
     if (const Int position = g_[equal.in[op::Equal::left]].attribute; position >= 0 && position < elements.size)
       elements[static_cast<int>(position)] = to_bits(1.0);
     return read(type, elements, counter);
@@ -84,7 +84,7 @@ class SeedTables {
   }
 
   /// Equal numbers share a row. Rows share a table, so that one address serves them all.
-  constexpr NodeId read(Type type, const Vector<Int>& elements, NodeId counter) {
+  constexpr NodeId read(Type type, const Table<Int>& elements, NodeId counter) {
     const int count = elements.size;
     int k = 0;
     for (; k < rows_.size; ++k) {
@@ -99,7 +99,7 @@ class SeedTables {
                 IndexMap{}.add(IndexMap::fixed, g_.integer(rows_[k].index)).add(IndexMap::fixed, counter), no_axes);
   }
 
-  constexpr void add_row(Type type, const Vector<Int>& elements) {
+  constexpr void add_row(Type type, const Table<Int>& elements) {
     Row row = rows_.size == 0 ? Row{} : rows_[rows_.size - 1];
     if (row.count != elements.size || row.type != type || ++row.index == rows_in_a_table) {
       const NodeId shape = g_.list({g_.integer(rows_in_a_table), g_.integer(elements.size)});
@@ -112,7 +112,7 @@ class SeedTables {
 
   Builder& g_;
   int first_word_;
-  Vector<Row> rows_;
+  Table<Row> rows_;
 };
 
 }  // namespace loopgrad::detail

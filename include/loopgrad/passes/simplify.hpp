@@ -63,7 +63,7 @@ constexpr Builder simplified(const Graph& derived) {
 /// How many values the loops of a simplified graph keep.
 constexpr int stack_count(const Graph& g) {
   if (g.regions.size == 1) return 0;
-  const ByNode<bool> live = live_nodes(g, g.outputs);
+  const ByNode<bool> live = live_nodes(g);
   int count = 0;
   for (int k = 1; k < g.nodes.size; ++k) count += live.items[k] && g.nodes.items[k].op == code<op::Stack> ? 1 : 0;
   return count;

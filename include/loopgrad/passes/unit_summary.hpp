@@ -20,7 +20,7 @@ struct UnitSummary {
 
 class UnitAnalysis {
  public:
-  constexpr explicit UnitAnalysis(const Graph& graph) : g_(graph), live_(live_nodes(graph, graph.outputs)) {}
+  constexpr explicit UnitAnalysis(const Graph& graph) : g_(graph), live_(live_nodes(graph)) {}
 
   template <int Arguments, int Results>
   constexpr UnitSummary<Arguments, Results> summary(const FrozenRecording& recording) const {

@@ -38,8 +38,8 @@ struct Read {
 };
 
 struct Uses {
-  Frozen<Use, NodeId> of;
-  Frozen<Read> reads;
+  ByNode<Use> of;
+  Table<Read> reads;
 };
 
 /// Compilers slow down sharply on deeper trees.
@@ -47,9 +47,8 @@ inline constexpr int max_tree_depth = 8;
 
 class UseFinder {
  public:
-  /// Fills `uses`, which has an entry for each node, and `reads`.
-  constexpr UseFinder(const Graph& graph, const Schedule& schedule, ByNode<Use>& uses, Vector<Read>& reads)
-      : g_(graph), schedule_(schedule), steps_(schedule.steps.items), uses_(uses.items), reads_(reads) {}
+  constexpr UseFinder(const Graph& graph, const Schedule& schedule, Uses& found)
+      : g_(graph), schedule_(schedule), steps_(schedule.steps.items), uses_(found.of.items), reads_(found.reads) {}
 
   constexpr void run() {
     reads_.push({});
@@ -251,9 +250,9 @@ class UseFinder {
 
   const Graph& g_;
   const Schedule& schedule_;
-  const Step* steps_;
-  Use* uses_;
-  Vector<Read>& reads_;
+  const TableItems<Step>& steps_;
+  TableItems<Use>& uses_;
+  Table<Read>& reads_;
   int step_ = 0;
 };
 

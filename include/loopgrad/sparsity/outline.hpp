@@ -58,18 +58,18 @@ class Outline {
   /// The seed has the output's type, and that position among the tensors of its type.
   Outline(interpreter::Script given, Int seed_position)
       : script(std::move(given)), notes(g.nodes.size), steps(g.regions.size) {
-    const ByNode<bool> live = live_nodes(g, g.outputs);
-    for (RegionId region = root_region; region < g.regions.size; ++region) {
-      const Nodes members = g.members(region);
-      for (int k = members.size - 1; k >= 0; --k)
-        if (live[members[k]]) place(members[k]);
+    for (const Region& region : g.regions) {
+      Vector<NodeId> members;
+      for (NodeId node = region.last; node != no_node; node = g[node].previous)
+        if (script.live[node]) members.push(node);
+      while (members.size > 0) place(members.pop());
     }
     for (const NodeId node : steps[root_region])
       if (const Vertex& v = g[node];
           g.is<op::Input>(node) && v.shape != no_axes && v.type == g[output()].type && v.attribute == seed_position)
         seed = node;
     if (seed != no_node) mark_seeded();
-    note_spent(live);
+    note_spent();
   }
 
   [[nodiscard]] NodeId output() const { return g.outputs[0]; }
@@ -103,12 +103,12 @@ class Outline {
     if (g.is<op::View>(node) || g.has(node, trait::update)) notes[node].map = map_of(g, node);
   }
 
-  void note_spent(const ByNode<bool>& live) {
+  void note_spent() {
     List<int> times(notes.size());
     for (int time = 0; const NodeId node : steps[root_region]) times[node] = time++;
     List<int> last_reads(notes.size(), -1);
     for (NodeId node{1}; node < g.nodes.size; ++node) {
-      if (!live[node] || g.is<op::List>(node)) continue;
+      if (!script.live[node] || g.is<op::List>(node)) continue;
       NodeId step = g.has(node, trait::projection) ? g[node].in[AnyProjection::producer] : node;
       while (g[step].region != root_region) step = g.parent_of(step);
       const auto read = [&](NodeId operand) { last_reads[operand] = std::max(last_reads[operand], times[step]); };

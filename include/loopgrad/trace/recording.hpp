@@ -258,9 +258,9 @@ class Recording {
 
 /// What tracing hands to the first pass.
 struct FrozenRecording {
-  Frozen<Entry> entries;
-  Frozen<Int> words;
-  Frozen<Int> outputs;
+  Table<Entry> entries;
+  Table<Int> words;
+  Table<Int> outputs;
   SlotCounts inputs;
   int gradients_count = 0;
   Diagnostic diagnostic = Diagnostic::none;

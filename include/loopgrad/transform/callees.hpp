@@ -18,13 +18,13 @@ struct ListedRecipe {
 
 /// The recipes of a graph's live calls, each once.
 struct FrozenRecipes {
-  Frozen<ListedRecipe> recipes;
-  Frozen<Int> words;
+  Table<ListedRecipe> recipes;
+  Table<Int> words;
 };
 
 constexpr FrozenRecipes recipes_in(const Graph& g) {
   FrozenRecipes found;
-  const ByNode<bool> live = live_nodes(g, g.outputs);
+  const ByNode<bool> live = live_nodes(g);
   Vector<bool> is_listed(g.words.size);
   for (int k = 1; k < g.nodes.size; ++k) {
     if ((g.nodes.items[k].traits & trait::call) == 0U || !live.items[k] || !has_callee(g.nodes.items[k])) continue;
@@ -127,7 +127,7 @@ struct LinkedCallees<Call, std::integer_sequence<int, Ks...>> {
   static consteval FrozenGraph link() {
     if constexpr (std::disjunction_v<std::bool_constant<At<Ks>::is_whole_derivative>...>) {
       const KnownCut cuts[] = {At<Ks>::cut(recipe_table<Simplified>.recipes[Ks].start)...};
-      return FrozenGraph(linked(pass::result_of<Simplified>().view(), cuts));
+      return frozen_with_liveness(linked(pass::result_of<Simplified>().view(), cuts));
     } else {
       return pass::result_of<Simplified>();
     }
@@ -146,7 +146,7 @@ template <class Call>
 struct Link {
   static consteval FrozenGraph run() {
     const FrozenGraph& graph = result_of<CallHalves<Call>>();
-    return has_directions(graph.view()) ? FrozenGraph(with_calls_batched(graph.view())) : graph;
+    return has_directions(graph.view()) ? frozen_with_liveness(with_calls_batched(graph.view())) : graph;
   }
 };
 

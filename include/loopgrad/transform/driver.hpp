@@ -48,9 +48,6 @@ consteval const auto& result_of() {
 template <class Pass>
 inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };
 
-/// For its warnings g++ evaluates what a function returns, which would run each pass twice. It gives up at this.
-constexpr bool is_needed() { return std::is_constant_evaluated(); }
-
 #ifdef __OPTIMIZE__
 /// The address keeps g++ from spelling out the whole capacity in debug information.
 template <class Result>
@@ -64,14 +61,14 @@ inline constexpr Kept<decltype(Pass::run())> kept{&max_table_size, Pass::run()};
 
 template <class Pass>
 consteval const auto& result_of() {
-  is_needed();
+  refuse_speculation();
   return kept<Pass>.result;
 }
 #else
 // Each call copies the result, but without optimisation g++ would write a variable into the object file, whole.
 template <class Pass>
 consteval auto result_of() {
-  is_needed();
+  refuse_speculation();
   constexpr auto result = Pass::run();
   return result;
 }
@@ -122,7 +119,7 @@ constexpr FrozenGraph passed_on(const FrozenGraph& graph) {
 constexpr FrozenGraph rewritten_if(const FrozenGraph& graph, bool (*applies)(const Graph&),
                                    Builder (*rewrite)(const Graph&)) {
   const Graph view = graph.view();
-  return applies(view) ? FrozenGraph(rewrite(view)) : passed_on(graph);
+  return applies(view) ? frozen_with_liveness(rewrite(view)) : passed_on(graph);
 }
 
 }  // namespace loopgrad::detail::pass

@@ -28,7 +28,7 @@ struct Derive {
 
 template <class Call>
 struct Simplify {
-  static consteval FrozenGraph run() { return FrozenGraph(simplified(result_of<Derive<Call>>().view())); }
+  static consteval FrozenGraph run() { return frozen_with_liveness(simplified(result_of<Derive<Call>>().view())); }
 };
 
 /// It needs the passes of the units, so transform/callees.hpp has it.
@@ -62,22 +62,16 @@ struct FuseRows {
 /// The first half of Scalarise, which costs as many steps as the second.
 template <class Call>
 struct FindRegisterLoops {
-  static consteval Frozen<NodeId> run() {
-    Frozen<NodeId> loops;
-    loops.fill(loops_for_registers(result_of<FuseRows<Call>>().view()));
-    return loops;
-  }
+  static consteval RegisterLoops run() { return loops_for_registers(result_of<FuseRows<Call>>().view()); }
 };
 
 template <class Call>
 struct Scalarise {
   static consteval FrozenGraph run() {
     const FrozenGraph& graph = result_of<FuseRows<Call>>();
-    const Frozen<NodeId>& found = result_of<FindRegisterLoops<Call>>();
-    if (found.size == 0) return passed_on(graph);
-    Nodes loops;
-    loops.append(found.items, found.size);
-    return FrozenGraph(scalarised(graph.view(), loops));
+    const RegisterLoops& found = result_of<FindRegisterLoops<Call>>();
+    if (found.loops.size == 0) return passed_on(graph);
+    return frozen_with_liveness(scalarised(graph.view(), found));
   }
 };
 

@@ -100,7 +100,11 @@ struct Derive<HalfOf<Whole, Which, Batch>> {
 /// The whole has been simplified.
 template <class Whole, Half Which, Int Batch>
 struct Simplify<HalfOf<Whole, Which, Batch>> {
-  static consteval FrozenGraph run() { return result_of<Derive<HalfOf<Whole, Which, Batch>>>(); }
+  static consteval FrozenGraph run() {
+    FrozenGraph half = result_of<Derive<HalfOf<Whole, Which, Batch>>>();
+    half.live = live_nodes(half.view());
+    return half;
+  }
 };
 
 }  // namespace pass

@@ -55,8 +55,8 @@ class Invariants {
   }
 
   const Graph& g_;
-  ByNode<RegionId> loops_;  // the body of the outermost loop in which a node is invariant, or else the root
-  ByNode<Int> computed_in_;
+  Vector<RegionId, NodeId> loops_;  // the body of the outermost loop in which a node is invariant, or else the root
+  Vector<Int, NodeId> computed_in_;
   Vector<Int, RegionId> runs_;  // how often each loop has begun
 };
 

@@ -56,6 +56,7 @@ struct ScriptTable {
   NodeId outputs[Sizes.outputs + 1]{};
   Step steps[Sizes.steps + 1]{};
   Links links[Sizes.nodes]{};
+  bool live[Sizes.nodes]{};
   Source sources[Sizes.entries]{};
   int kernel_of[Sizes.nodes]{};
   NodeId first_with_kernel[Sizes.nodes]{};
@@ -72,6 +73,7 @@ struct ScriptTable {
     for (int k = 0; k < Sizes.outputs; ++k) outputs[k] = graph.outputs.items[k];
     for (int k = 0; k < Sizes.steps; ++k) steps[k] = schedule.steps.items[k];
     for (int k = 0; k < schedule.links.size; ++k) links[k] = schedule.links.items[k];
+    for (int k = 0; k < Sizes.nodes; ++k) live[k] = schedule.live.items[k];
     for (int k = 0; k < Sizes.entries; ++k)
       sources[k] = {recording.entries.items[k].site, recording.entries.items[k].kind == EntryKind::construct};
     number_kernels();
@@ -129,6 +131,7 @@ struct Script {
   Graph graph;
   Vector<Step> steps;
   const Links* links;
+  const bool* live;
   const Source* sources;
   const int* kernel_of;
   const NodeKernel* kernels;
@@ -148,7 +151,8 @@ inline constexpr NodeKernel kernels_of<Program, std::index_sequence<First, Rest.
 template <class Program>
 Script script_of() {
   const auto& table = Program::table;
-  return {table.view(), table.all_steps(), table.links, table.sources, table.kernel_of, kernels_of<Program>};
+  return {table.view(),  table.all_steps(), table.links,        table.live,
+          table.sources, table.kernel_of,   kernels_of<Program>};
 }
 
 }  // namespace loopgrad::detail::interpreter

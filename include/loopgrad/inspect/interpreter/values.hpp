@@ -264,9 +264,10 @@ class Values {
 
   /// A kernel may look at a small part of what it reads, so that is searched only if a result needs explaining.
   void call(NodeId node, int step) {
-    const Nodes results = results_of_call(g_, node);
+    Vector<NodeId> results;
+    while (const NodeId result = result_of_call(g_, node, results.size)) results.push(result);
     std::vector<Value<Element>> held;
-    Nodes operands;
+    Vector<NodeId> operands;
     while (const NodeId operand = operand_of(g_, node, operands.size)) {
       operands.push(operand);
       held.push_back((*this)[operand]);

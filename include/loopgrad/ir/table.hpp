@@ -1,0 +1,62 @@
+// The array of the compile-time passes. A compiler stores only the part that is written, so it has room for any graph
+// from the start. It then needs no allocation, clearing or growth, which are slow in a constant expression, and it can
+// outlive one. At run time it would take all of that room, so a `Vector` serves there.
+#pragma once
+
+#include <loopgrad/ir/vector.hpp>
+#include <type_traits>
+
+namespace loopgrad::detail {
+
+inline constexpr int max_table_size = 100'000;
+
+/// A reference to this costs g++ less than a pointer.
+template <class T>
+using TableItems = T[max_table_size + 1];
+
+/// `size` may exceed the room, and then the items mean nothing.
+template <class T, class Index = int>
+struct Table {
+  static_assert(std::is_trivially_default_constructible_v<T>, "a default member value makes clang store every item");
+
+  int size = 0;
+  TableItems<T> items{};
+
+  constexpr Table() = default;
+  /// Zeros.
+  constexpr explicit Table(int count) : size(count) {}
+
+  constexpr T& operator[](Index index) { return items[index]; }
+  constexpr const T& operator[](Index index) const { return items[index]; }
+  [[nodiscard]] constexpr T* begin() { return items; }
+  [[nodiscard]] constexpr T* end() { return items + size; }
+  [[nodiscard]] constexpr const T* begin() const { return items; }
+  [[nodiscard]] constexpr const T* end() const { return items + size; }
+
+  constexpr void fill(const Vector<T, Index>& from) {
+    size = from.size;
+    if (size > max_table_size) return;
+    for (int k = 0; k < size; ++k) items[k] = from.items[k];
+  }
+
+  /// Returns the new element's index. Terse, to save steps.
+  constexpr Index push(T value) {
+    return items[size < max_table_size ? size : max_table_size] = value, static_cast<Index>(size++);
+  }
+
+  constexpr T pop() { return items[--size]; }
+
+  constexpr void append(const T* from, int count) {
+    for (int k = 0; k < count; ++k) items[size++] = from[k];
+  }
+
+  [[nodiscard]] constexpr bool contains(T value) const {
+    for (int k = 0; k < size; ++k)
+      if (items[k] == value) return true;
+    return false;
+  }
+
+  [[nodiscard]] constexpr bool fits() const { return size <= max_table_size; }
+};
+
+}  // namespace loopgrad::detail
