@@ -11,8 +11,8 @@ namespace loopgrad::detail::pass {
 template <class F, class... Args>
 struct Simplify<Record<F, Args...>> {
   /// A result's type depends only on whether it is sparse.
-  static consteval FrozenGraph run() {
-    const Graph real = result_of<Derive<Record<F, Args...>>>().view();
+  static consteval Graph run() {
+    const Graph& real = result_of<Derive<Record<F, Args...>>>();
     Builder g = Builder::successor_of(real);
     for (const NodeId output : real.outputs) {
       const Vertex v = real[output];
@@ -23,7 +23,7 @@ struct Simplify<Record<F, Args...>> {
       const NodeId blank = zeros(g, v.type, g.list(shape));
       g.outputs.push(v.op == code<op::Sparse> ? marked_sparse(g, blank) : blank);
     }
-    return FrozenGraph(g);
+    return g;
   }
 };
 

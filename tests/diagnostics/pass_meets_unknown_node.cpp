@@ -6,7 +6,7 @@ using namespace lg::detail;
 
 // Simplify drops every `Parameter`, so Fuse has no case for one.
 constexpr int reads = [] {
-  Builder g(Rewrites::optimising, 8);
+  Builder g(Rewrites::optimising);
   g.outputs.push(g.unique(code<lg::op::Parameter>, Type::float64, no_axes));
   return fused(g, scheduled(g)).reads.size;
 }();

@@ -21,7 +21,7 @@ inline const bool has_deep_stack = [] {
   return setrlimit(RLIMIT_STACK, &limit) == 0;
 }();
 
-inline Builder empty_graph() { return {Rewrites::differentiable, 64}; }
+inline Builder empty_graph() { return Builder(Rewrites::differentiable); }
 
 inline NodeId scalar_input(Builder& g, Int index, Type type = Type::float64) {
   return g.make(code<op::Input>, type, no_axes, no_node, no_node, no_node, index);
@@ -90,7 +90,7 @@ constexpr NodeId widest(const Graph& g) {
 template <template <class> class Pass, class Fn, class... Args>
 consteval auto ask(auto question) {
   using Call = pass::Record<typename Unwrapped<std::remove_const_t<Fn>>::type, TracedArgument<Args>...>;
-  return question(pass::result_of<Pass<Call>>().view());
+  return question(pass::result_of<Pass<Call>>());
 }
 
 }  // namespace graphs

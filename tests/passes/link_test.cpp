@@ -24,21 +24,21 @@ struct SmallGraph {
   int output_count = 0;
 
   consteval SmallGraph() {
-    const FrozenGraph& frozen = pass::result_of<Pass>();
-    for (; node_count < frozen.nodes.size; ++node_count) nodes[node_count] = frozen.nodes.items[node_count];
-    for (; word_count < frozen.words.size; ++word_count) words[word_count] = frozen.words.items[word_count];
-    for (; output_count < frozen.outputs.size; ++output_count) outputs[output_count] = frozen.outputs[output_count];
-    regions[0] = frozen.regions.items[0];
-    functions[0] = frozen.functions[0];
+    const Graph& whole = pass::result_of<Pass>();
+    for (; node_count < whole.nodes.size; ++node_count) nodes[node_count] = whole.nodes.items[node_count];
+    for (; word_count < whole.words.size; ++word_count) words[word_count] = whole.words.items[word_count];
+    for (; output_count < whole.outputs.size; ++output_count) outputs[output_count] = whole.outputs[output_count];
+    regions[0] = whole.regions.items[0];
+    functions[0] = whole.functions[0];
   }
 
-  [[nodiscard]] Graph view() const {
+  [[nodiscard]] Graph graph() const {
     Graph g;
-    g.nodes.borrow(nodes, node_count);
-    g.regions.borrow(regions, 1);
-    g.words.borrow(words, word_count);
-    g.functions.borrow(functions, 1);
-    g.outputs.borrow(outputs, output_count);
+    g.nodes.append(nodes, node_count);
+    g.regions.append(regions, 1);
+    g.words.append(words, word_count);
+    g.functions.append(functions, 1);
+    g.outputs.append(outputs, output_count);
     return g;
   }
 };
@@ -65,10 +65,10 @@ std::multiset<Int> halves_called_by(const Graph& g) {
 
 TEST_CASE("Link puts the two halves of a derivative in place of a unit and that derivative") {
   static constexpr SmallGraph<Simplified> before;
-  REQUIRE(halves_called_by(before.view()) == std::multiset<Int>{both_halves, both_halves});
+  REQUIRE(halves_called_by(before.graph()) == std::multiset<Int>{both_halves, both_halves});
 
   const KnownCut cut = Linkable<Derivative>::cut(recipe_table<Simplified>.recipes[1].start);
-  const Builder after = linked(before.view(), &cut);
+  const Builder after = linked(before.graph(), &cut);
   CHECK(verify(after).invariant == Invariant::holds);
   CHECK(halves_called_by(after) == std::multiset<Int>{early_half, late_half});
 }
@@ -76,7 +76,7 @@ TEST_CASE("Link puts the two halves of a derivative in place of a unit and that 
 TEST_CASE("the cut keeps the early half's costly work, and nothing that needs the gradient") {
   static constexpr SmallGraph<pass::Simplify<Derivative>> whole;
   constexpr SlotCounts early_inputs = pass::result_of<Derivative::Unit>().inputs;
-  const Graph g = whole.view();
+  const Graph g = whole.graph();
   const std::unique_ptr<Cut> cut(new Cut(Cutter(g, 1, early_inputs).cut(inputs_of(g, early_inputs))));
   bool keeps_exp = false;
   for (int k = 0; k < cut->kept.size; ++k) {

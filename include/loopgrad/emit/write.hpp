@@ -93,7 +93,7 @@ constexpr void write_steps(Writer& w) {
   }
 }
 
-constexpr void finish_plan(Writer& w, const Graph& graph) {
+constexpr void finish_plan(Writer& w) {
   FrozenPlan& plan = w.state.plan;
   plan.root = finish_block(w, 0);
   plan.outputs = w.pieces.node(code<op::List>, w.state.outputs.items, w.state.outputs.size);
@@ -101,23 +101,22 @@ constexpr void finish_plan(Writer& w, const Graph& graph) {
   plan.counts.stacks = w.state.stacks.size;
   plan.counts.is_long = w.schedule.links.size != 0 ||
                         plan.counts.of(Storage::heap, Type::float32) + plan.counts.of(Storage::heap, Type::float64) > 1;
-  plan.words.fill(graph.words);
-  plan.functions.fill(graph.functions);
+  plan.words = w.g.words;
+  plan.functions = w.g.functions;
 }
 
 /// Goes on from `state`, which is as it was made or as the last call left it, for one constant expression.
 constexpr void write_part(State& state, const Graph& graph, const Schedule& schedule, const Uses& uses,
                           const FrozenRecording& recording) {
-  const Graph so_far = state.graph.view();
-  Builder g(state.step == 0 ? graph : so_far);
+  Builder g(state.step == 0 ? graph : state.graph);
   if (state.step == 0) state.plan.counts = recording.inputs;
   Writer w{state, g, schedule, uses, recording.entries.items};
   write_steps(w);
   state.is_finished = state.step == schedule.steps.size;
   if (state.is_finished)
-    finish_plan(w, graph);
+    finish_plan(w);
   else
-    state.graph.fill(g);
+    state.graph = g;
 }
 
 }  // namespace loopgrad::detail::writer

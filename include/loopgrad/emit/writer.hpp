@@ -3,7 +3,7 @@
 #pragma once
 
 #include <loopgrad/emit/pieces.hpp>
-#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/passes/uses.hpp>
 #include <loopgrad/trace/recording.hpp>
 
@@ -85,7 +85,7 @@ struct Companion {
 
 struct State {
   FrozenPlan plan;
-  FrozenGraph graph;  // with the index arithmetic that has been added; empty before the first part
+  Graph graph;  // with the index arithmetic that has been added; empty before the first part
   int step = 0;
   bool is_finished = false;
 

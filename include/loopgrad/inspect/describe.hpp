@@ -36,17 +36,15 @@ class Describer {
         uses_(graph.nodes.size),
         trees_(graph.nodes.size),
         depths_(graph.nodes.size) {
-    g_.nodes.append(graph.nodes.items, graph.nodes.size);
-    g_.regions.borrow(graph.regions.items, graph.regions.size);
-    outputs_.fill(graph.outputs);
+    g_ = graph;
     for (Vertex& v : g_.nodes)
       if ((v.traits & trait::elementwise) == 0U && v.op != code<op::Sparse>) lower(v);
   }
 
   constexpr void run() {
-    for (const NodeId output : outputs_) count_use(output, root_region);
+    for (const NodeId output : g_.outputs) count_use(output, root_region);
     while (pending_.size > 0) count_operands(pending_.items[--pending_.size]);
-    description_.root = block(root_region, outputs_);
+    description_.root = block(root_region, g_.outputs);
   }
 
  private:
@@ -223,7 +221,6 @@ class Describer {
   FrozenDescription& description_;
   Pieces& pieces_;
   const Entry* entries_;
-  Nodes outputs_;
   Graph g_;
   ByNode<int> uses_;
   ByNode<PieceId> trees_;

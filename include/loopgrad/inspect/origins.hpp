@@ -147,7 +147,7 @@ class OriginFinder {
   }
 
   const Script& script_;
-  const Graph& g_;
+  const GraphView& g_;
   const InputBanks& inputs_;
   Int made_ = 0;
   Origin wanted_ = no_origin;

@@ -32,8 +32,7 @@ class Builder : public Graph {
   int site = 0;
   NodeId insert_before = no_node;  // if set, new nodes go before this closed loop
 
-  constexpr Builder(Rewrites allowed, int expected_size) : rewrites(allowed) {
-    nodes.reserve(expected_size);
+  constexpr explicit Builder(Rewrites allowed) : rewrites(allowed) {
     nodes.push({});
     nodes.items[no_node].op = code<op::List>;
     regions.push({RegionKind::root, true, no_node, root_region, 0, no_node, no_node});
@@ -42,25 +41,22 @@ class Builder : public Graph {
   }
 
   /// Goes on with a copy of `graph`.
-  constexpr explicit Builder(const Graph& graph) : rewrites(Rewrites::differentiable) {
-    nodes.reserve(graph.nodes.size + 64);
-    nodes.append(graph.nodes.items, graph.nodes.size);
-    regions.append(graph.regions.items, graph.regions.size);
+  constexpr explicit Builder(const Graph& graph) : Graph(graph), rewrites(Rewrites::differentiable) {
+    live = {};
     for (int k = 1; k < nodes.size; ++k)
       if (nodes.items[k].op == code<op::Constant>) constants_[bucket_of(nodes.items[k].attribute)] = NodeId{k};
   }
 
   /// An empty graph for an optimised copy of `source`.
   static constexpr Builder successor_of(const Graph& source) {
-    Builder next(Rewrites::optimising, source.nodes.size);
-    next.words.append(source.words.items, source.words.size);
-    next.functions.append(source.functions.items, source.functions.size);
+    Builder next(Rewrites::optimising);
+    next.words = source.words;
+    next.functions = source.functions;
     return next;
   }
 
   [[nodiscard]] constexpr bool is_optimising() const { return rewrites == Rewrites::optimising; }
 
-  /// The reference lasts until the next node is made.
   constexpr Vertex& edit(NodeId node) { return nodes.items[node]; }
 
   constexpr void report(Diagnostic found) {
@@ -165,7 +161,6 @@ class Builder : public Graph {
         return node;
     const RegionId region = inner(nodes.items[first].region, nodes.items[rest].region);
     const Int varies = nodes.items[first].op != code<op::Constant> || nodes.items[rest].attribute != 0 ? 1 : 0;
-    // Apart from the assignment, for which g++ would read `items` before the push moves them.
     const NodeId cell = nodes.push({code<op::List>,
                                     op::List::traits,
                                     Type::none,

@@ -97,7 +97,8 @@ struct Recipe {
 
 constexpr bool has_callee(const Vertex& v) { return v.op == code<op::Unit> || v.op == code<op::External>; }
 
-constexpr int recipe_of(const Graph& g, NodeId call) {
+template <template <class, class> class Array>
+constexpr int recipe_of(const GraphIn<Array>& g, NodeId call) {
   return static_cast<int>(g[g.head(g[call].in[AnyCall::read])].attribute);
 }
 

@@ -11,7 +11,8 @@
 namespace loopgrad::detail {
 
 /// Operand `position` of a call, such as `op::Solve::pivots`.
-constexpr NodeId operand_of(const Graph& g, NodeId call, int position) {
+template <template <class, class> class Array>
+constexpr NodeId operand_of(const GraphIn<Array>& g, NodeId call, int position) {
   for (NodeId list : g[call].in)
     for (; list != no_node; list = g.tail(list))
       if (position-- == 0) return g.head(list);
@@ -19,9 +20,10 @@ constexpr NodeId operand_of(const Graph& g, NodeId call, int position) {
 }
 
 /// What operand `position` is after the call; none if it is not overwritten.
-constexpr NodeId result_of_call(const Graph& g, NodeId call, int position) {
+template <template <class, class> class Array>
+constexpr NodeId result_of_call(const GraphIn<Array>& g, NodeId call, int position) {
   NodeId node = g[call].users;
-  while (node != no_node && !(g.is<op::Result>(node) && g[node].attribute == position)) node = g[node].sibling;
+  while (node != no_node && !(g[node].op == code<op::Result> && g[node].attribute == position)) node = g[node].sibling;
   return node;
 }
 

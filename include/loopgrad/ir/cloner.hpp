@@ -33,7 +33,7 @@ class Cloner {
   /// The live nodes of a region, last first.
   [[nodiscard]] constexpr Nodes members(RegionId region) const {
     Nodes found;
-    const Vertex* const nodes = from.nodes.items;
+    const TableItems<Vertex>& nodes = from.nodes.items;
     for (NodeId node = from.regions[region].last; node != no_node; node = nodes[node].previous)
       if (node < live.size && (live.items[node] || nodes[node].op == code<op::Counter>)) found.push(node);
     return found;
@@ -63,7 +63,7 @@ class Cloner {
   }
 
   constexpr NodeId copy(NodeId node) {
-    const Vertex v = from.nodes.items[node];
+    const Vertex& v = from.nodes.items[node];
     g.site = v.site;
     if ((v.traits & trait::elementwise) == 0U) return copies.items[node] = copy_structure(node, v);
     return copies.items[node] =

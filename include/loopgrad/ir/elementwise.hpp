@@ -79,7 +79,7 @@ constexpr NodeId add_in_part(Builder& g, NodeId whole, NodeId part) {
 }
 
 /// False only where `fold_reals` finds nothing for scalars. It costs a fraction of the steps.
-constexpr bool may_fold_reals(const Vertex* nodes, NodeId a, NodeId b, NodeId c) {
+constexpr bool may_fold_reals(const TableItems<Vertex>& nodes, NodeId a, NodeId b, NodeId c) {
   return a == b || c != no_node || nodes[a].op == code<op::Constant> || nodes[b].op == code<op::Constant> ||
          nodes[a].op == code<op::Neg> || nodes[b].op == code<op::Neg>;
 }
@@ -158,7 +158,7 @@ constexpr NodeId folded_elementwise(Builder& g, Opcode operation, Type type, Nod
 
 /// Operands are scalars, or tensors of one shape.
 constexpr NodeId elementwise(Builder& g, Opcode operation, Type type, NodeId a, NodeId b, NodeId c, Int attribute) {
-  const Vertex* const nodes = g.nodes.items;
+  const TableItems<Vertex>& nodes = g.nodes.items;
   const NodeId shape = nodes[a].shape != no_axes   ? nodes[a].shape
                        : nodes[b].shape != no_axes ? nodes[b].shape
                                                    : nodes[c].shape;

@@ -22,22 +22,22 @@ struct Shape {
   constexpr NodeId operator[](int axis) const { return extents[axis]; }
 };
 
-/// docs/architecture.md lists the invariants, and ir/verify.hpp checks them.
-struct Graph {
+/// docs/architecture.md lists the invariants, and ir/verify.hpp checks them. `Array` is `Table` or `Vector`.
+template <template <class, class> class Array>
+struct GraphIn {
   /// The integers 0 and 1, which every graph begins with.
   static constexpr NodeId zero{1};
   static constexpr NodeId one{2};
 
-  Vector<Vertex, NodeId> nodes;
-  Vector<Region, RegionId> regions;
-  Vector<Int> words;  // the elements of constant tensors
-  Vector<const UserFunction*> functions;
-  Vector<NodeId> outputs;
+  Array<Vertex, NodeId> nodes;
+  Array<Region, RegionId> regions;
+  Array<Int, int> words;  // the elements of constant tensors
+  Array<const UserFunction*, int> functions;
+  Array<NodeId, int> outputs;
+  Array<bool, NodeId> live;  // what the outputs need; empty until the graph is finished
   Diagnostic diagnostic = Diagnostic::none;
-  bool knows_live = false;
-  const ByNode<bool>* live = nullptr;  // if so, what `live_nodes` gives
+  bool is_passed_on = false;  // unchanged by the pass that gave it
 
-  /// The reference lasts until the next node is made.
   constexpr const Vertex& operator[](NodeId node) const { return nodes.items[node]; }
 
   template <class Op>
@@ -157,5 +157,10 @@ struct Graph {
     return node;
   }
 };
+
+using Graph = GraphIn<Table>;
+
+/// What an interpreter reads at run time. It borrows tables that are cut to size.
+using GraphView = GraphIn<Vector>;
 
 }  // namespace loopgrad::detail

@@ -83,16 +83,18 @@ constexpr NodeId map_operands(Builder& g, const IndexMap& map) {
   return g.prepend(map.guard != no_node ? map.guard : g.zero, g.list(map.start, map.rank));
 }
 
-constexpr IndexMap unpack_map(const Graph& g, NodeId operands, Int bits) {
+template <template <class, class> class Array>
+constexpr IndexMap unpack_map(const GraphIn<Array>& g, NodeId operands, Int bits) {
   const Shape starts = g.unpack(g.tail(operands));
   IndexMap map = PackedMap::unpack(bits, starts.rank);
-  map.guard = g.is<op::Constant>(g.head(operands)) ? no_node : g.head(operands);
+  map.guard = g[g.head(operands)].op == code<op::Constant> ? no_node : g.head(operands);
   for (int a = 0; a < map.rank; ++a) map.start[a] = starts.extents[a];
   return map;
 }
 
 /// Of a view or an update.
-constexpr IndexMap map_of(const Graph& g, NodeId node) {
+template <template <class, class> class Array>
+constexpr IndexMap map_of(const GraphIn<Array>& g, NodeId node) {
   static_assert(int{op::View::starts} == int{AnyUpdate::starts});
   return unpack_map(g, g.nodes.items[node].in[op::View::starts], g.nodes.items[node].attribute);
 }

@@ -35,11 +35,12 @@ constexpr ByNode<bool> live_nodes(const Graph& g, const Nodes& roots) {
 }
 
 /// Marks what the outputs depend on.
-constexpr ByNode<bool> live_nodes(const Graph& g) {
-  if (g.knows_live) return *g.live;
-  Nodes roots;
-  roots.fill(g.outputs);
-  return live_nodes(g, roots);
+constexpr ByNode<bool> live_nodes(const Graph& g) { return g.live.size > 0 ? g.live : live_nodes(g, g.outputs); }
+
+/// `g` as it goes from pass to pass, with its live nodes worked out once for all of them.
+constexpr Graph finished(Graph g) {
+  g.live = live_nodes(g, g.outputs);
+  return g;
 }
 
 /// The first node whose operation has any of `traits`, or none.

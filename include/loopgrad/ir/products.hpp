@@ -37,7 +37,8 @@ constexpr ProductSide packed_side(const Vertex& pack) {
   return ProductSide::unpack(pack.in[op::Pack::matrix], pack.attribute);
 }
 
-constexpr NodeId side_extent(const Graph& g, ProductSide side, int axis) {
+template <template <class, class> class Array>
+constexpr NodeId side_extent(const GraphIn<Array>& g, ProductSide side, int axis) {
   return axis == ProductSide::absent ? g.one : g.extent(side.value, axis);
 }
 

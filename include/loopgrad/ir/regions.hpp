@@ -39,7 +39,10 @@ constexpr bool is_internal(const Graph& g, NodeId loop) {
 }
 
 /// Whether a loop runs for its count, with no test.
-constexpr bool is_counted(const Graph& g, NodeId loop) { return g[loop].in[op::While::test] == no_node; }
+template <template <class, class> class Array>
+constexpr bool is_counted(const GraphIn<Array>& g, NodeId loop) {
+  return g[loop].in[op::While::test] == no_node;
+}
 
 constexpr NodeId add_state(Builder& g, NodeId loop, NodeId initial, NodeId shape, Int role = ordinary_state) {
   const RegionId before = g.enter(g.region_of(loop));
@@ -53,8 +56,14 @@ constexpr NodeId add_state(Builder& g, NodeId loop, NodeId initial) {
   return add_state(g, loop, initial, g[initial].shape);
 }
 
-constexpr NodeId initial_of(const Graph& g, NodeId state) { return g[state].in[op::State::initial]; }
-constexpr NodeId next_of(const Graph& g, NodeId state) { return g[state].in[op::State::next]; }
+template <template <class, class> class Array>
+constexpr NodeId initial_of(const GraphIn<Array>& g, NodeId state) {
+  return g[state].in[op::State::initial];
+}
+template <template <class, class> class Array>
+constexpr NodeId next_of(const GraphIn<Array>& g, NodeId state) {
+  return g[state].in[op::State::next];
+}
 constexpr void set_next(Builder& g, NodeId state, NodeId next) { g.edit(state).in[op::State::next] = next; }
 
 /// Leaves the body. State that comes back as it went in turns out to be a capture.
@@ -203,7 +212,8 @@ constexpr NodeId merge(Builder& g, NodeId cond, NodeId a, NodeId b) {
 }
 
 /// What a branch gives a result of its `cond`.
-constexpr NodeId branch_value(const Graph& g, NodeId merged, RegionId branch) {
+template <template <class, class> class Array>
+constexpr NodeId branch_value(const GraphIn<Array>& g, NodeId merged, RegionId branch) {
   const Vertex& v = g[merged];
   return v.in[branch == g.region_of(v.in[op::Merge::cond]) ? op::Merge::if_true : op::Merge::if_false];
 }

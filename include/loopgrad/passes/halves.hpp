@@ -3,7 +3,6 @@
 #pragma once
 
 #include <loopgrad/ir/callee.hpp>
-#include <loopgrad/ir/frozen.hpp>
 #include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/ir/slot_counts.hpp>
 
@@ -166,13 +165,13 @@ class Cutter {
 };
 
 /// Makes the whole graph its early half.
-constexpr void keep_early_half(FrozenGraph& g, const Cut& cut, int value_count) {
+constexpr void keep_early_half(Graph& g, const Cut& cut, int value_count) {
   g.live = {};
   g.outputs.size = value_count;
   for (int k = 0; k < cut.kept.size; ++k) g.outputs.push(cut.kept.items[k]);
 }
 
-constexpr void keep_late_half(FrozenGraph& g, const Cut& cut, int value_count) {
+constexpr void keep_late_half(Graph& g, const Cut& cut, int value_count) {
   g.live = {};
   g.outputs.size -= value_count;
   for (int k = 0; k < g.outputs.size; ++k) g.outputs[k] = NodeId{g.outputs[k + value_count]};

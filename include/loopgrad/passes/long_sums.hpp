@@ -174,7 +174,7 @@ class LongSumFinder {
 
 /// Outer loops must come first, since a sum belongs to the outermost independent loop that carries it.
 constexpr void find_long_sums(const Graph& g, const Schedule& schedule, ByNode<Use>& uses, NodeId loop) {
-  const Links* const links = schedule.links.items;
+  const TableItems<Links>& links = schedule.links.items;
   Nodes sums;
   for (NodeId state = links[loop].states; state != no_node; state = links[state].next)
     if (g[state].type == Type::float32 && uses[state].long_sum == no_node && !uses[state].is_by_rows) sums.push(state);

@@ -43,7 +43,7 @@ constexpr Vector<bool, RegionId> loops_to_invert(const Graph& g, const ByNode<bo
   Vector<bool, RegionId> marks(g.regions.size);
   ByNode<bool> vast(g.nodes.size);
   ByNode<bool> leaves(g.nodes.size);
-  const Vertex* const nodes = g.nodes.items;
+  const TableItems<Vertex>& nodes = g.nodes.items;
   for (int k = 1; k < g.nodes.size; ++k) {
     const Vertex& v = nodes[k];
     leaves.items[k] = g.regions.items[v.region].counter != no_node && v.op != code<op::State> &&

@@ -134,7 +134,7 @@ class Scheduler {
   }
 
   const Graph& g_;
-  const Vertex* nodes_;
+  const TableItems<Vertex>& nodes_;
   ByNode<bool> live_;
   ByNode<Links> links_;
   Table<Step> steps_;

@@ -221,7 +221,7 @@ class UseFinder {
   }
 
   constexpr void visit_end(const Step& step) {
-    const Links* const links = schedule_.links.items;
+    const TableItems<Links>& links = schedule_.links.items;
     for (NodeId state = links[step.node].states; state != no_node; state = links[state].next)
       read(next_of(g_, state), Demand::computed);
     if (!g_.is<op::Cond>(step.node)) return;

@@ -205,7 +205,7 @@ class Interpreter {
   }
 
   const Outline<Index>& outline_;
-  const Graph& g_;
+  const GraphView& g_;
   const InputBanks& arguments_;
   ElementRules<Index> rules_;
   TensorRules<Index> tensors_;

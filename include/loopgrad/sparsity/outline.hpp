@@ -50,7 +50,7 @@ class Outline {
   };
 
   const interpreter::Script script;
-  const Graph& g = script.graph;
+  const GraphView& g = script.graph;
   NodeId seed = no_node;
   std::vector<Note> notes;
   List<List<NodeId>> steps;  // of each region, in order
@@ -61,7 +61,7 @@ class Outline {
     for (const Region& region : g.regions) {
       Vector<NodeId> members;
       for (NodeId node = region.last; node != no_node; node = g[node].previous)
-        if (script.live[node]) members.push(node);
+        if (g.live[node]) members.push(node);
       while (members.size > 0) place(members.pop());
     }
     for (const NodeId node : steps[root_region])
@@ -108,7 +108,7 @@ class Outline {
     for (int time = 0; const NodeId node : steps[root_region]) times[node] = time++;
     List<int> last_reads(notes.size(), -1);
     for (NodeId node{1}; node < g.nodes.size; ++node) {
-      if (!script.live[node] || g.is<op::List>(node)) continue;
+      if (!g.live[node] || g.is<op::List>(node)) continue;
       NodeId step = g.has(node, trait::projection) ? g[node].in[AnyProjection::producer] : node;
       while (g[step].region != root_region) step = g.parent_of(step);
       const auto read = [&](NodeId operand) { last_reads[operand] = std::max(last_reads[operand], times[step]); };

@@ -328,7 +328,7 @@ class TensorRules {
   }
 
   const Outline<Index>& outline_;
-  const Graph& g_;
+  const GraphView& g_;
   ElementRules<Index>& rules_;
   std::vector<std::pair<Array, Element>> summaries_;  // by node
 };

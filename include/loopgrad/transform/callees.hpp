@@ -55,7 +55,7 @@ namespace pass {
 
 template <class Pass>
 struct FindRecipes {
-  static consteval FrozenRecipes run() { return recipes_in(result_of<Pass>().view()); }
+  static consteval FrozenRecipes run() { return recipes_in(result_of<Pass>()); }
 };
 
 }  // namespace pass
@@ -124,10 +124,10 @@ struct LinkedCallees<Call, std::integer_sequence<int, Ks...>> {
 
   static constexpr bool are_ready = std::conjunction_v<std::bool_constant<At<Ks>::is_ready()>...>;
 
-  static consteval FrozenGraph link() {
+  static consteval Graph link() {
     if constexpr (std::disjunction_v<std::bool_constant<At<Ks>::is_whole_derivative>...>) {
       const KnownCut cuts[] = {At<Ks>::cut(recipe_table<Simplified>.recipes[Ks].start)...};
-      return frozen_with_liveness(linked(pass::result_of<Simplified>().view(), cuts));
+      return finished(linked(pass::result_of<Simplified>(), cuts));
     } else {
       return pass::result_of<Simplified>();
     }
@@ -139,14 +139,14 @@ namespace pass {
 /// The first half of Link.
 template <class Call>
 struct CallHalves {
-  static consteval FrozenGraph run() { return LinkedCallees<Call>::link(); }
+  static consteval Graph run() { return LinkedCallees<Call>::link(); }
 };
 
 template <class Call>
 struct Link {
-  static consteval FrozenGraph run() {
-    const FrozenGraph& graph = result_of<CallHalves<Call>>();
-    return has_directions(graph.view()) ? frozen_with_liveness(with_calls_batched(graph.view())) : graph;
+  static consteval Graph run() {
+    if (!has_directions(result_of<CallHalves<Call>>())) return result_of<CallHalves<Call>>();
+    return finished(with_calls_batched(result_of<CallHalves<Call>>()));
   }
 };
 

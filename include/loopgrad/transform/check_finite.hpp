@@ -16,12 +16,12 @@ namespace pass {
 /// `Derive`, with marks on the derivatives. `Opcodes` only delays the rules' instantiation.
 template <class Call, class Opcodes = GraphOpcodes>
 struct DeriveMarked {
-  static consteval FrozenGraph run() { return FrozenGraph(derive_graph<Marked<Opcodes>>(result_of<Call>())); }
+  static consteval Graph run() { return derive_graph<Marked<Opcodes>>(result_of<Call>()); }
 };
 
 template <class Derived>
 struct Lower {
-  static consteval FrozenGraph run() { return interpreter::runnable(result_of<Derived>()); }
+  static consteval Graph run() { return interpreter::runnable(result_of<Derived>()); }
 };
 
 }  // namespace pass

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <loopgrad/ir/builder.hpp>
-#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/ir/liveness.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail::pass {
@@ -44,6 +44,9 @@ consteval const auto& result_of() {
     return demanded<Pass>;
 }
 #else
+/// For its warnings g++ evaluates what a function returns, which would run each pass twice. It gives up at this.
+constexpr bool refuse_speculation() { return std::is_constant_evaluated(); }
+
 // g++ remembers calls, so a pass that was tried does not run again.
 template <class Pass>
 inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };
@@ -109,17 +112,15 @@ struct Part<Pass, 0> {
   }
 };
 
-constexpr FrozenGraph passed_on(const FrozenGraph& graph) {
-  FrozenGraph same = graph;
+constexpr Graph passed_on(const Graph& graph) {
+  Graph same = graph;
   same.is_passed_on = true;
   return same;
 }
 
 /// `graph` as it is unless `applies`, which spares copying it node by node.
-constexpr FrozenGraph rewritten_if(const FrozenGraph& graph, bool (*applies)(const Graph&),
-                                   Builder (*rewrite)(const Graph&)) {
-  const Graph view = graph.view();
-  return applies(view) ? frozen_with_liveness(rewrite(view)) : passed_on(graph);
+constexpr Graph rewritten_if(const Graph& graph, bool (*applies)(const Graph&), Builder (*rewrite)(const Graph&)) {
+  return applies(graph) ? finished(rewrite(graph)) : passed_on(graph);
 }
 
 }  // namespace loopgrad::detail::pass

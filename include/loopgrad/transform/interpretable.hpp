@@ -11,7 +11,7 @@ namespace pass {
 
 template <class Pass>
 struct ScheduleAfter {
-  static consteval detail::Schedule run() { return scheduled(result_of<Pass>().view()); }
+  static consteval detail::Schedule run() { return scheduled(result_of<Pass>()); }
 };
 
 }  // namespace pass

@@ -7,7 +7,7 @@
 namespace loopgrad::detail {
 
 /// Tensors and loops cost the passes several times the steps that scalars do.
-constexpr bool is_large(const FrozenGraph& graph) {
+constexpr bool is_large(const Graph& graph) {
   constexpr int few_tensors = 1000;
   constexpr int many_scalars = 6000;
   if (graph.nodes.size < few_tensors || graph.nodes.size > many_scalars) return graph.nodes.size > many_scalars;
@@ -16,7 +16,7 @@ constexpr bool is_large(const FrozenGraph& graph) {
   return graph.regions.size > 1;
 }
 
-constexpr bool is_straight_line(const FrozenGraph& graph) {
+constexpr bool is_straight_line(const Graph& graph) {
   if (graph.regions.size > 1) return false;
   for (int k = 1; k < graph.nodes.size && graph.nodes.fits(); ++k)
     if ((graph.nodes.items[k].traits & trait::update) != 0U) return false;
@@ -38,8 +38,8 @@ constexpr Outcome outcome_of(const FrozenRecording& recording) {
   return {.diagnostic = recording.diagnostic, .is_large = recording.entries.size > few_entries};
 }
 
-constexpr Outcome outcome_of(const FrozenGraph& graph) {
-  return {.diagnostic = graph.diagnostic,
+constexpr Outcome outcome_of(const Graph& graph) {
+  return {.diagnostic = graph.nodes.fits() && graph.words.fits() ? graph.diagnostic : Diagnostic::too_large,
           .is_large = is_large(graph),
           .has_functions = graph.functions.size > 0,
           .is_straight_line = is_straight_line(graph)};

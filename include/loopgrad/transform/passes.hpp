@@ -23,12 +23,12 @@ struct Record {
 /// From here on, `Call` is a `Record`.
 template <class Call>
 struct Derive {
-  static consteval FrozenGraph run() { return FrozenGraph(derive_graph(result_of<Call>())); }
+  static consteval Graph run() { return derive_graph(result_of<Call>()); }
 };
 
 template <class Call>
 struct Simplify {
-  static consteval FrozenGraph run() { return frozen_with_liveness(simplified(result_of<Derive<Call>>().view())); }
+  static consteval Graph run() { return finished(simplified(result_of<Derive<Call>>())); }
 };
 
 /// It needs the passes of the units, so transform/callees.hpp has it.
@@ -40,44 +40,40 @@ using Linked = std::conditional_t<outcome<Derive<Call>>.has_functions, Link<Call
 
 template <class Call>
 struct ConvertIfs {
-  static consteval FrozenGraph run() {
+  static consteval Graph run() {
     return rewritten_if(result_of<Linked<Call>>(), has_ifs_to_convert, with_ifs_converted);
   }
 };
 
 template <class Call>
 struct FuseLoops {
-  static consteval FrozenGraph run() {
+  static consteval Graph run() {
     return rewritten_if(result_of<ConvertIfs<Call>>(), has_loops_to_fuse, with_loops_fused);
   }
 };
 
 template <class Call>
 struct FuseRows {
-  static consteval FrozenGraph run() {
-    return rewritten_if(result_of<FuseLoops<Call>>(), has_rows_to_fuse, with_rows_fused);
-  }
+  static consteval Graph run() { return rewritten_if(result_of<FuseLoops<Call>>(), has_rows_to_fuse, with_rows_fused); }
 };
 
 /// The first half of Scalarise, which costs as many steps as the second.
 template <class Call>
 struct FindRegisterLoops {
-  static consteval RegisterLoops run() { return loops_for_registers(result_of<FuseRows<Call>>().view()); }
+  static consteval RegisterLoops run() { return loops_for_registers(result_of<FuseRows<Call>>()); }
 };
 
 template <class Call>
 struct Scalarise {
-  static consteval FrozenGraph run() {
-    const FrozenGraph& graph = result_of<FuseRows<Call>>();
-    const RegisterLoops& found = result_of<FindRegisterLoops<Call>>();
-    if (found.loops.size == 0) return passed_on(graph);
-    return frozen_with_liveness(scalarised(graph.view(), found));
+  static consteval Graph run() {
+    if (result_of<FindRegisterLoops<Call>>().loops.size == 0) return passed_on(result_of<FuseRows<Call>>());
+    return finished(scalarised(result_of<FuseRows<Call>>(), result_of<FindRegisterLoops<Call>>()));
   }
 };
 
 template <class Call>
 struct Vectorise {
-  static consteval FrozenGraph run() {
+  static consteval Graph run() {
     return rewritten_if(result_of<Scalarise<Call>>(), has_loops_to_vectorise, vectorised);
   }
 };
@@ -99,12 +95,12 @@ using Optimised = std::conditional_t<is_optimised<Call>, Vectorise<Call>, Linked
 
 template <class Call>
 struct Schedule {
-  static consteval detail::Schedule run() { return scheduled(result_of<Optimised<Call>>().view()); }
+  static consteval detail::Schedule run() { return scheduled(result_of<Optimised<Call>>()); }
 };
 
 template <class Call>
 struct Fuse {
-  static consteval Uses run() { return fused(result_of<Optimised<Call>>().view(), result_of<Schedule<Call>>()); }
+  static consteval Uses run() { return fused(result_of<Optimised<Call>>(), result_of<Schedule<Call>>()); }
 };
 
 /// This costs many times the steps of any other, so it goes on in parts.
@@ -113,7 +109,7 @@ struct Write {
   using State = writer::State;
 
   static consteval void resume(State& state) {
-    writer::write_part(state, result_of<Optimised<Call>>().view(), result_of<Schedule<Call>>(), result_of<Fuse<Call>>(),
+    writer::write_part(state, result_of<Optimised<Call>>(), result_of<Schedule<Call>>(), result_of<Fuse<Call>>(),
                        result_of<Call>());
   }
 };

@@ -17,7 +17,7 @@ template <class Call, template <class> class Pass>
 struct Describe {
   static consteval FrozenDescription run() {
     FrozenDescription description;
-    Describer(description, result_of<Pass<Call>>().view(), result_of<Call>()).run();
+    Describer(description, result_of<Pass<Call>>(), result_of<Call>()).run();
     return description;
   }
 };
@@ -33,7 +33,7 @@ struct Description {
 };
 
 template <class Call>
-inline constexpr int stacks_of = stack_count(pass::result_of<pass::Simplify<Call>>().view());
+inline constexpr int stacks_of = stack_count(pass::result_of<pass::Simplify<Call>>());
 
 template <class F, class... Traced>
 struct Inspection {

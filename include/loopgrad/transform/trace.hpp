@@ -161,7 +161,7 @@ constexpr FrozenRecording trace_function() {
 template <class Opcodes = GraphOpcodes>
 constexpr Builder derive_graph(const FrozenRecording& recording) {
   RuleTable<Opcodes> table;
-  Builder g(Rewrites::differentiable, 4 * recording.entries.size);
+  Builder g(Rewrites::differentiable);
   // `gradients` may be taken of anything that came before it.
   g.derivation = {table.rules, recording.gradients_count};
   Replay replay(g, recording.entries.items, recording.entries.size, recording.words.items);

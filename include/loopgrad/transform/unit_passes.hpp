@@ -19,9 +19,8 @@ struct UnitOf<pass::Record<F, Args...>> {
   static constexpr int result_count = leaves_in<OutputOf<F, Args...>>;
 
   static consteval UnitSummary<argument_count, result_count> summarise() {
-    const FrozenGraph& frozen = pass::result_of<pass::Derive<Call>>();
-    const Graph graph = frozen.view();
-    return UnitAnalysis(graph).summary<argument_count, result_count>(pass::result_of<Call>());
+    return UnitAnalysis(pass::result_of<pass::Derive<Call>>())
+        .summary<argument_count, result_count>(pass::result_of<Call>());
   }
 };
 
@@ -51,14 +50,14 @@ struct Derivative {
 
 template <class Call, Int... Steps>
 struct Derive<Derivative<Call, Steps...>> {
-  static consteval FrozenGraph run() {
+  static consteval Graph run() {
     const FrozenRecording& recording = result_of<Call>();
     const Int steps[] = {Steps...};
     RuleTable<std::conditional_t<sizeof...(Steps) != 0, GraphOpcodes, Call>> table;
-    Builder g(Rewrites::differentiable, 4 * recording.entries.size);
+    Builder g(Rewrites::differentiable);
     g.derivation = {table.rules, recording.gradients_count};
     UnitDerivative(g, recording, unit_callee<Call>, steps, sizeof...(Steps)).build();
-    return FrozenGraph(g);
+    return g;
   }
 };
 
@@ -66,11 +65,9 @@ struct Derive<Derivative<Call, Steps...>> {
 template <class Whole>
 struct FindCut {
   static consteval Cut run() {
-    const FrozenGraph& frozen = result_of<Linked<Whole>>();
-    const Graph graph = frozen.view();
     const SlotCounts early_inputs = result_of<typename Whole::Unit>().inputs;
-    return Cutter(graph, UnitOf<typename Whole::Unit>::result_count, early_inputs)
-        .cut(inputs_of(result_of<Derive<Whole>>().view(), early_inputs));
+    return Cutter(result_of<Linked<Whole>>(), UnitOf<typename Whole::Unit>::result_count, early_inputs)
+        .cut(inputs_of(result_of<Derive<Whole>>(), early_inputs));
   }
 };
 
@@ -86,25 +83,22 @@ struct HalfOf {
 
 template <class Whole, Half Which, Int Batch>
 struct Derive<HalfOf<Whole, Which, Batch>> {
-  static consteval FrozenGraph run() {
-    FrozenGraph graph = result_of<Linked<Whole>>();
+  static consteval Graph run() {
+    Graph graph = result_of<Linked<Whole>>();
     constexpr int value_count = UnitOf<typename Whole::Unit>::result_count;
     if (Which == early_half)
       keep_early_half(graph, result_of<FindCut<Whole>>(), value_count);
     else
       keep_late_half(graph, result_of<FindCut<Whole>>(), value_count);
-    return Batch == 0 ? graph : FrozenGraph(batched_half(graph.view(), {Batch}));
+    if (Batch != 0) return batched_half(graph, {Batch});
+    return graph;
   }
 };
 
 /// The whole has been simplified.
 template <class Whole, Half Which, Int Batch>
 struct Simplify<HalfOf<Whole, Which, Batch>> {
-  static consteval FrozenGraph run() {
-    FrozenGraph half = result_of<Derive<HalfOf<Whole, Which, Batch>>>();
-    half.live = live_nodes(half.view());
-    return half;
-  }
+  static consteval Graph run() { return finished(result_of<Derive<HalfOf<Whole, Which, Batch>>>()); }
 };
 
 }  // namespace pass

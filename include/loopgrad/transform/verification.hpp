@@ -12,9 +12,7 @@ constexpr void check_invariant() {
   static_assert(Broken == Invariant::holds, "loopgrad: a pass has broken an invariant of the graph");
 }
 
-constexpr Violation verify_if_new(const FrozenGraph& graph) {
-  return graph.is_passed_on ? Violation{} : verify(graph.view());
-}
+constexpr Violation verify_if_new(const Graph& graph) { return graph.is_passed_on ? Violation{} : verify(graph); }
 
 /// A pass that gives no graph has broken none.
 template <class Result>

@@ -125,7 +125,7 @@ class Interpreter {
   }
 
   const Script& script_;
-  const Graph& g_;
+  const GraphView& g_;
   Watcher& watcher_;
   Vector<int, RegionId> first_steps_;
   std::vector<Value<Element>> next_states_;

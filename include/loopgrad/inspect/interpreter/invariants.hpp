@@ -54,7 +54,7 @@ class Invariants {
     return found;
   }
 
-  const Graph& g_;
+  const GraphView& g_;
   Vector<RegionId, NodeId> loops_;  // the body of the outermost loop in which a node is invariant, or else the root
   Vector<Int, NodeId> computed_in_;
   Vector<Int, RegionId> runs_;  // how often each loop has begun

@@ -81,7 +81,7 @@ class LastReads {
   }
 
   const Script& script_;
-  const Graph& g_;
+  const GraphView& g_;
   const Invariants<Late<Node, void>>& invariants_;
   int step_ = 0;
   std::vector<std::vector<Node>> spent_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <loopgrad/inspect/interpreter/kernels.hpp>
-#include <loopgrad/ir/frozen.hpp>
+#include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/passes/schedule.hpp>
 #include <loopgrad/passes/simplify.hpp>
 #include <loopgrad/trace/recording.hpp>
@@ -20,7 +20,7 @@ struct Source {
 };
 
 /// `derived` without what only derivatives read. A sparse value is a table that has every row.
-constexpr FrozenGraph runnable(FrozenGraph derived) {
+constexpr Graph runnable(Graph derived) {
   for (NodeId node{1}; node < derived.nodes.size; ++node) {
     Vertex& v = derived.nodes[node];
     if ((v.traits & trait::wrapper) != 0U) become(v, code<op::Identity>, v.in[AnyWrapper::value]);
@@ -39,7 +39,7 @@ struct ScriptSizes {
   int entries;
 };
 
-constexpr ScriptSizes sizes_of(const FrozenGraph& graph, const Schedule& schedule, const FrozenRecording& recording) {
+constexpr ScriptSizes sizes_of(const Graph& graph, const Schedule& schedule, const FrozenRecording& recording) {
   return {graph.nodes.size,   graph.regions.size,  graph.words.size,      graph.functions.size,
           graph.outputs.size, schedule.steps.size, recording.entries.size};
 }
@@ -62,7 +62,7 @@ struct ScriptTable {
   NodeId first_with_kernel[Sizes.nodes]{};
   int kernel_count = 0;
 
-  constexpr ScriptTable(const FrozenGraph& graph, const Schedule& schedule, const FrozenRecording& recording) {
+  constexpr ScriptTable(const Graph& graph, const Schedule& schedule, const FrozenRecording& recording) {
     for (int k = 0; k < Sizes.nodes; ++k) nodes[k] = graph.nodes.items[k];
     for (int k = 0; k < Sizes.regions; ++k) regions[k] = graph.regions.items[k];
     for (int k = 0; k < Sizes.words; ++k) words[k] = graph.words.items[k];
@@ -76,16 +76,17 @@ struct ScriptTable {
     for (int k = 0; k < Sizes.nodes; ++k) live[k] = schedule.live.items[k];
     for (int k = 0; k < Sizes.entries; ++k)
       sources[k] = {recording.entries.items[k].site, recording.entries.items[k].kind == EntryKind::construct};
-    number_kernels();
-    note_externals(graph.view());
+    number_kernels(graph);
+    note_externals(graph);
   }
 
-  [[nodiscard]] constexpr Graph view() const {
-    Graph g;
+  [[nodiscard]] constexpr GraphView view() const {
+    GraphView g;
     g.nodes.borrow(nodes, Sizes.nodes);
     g.regions.borrow(regions, Sizes.regions);
     g.words.borrow(words, Sizes.words);
     g.outputs.borrow(outputs, Sizes.outputs);
+    g.live.borrow(live, Sizes.nodes);
     return g;
   }
 
@@ -106,10 +107,9 @@ struct ScriptTable {
     }
   }
 
-  constexpr void number_kernels() {
-    const Graph g = view();
+  constexpr void number_kernels(const Graph& g) {
     int newest[graph_operation_count]{};  // for each operation, a list of its kernels, each plus 1
-    Vector<int> older;
+    Table<int> older;
     for (int k = 0; k < Sizes.steps; ++k) {
       const NodeId node = steps[k].node;
       const Vertex& v = nodes[node];
@@ -128,10 +128,9 @@ struct ScriptTable {
 
 /// The same, under one type for all programs.
 struct Script {
-  Graph graph;
+  GraphView graph;
   Vector<Step> steps;
   const Links* links;
-  const bool* live;
   const Source* sources;
   const int* kernel_of;
   const NodeKernel* kernels;
@@ -151,8 +150,7 @@ inline constexpr NodeKernel kernels_of<Program, std::index_sequence<First, Rest.
 template <class Program>
 Script script_of() {
   const auto& table = Program::table;
-  return {table.view(),  table.all_steps(), table.links,        table.live,
-          table.sources, table.kernel_of,   kernels_of<Program>};
+  return {table.view(), table.all_steps(), table.links, table.sources, table.kernel_of, kernels_of<Program>};
 }
 
 }  // namespace loopgrad::detail::interpreter

@@ -296,7 +296,7 @@ class Values {
   }
 
   const Script& script_;
-  const Graph& g_;
+  const GraphView& g_;
   const InputBanks& inputs_;
   Watcher& watcher_;
   Invariants<Late<Element, void>> invariants_;
