@@ -44,7 +44,7 @@ constexpr NodeId expand_cond(Replay& replay, const Entry& entry) {
     results[k] = with_extents_of(g, g.region_of(cond), results[k], others[k]);
     others[k] = with_extents_of(g, g.else_of(cond), others[k], results[k]);
   }
-  Vector<bool> is_sparse(results.size);
+  Table<bool> is_sparse(results.size);
   for (int k = 0; k < results.size; ++k) is_sparse[k] = make_both_sparse(g, cond, results[k], others[k]);
   close_cond(g, cond);
   for (int k = 0; k < results.size; ++k) {
@@ -120,7 +120,7 @@ constexpr auto cond(P p, IfTrue if_true, IfFalse if_false, detail::Caller caller
       const detail::Site site = caller.in("cond");
       const auto gather = [&](detail::Construct& construct) {
         const auto take_branch = [&](const auto& branch) {
-          construct.operands.push(detail::record_body<>(construct.recording, [&](detail::Vector<detail::Int>& results) {
+          construct.operands.push(detail::record_body<>(construct.recording, [&](detail::Table<detail::Int>& results) {
             detail::intern_as<Result>(construct.recording, branch(), results, site);
           }));
         };

@@ -73,7 +73,7 @@ class BackwardCond {
     for (int k = 0; k < merges_.size; ++k)
       r_.pass_on(branch_value(g_, merges_[k], branch), seeds_[k].value, seeds_[k].mask);
     r_.visit_region(branch);
-    for (const Vector<Reverse::Carried> captures = r_.close_scope(); const Reverse::Carried& capture : captures) {
+    for (const Table<Reverse::Carried> captures = r_.close_scope(); const Reverse::Carried& capture : captures) {
       int k = 0;
       while (k < changes_.size && changes_[k].node != capture.node) ++k;
       if (k == changes_.size) changes_.push({capture.node, {}, {}, {}});
@@ -86,8 +86,8 @@ class BackwardCond {
   Builder& g_;
   NodeId cond_;
   Nodes merges_;
-  Vector<Term> seeds_;
-  Vector<Change> changes_;
+  Table<Term> seeds_;
+  Table<Change> changes_;
 };
 
 }  // namespace detail

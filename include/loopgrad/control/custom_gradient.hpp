@@ -29,7 +29,7 @@ constexpr NodeId expand_gradients(Replay& replay, const Entry& entry) {
   const Nodes outputs = replay.operands(entry, inputs.size, (entry.operand_count - inputs.size) / 2);
   Nodes seeds = replay.operands(entry, inputs.size + outputs.size);
   conform_seeds(replay.g, seeds, outputs);
-  Vector<RepeatedCheck> repeats;
+  Table<RepeatedCheck> repeats;
   --replay.g.derivation.pending;
   const Nodes gradients = pull_back(replay.g, outputs, seeds, inputs, SeedZeros::numbers, &repeats);
   ++replay.g.derivation.pending;
@@ -144,18 +144,18 @@ class CustomGradient : Stored<F, 0>, Stored<Backward, 1>, Stored<ForwardRule, 2>
       const Site site{"custom_gradient", nullptr, 0};
       const auto gather = [&](Construct& construct) {
         Recording& recording = construct.recording;
-        construct.operands.push(record_lambda<Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
+        construct.operands.push(record_lambda<Lifted<Args>...>(recording, [&](Table<Int>& results, auto&... x) {
           detail::intern_leaves(recording, Stored<F, 0>::stored()(x...), results);
         }));
         construct.operands.push(
-            record_lambda<Lifted<Args>..., Output, Output>(recording, [&](Vector<Int>& results, auto&... x) {
+            record_lambda<Lifted<Args>..., Output, Output>(recording, [&](Table<Int>& results, auto&... x) {
               const auto gradients = Stored<Backward, 1>::stored()(x...);
               detail::intern_as<Gradients<std::remove_const_t<decltype(gradients)>, Lifted<Args>...>>(
                   recording, gradients, results, site);
             }));
         if constexpr (has_forward) {
           construct.operands.push(
-              record_lambda<Lifted<Args>..., Output, Lifted<Args>...>(recording, [&](Vector<Int>& results, auto&... x) {
+              record_lambda<Lifted<Args>..., Output, Lifted<Args>...>(recording, [&](Table<Int>& results, auto&... x) {
                 detail::intern_as<Output>(recording, Stored<ForwardRule, 2>::stored()(x...), results, site);
               }));
         }

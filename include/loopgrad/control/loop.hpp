@@ -42,7 +42,7 @@ constexpr Nodes final_values(Builder& g, const Nodes& states) {
 /// until the body shows otherwise, and then it is built again.
 template <class Step>
 constexpr Loop build_loop(Builder& g, NodeId count, const Nodes& given, Step step) {
-  Vector<Int> varying(given.size);
+  Table<Int> varying(given.size);
   SparseStates sparse(g, given);
   for (;;) {
     const Nodes initial = sparse.initial_values();
@@ -174,7 +174,7 @@ template <class State, class... Before, class Body>
 constexpr void take_body(Construct& construct, const Body& body, const Site& site) {
   Recording& recording = construct.recording;
   construct.operands.push(
-      record_body<Before..., State>(recording, [&](Vector<Int>& results, Before&... before, State& state) {
+      record_body<Before..., State>(recording, [&](Table<Int>& results, Before&... before, State& state) {
         intern_as<State>(recording,
                          StateParts<State>::unpack(state, [&](auto&... part) { return body(before..., part...); }),
                          results, site);
@@ -202,7 +202,7 @@ constexpr auto while_loop(Test test, Body body, Init init, const LoopOptions& op
     const auto gather = [&](detail::Construct& construct) {
       detail::take_options(construct, options);
       construct.operands.push(
-          detail::record_body<State>(construct.recording, [&](detail::Vector<detail::Int>& results, State& state) {
+          detail::record_body<State>(construct.recording, [&](detail::Table<detail::Int>& results, State& state) {
             detail::intern_leaves(construct.recording, detail::StateParts<State>::unpack(state, test), results);
           }));
       detail::take_body<State>(construct, body, site);

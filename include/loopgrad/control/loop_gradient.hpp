@@ -40,7 +40,7 @@ class BackwardLoop {
     seed_body(backward, trip);
     r_.visit_region(g_.region_of(loop_));
     for (const Seed& seed : states_) finish_gradient_state(seed);
-    const Vector<Reverse::Carried> captures = r_.close_scope();
+    const Table<Reverse::Carried> captures = r_.close_scope();
     Nodes masks;
     for (const Reverse::Carried& capture : captures) {
       set_next(g_, capture.state, r_.cotangent(capture.node));
@@ -155,8 +155,8 @@ class BackwardLoop {
   NodeId loop_;
   NodeId source_;
   ScopeId reader_;
-  Vector<Seed> states_;
-  Vector<Seed> stacks_;
+  Table<Seed> states_;
+  Table<Seed> stacks_;
 };
 
 constexpr void forward_loop(Forward& f, NodeId loop) {

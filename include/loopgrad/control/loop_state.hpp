@@ -142,7 +142,7 @@ constexpr bool check_condition() {
 }
 
 template <class Wanted, class V>
-constexpr void intern_as(Recording& recording, const V& value, Vector<Int>& entries, const Site& site) {
+constexpr void intern_as(Recording& recording, const V& value, Table<Int>& entries, const Site& site) {
   Fit<Wanted, V>::intern(recording, value, entries, site);
 }
 

@@ -134,7 +134,7 @@ constexpr auto record_scan(const Site& site, const Body& body, const Init& init,
     const auto gather = [&](Construct& construct) {
       Recording& recording = construct.recording;
       take_options(construct, options);
-      construct.operands.push(record_body<State, Row>(recording, [&](Vector<Int>& results, State& state, Row& x) {
+      construct.operands.push(record_body<State, Row>(recording, [&](Table<Int>& results, State& state, Row& x) {
         intern_as<typename Parts::template TupleWith<Output>>(
             recording, Parts::unpack(state, [&](auto&... part) { return body(part..., x); }), results, site);
       }));

@@ -62,7 +62,7 @@ class SparseStates {
 
   Builder& g_;
   const Nodes& initial_;
-  Vector<bool> is_sparse_;
+  Table<bool> is_sparse_;
   int made_before_;
   bool has_tried_zeros_ = false;
 };

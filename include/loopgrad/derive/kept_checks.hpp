@@ -22,7 +22,7 @@ struct RepeatedCheck {
 
 class LostChecks {
  public:
-  constexpr LostChecks(Builder& graph, const Nodes& values, const Nodes& kept, const Vector<RepeatedCheck>& repeats)
+  constexpr LostChecks(Builder& graph, const Nodes& values, const Nodes& kept, const Table<RepeatedCheck>& repeats)
       : g_(graph), is_needed_(live_nodes(graph, values)), is_kept_(live_nodes(graph, kept)) {
     for (const RepeatedCheck& repeat : repeats)
       if (repeat.copy != no_node && is_kept_[repeat.copy]) is_kept_[repeat.check] = true;
@@ -83,7 +83,7 @@ constexpr NodeId with_guard(Builder& g, NodeId value, NodeId guard) {
 
 /// Hands a transformation its results, so that those which are used throw whenever `values` would.
 constexpr NodeId give_checked(Replay& replay, const Entry& entry, const Nodes& values, const Nodes& results,
-                              const Vector<RepeatedCheck>& repeats = {}) {
+                              const Table<RepeatedCheck>& repeats = {}) {
   Builder& g = replay.g;
   if (first_with(g, trait::throws) == no_node) return replay.give(entry, results);
   Nodes used;

@@ -26,7 +26,7 @@ class Residuals {
  public:
   Vector<Scope, ScopeId> scopes;
   ScopeId scope = no_scope;
-  Vector<RepeatedCheck> repeats;
+  Table<RepeatedCheck> repeats;
 
   constexpr explicit Residuals(Cloner& cloner)
       : cloner_(cloner), g_(cloner.g), home_(g_.current), notes_(g_.regions.size == 1 ? 0 : cloner.live.size) {

@@ -170,8 +170,8 @@ class Reverse {
   }
 
   /// Ends the scope, and returns the captures whose gradients it changed.
-  constexpr Vector<Carried> close_scope() {
-    Vector<Carried> own;
+  constexpr Table<Carried> close_scope() {
+    Table<Carried> own;
     int remaining = 0;
     for (const Carried& entry : carried_) {
       if (entry.scope == residuals_.scope) {
@@ -282,7 +282,7 @@ class Reverse {
   ByNode<bool> is_input_;
   ByNode<Adjoint> adjoints_;
   ByNode<int> carried_to_;  // the innermost scope that carries a node's gradient, plus 1
-  Vector<Carried> carried_;
+  Table<Carried> carried_;
   NodeId gate_ = no_node;  // of the node whose rule is running
   bool drops_zeros_;
 };
@@ -291,7 +291,7 @@ class Reverse {
 /// Outputs beyond the seeds are computed in any case, and are not differentiated. `repeats` receives the checks of
 /// loops and branches that the backward code makes again.
 constexpr Nodes pull_back(Builder& g, const Nodes& outputs, const Nodes& seeds, const Nodes& inputs,
-                          SeedZeros zeros = SeedZeros::numbers, Vector<RepeatedCheck>* repeats = nullptr) {
+                          SeedZeros zeros = SeedZeros::numbers, Table<RepeatedCheck>* repeats = nullptr) {
   const int site = g.site;
   Nodes seeded;
   seeded.append(outputs.items, seeds.size);

@@ -11,11 +11,7 @@ class UnitDerivative {
  public:
   constexpr UnitDerivative(Builder& graph, const FrozenRecording& recording, const Callee& unit, const Int* words,
                            int length)
-      : g_(graph),
-        recording_(recording),
-        unit_(unit),
-        replay_(graph, recording.entries.items, recording.entries.size, recording.words.items),
-        counts_(recording.inputs) {
+      : g_(graph), recording_(recording), unit_(unit), replay_(graph, recording), counts_(recording.inputs) {
     for (int k = 0; k < length; k += Step{words + k}.length()) steps_.push({words + k});
   }
 
@@ -142,7 +138,7 @@ class UnitDerivative {
   const Callee& unit_;
   Replay replay_;
   SlotCounts counts_;
-  Vector<Step> steps_;
+  Table<Step> steps_;
   Nodes values_;
 };
 

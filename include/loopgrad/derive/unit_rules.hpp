@@ -15,7 +15,7 @@ class UnitGradient {
     Nodes operands;
     for (const NodeId operand : call.operands) operands.push(r.primal(operand));
 
-    Vector<Int> result_roles(call.results.size);
+    Table<Int> result_roles(call.results.size);
     ResultSet seeded = 0;
     ResultSet unmasked = 0;
     for (int k = 0; k < call.results.size; ++k) {
@@ -25,7 +25,7 @@ class UnitGradient {
       if (result_roles[k] == Step::used) unmasked |= only_result(k);
     }
 
-    Vector<Int> roles(call.operands.size);
+    Table<Int> roles(call.operands.size);
     bool has_work = false;
     for (int k = 0; k < roles.size; ++k) {
       const Reach reach = call.reach(g, k);
@@ -45,7 +45,7 @@ class UnitGradient {
     Nodes operands;
     for (const NodeId operand : call.operands) operands.push(f.primal(operand));
 
-    Vector<Int> roles(call.operands.size);
+    Table<Int> roles(call.operands.size);
     ResultSet changed = 0;
     for (int k = 0; k < roles.size; ++k) {
       const NodeId tangent = f.tangent(call.operands[k], direction);
@@ -56,7 +56,7 @@ class UnitGradient {
     }
     if ((changed & only_result(position)) == 0U) return no_node;
 
-    Vector<Int> result_roles(call.results.size);
+    Table<Int> result_roles(call.results.size);
     Nodes results;
     int own = 0;
     for (int k = 0; k < call.results.size; ++k) {
@@ -94,9 +94,9 @@ class UnitGradient {
     }
 
     /// A known recipe that gives further gradients serves as well, and spares a plan.
-    constexpr int derivative(Builder& g, Step::Mode mode, bool has_structural_zeros, const Vector<Int>& roles,
-                             const Vector<Int>& result_roles) const {
-      Vector<Int> words = copy_of_recipe(g, recipe);
+    constexpr int derivative(Builder& g, Step::Mode mode, bool has_structural_zeros, const Table<Int>& roles,
+                             const Table<Int>& result_roles) const {
+      Table<Int> words = copy_of_recipe(g, recipe);
       words.push(mode);
       words.push(roles.size);
       words.push(result_roles.size);
@@ -129,7 +129,7 @@ class UnitGradient {
     return r.g[mask].shape == no_axes ? Step::with_gate : Step::with_mask;
   }
 
-  static constexpr void hand_on(Reverse& r, const Differentiated& call, const Vector<Int>& roles, int recipe,
+  static constexpr void hand_on(Reverse& r, const Differentiated& call, const Table<Int>& roles, int recipe,
                                 const Nodes& operands) {
     Builder& g = r.g;
     const Step step = call.last_step(g, recipe);

@@ -58,7 +58,7 @@ struct Transfer {
 };
 
 /// Moves tensors between slots as if all at once.
-constexpr void move_all(Writer& w, Vector<Transfer>& transfers) {
+constexpr void move_all(Writer& w, Table<Transfer>& transfers) {
   for (int k = 0; k < transfers.size; ++k) {
     const auto [to, from] = transfers[k];
     if (to == from) continue;
@@ -76,8 +76,8 @@ constexpr void move_all(Writer& w, Vector<Transfer>& transfers) {
 
 constexpr void end_body(Writer& w, NodeId loop) {
   Builder& g = w.g;
-  Vector<Transfer> tensors;
-  Vector<Companion> scalars;
+  Table<Transfer> tensors;
+  Table<Companion> scalars;
   for (NodeId state = w.links(loop).states; state != no_node; state = w.links(state).next) {
     const NodeId next = g.resolved(next_of(g, state));
     if (g[state].shape != no_axes)
@@ -94,7 +94,7 @@ constexpr void end_body(Writer& w, NodeId loop) {
 
 constexpr void end_branch(Writer& w, NodeId cond, RegionId branch) {
   const Graph& g = w.g;
-  Vector<Transfer> tensors;
+  Table<Transfer> tensors;
   for (NodeId merged = w.links(cond).results; merged != no_node; merged = w.links(merged).next) {
     const NodeId value = branch_value(g, merged, branch);
     if (g[merged].shape == no_axes)

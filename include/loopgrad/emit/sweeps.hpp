@@ -217,7 +217,7 @@ class SweepPlan {
   Vector<SweepLine> lines_;
   Vector<Place> sources_;
   PieceList trees_;
-  Vector<Axis> axes_;
+  Table<Axis> axes_;
   Arithmetic arithmetic_;
 };
 

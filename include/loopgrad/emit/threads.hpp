@@ -18,7 +18,7 @@ constexpr NodeId work_per_trip(Writer& w, NodeId loop) {
   };
   // Equal terms are counted instead of repeated, which keeps the tree small.
   Nodes terms;
-  Vector<Int> weights;
+  Table<Int> weights;
   const Independence independence(g, w.schedule.live.items);
   for (const Nodes all = independence.contents(loop); const NodeId node : all) {
     const Vertex v = g[node];

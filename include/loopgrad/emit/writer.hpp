@@ -72,7 +72,7 @@ struct SweepLine {
 struct SweepQueue {
   Vector<SweepLine> lines;
   Vector<Place> sources;  // what they read from memory
-  Vector<SlotId> pinned;
+  Table<SlotId> pinned;
   int last_step = 0;
   bool sums_a_scalar = false;
 };

@@ -114,14 +114,14 @@ constexpr Nodes operands_for_callee(const Graph& g, NodeId call) {
   return g.elements(g.tail(g[call].in[AnyCall::read]));
 }
 
-constexpr Vector<Int> copy_of_recipe(const Graph& g, int recipe) {
-  Vector<Int> words;
+constexpr Table<Int> copy_of_recipe(const Graph& g, int recipe) {
+  Table<Int> words;
   words.append(g.words.items + recipe, recipe_length(g, recipe));
   return words;
 }
 
 /// Finds or adds a recipe. From `at_least` to `end`, one that is found may have greater words than those `wanted`.
-constexpr int recipe_for(Builder& g, const Vector<Int>& wanted, int at_least = 0, int end = 0) {
+constexpr int recipe_for(Builder& g, const Table<Int>& wanted, int at_least = 0, int end = 0) {
   for (int start = 1; start < g.words.size; start += recipe_length(g, start) + 1) {
     if (g.words.items[start - 1] != wanted.size) continue;
     const Int* const known = g.words.items + start;
@@ -142,7 +142,7 @@ constexpr int recipe_for(Builder& g, const Callee* callee) {
   int index = 0;
   while (index < g.functions.size && !same_pointer(g.functions.items[index], function)) ++index;
   if (index == g.functions.size) g.functions.push(function);
-  Vector<Int> words;
+  Table<Int> words;
   words.push(index);
   words.push(both_halves);
   words.push(0);

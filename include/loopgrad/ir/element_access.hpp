@@ -73,7 +73,7 @@ constexpr NodeId write_part(Builder& g, NodeId base, const IndexMap& map, NodeId
 /// `where(test, a, b)` for a scalar test, if both sides are one table with a few parts written; otherwise none.
 constexpr NodeId select_writes(Builder& g, NodeId test, NodeId a, NodeId b) {
   Nodes writes;
-  Vector<bool> is_first;
+  Table<bool> is_first;
   while (a != b) {
     NodeId& later = a > b ? a : b;
     if (!g.is<op::Write>(later)) return no_node;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/ir/diagnostic.hpp>
+#include <loopgrad/ir/vector.hpp>
 #include <loopgrad/ir/vertex.hpp>
 
 namespace loopgrad::detail {

@@ -1,9 +1,9 @@
 // The array of the compile-time passes. A compiler stores only the part that is written, so it has room for any graph
 // from the start. It then needs no allocation, clearing or growth, which are slow in a constant expression, and it can
-// outlive one. At run time it would take all of that room, so a `Vector` serves there.
+// outlive one. Code that runs once a node reads `items` directly, which saves a call.
 #pragma once
 
-#include <loopgrad/ir/vector.hpp>
+#include <loopgrad/config.hpp>
 #include <type_traits>
 
 namespace loopgrad::detail {
@@ -33,12 +33,6 @@ struct Table {
   [[nodiscard]] constexpr const T* begin() const { return items; }
   [[nodiscard]] constexpr const T* end() const { return items + size; }
 
-  constexpr void fill(const Vector<T, Index>& from) {
-    size = from.size;
-    if (size > max_table_size) return;
-    for (int k = 0; k < size; ++k) items[k] = from.items[k];
-  }
-
   /// Returns the new element's index. Terse, to save steps.
   constexpr Index push(T value) {
     return items[size < max_table_size ? size : max_table_size] = value, static_cast<Index>(size++);
@@ -47,7 +41,8 @@ struct Table {
   constexpr T pop() { return items[--size]; }
 
   constexpr void append(const T* from, int count) {
-    for (int k = 0; k < count; ++k) items[size++] = from[k];
+    for (int k = 0; k < count && size + count <= max_table_size; ++k) items[size + k] = from[k];
+    size += count;
   }
 
   [[nodiscard]] constexpr bool contains(T value) const {

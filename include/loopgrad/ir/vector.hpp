@@ -1,5 +1,5 @@
-// A growing array that also serves at run time. `std::vector` costs the constant evaluator several times the steps, and
-// for the same reason code that runs once a node reads `items` directly.
+// A growing array, for what a `Table` cannot hold: elements with default values, and anything at run time.
+// `std::vector` costs the constant evaluator several times the steps.
 #pragma once
 
 #include <loopgrad/config.hpp>
@@ -55,17 +55,6 @@ class Vector {
   }
 
   constexpr T pop() { return items[--size]; }
-
-  constexpr void append(const T* from, int count) {
-    if (size + count > room_) reserve((2 * room_) + count);
-    for (int k = 0; k < count; ++k) items[size++] = from[k];
-  }
-
-  [[nodiscard]] constexpr bool contains(T value) const {
-    for (int k = 0; k < size; ++k)
-      if (items[k] == value) return true;
-    return false;
-  }
 
  private:
   static constexpr int borrowed = -1;

@@ -145,7 +145,7 @@ class DirectionSplitter {
     for (const NodeId result : results)
       blanks.push(
           blank_result(g_, from_[result].type, g_.prepend(g_[part_].in[op::While::count], to_(from_[result].shape))));
-    Vector<Int> words = copy_of_recipe(from_, recipe_of(from_, call));
+    Table<Int> words = copy_of_recipe(from_, recipe_of(from_, call));
     words[Recipe::batching] = batching_of(call).word;
     const NodeId batch = call_callee(g_, code<op::Unit>, recipe_for(g_, words), blanks, operands);
     for (int k = 0; k < results.size; ++k) stacks_[results[k]] = result_of_call(g_, batch, k);

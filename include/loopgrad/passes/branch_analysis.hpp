@@ -37,7 +37,7 @@ class BranchAnalysis {
 
   /// False also if there is none.
   constexpr bool are_branches_harmless(NodeId loop) {
-    Vector<int, RegionId> work(g_.regions.size);
+    Table<int, RegionId> work(g_.regions.size);
     bool has_branch = false;
     for (const Nodes all = independence_.contents(loop); const NodeId node : all) {
       if (!is_scalar_work(node) || (g_.is<op::Cond>(node) && !continues_its_sums(node))) return false;

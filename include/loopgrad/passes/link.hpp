@@ -83,7 +83,7 @@ class Linker {
   }
 
   constexpr int recipe_of_half(int whole, Half half) {
-    Vector<Int> words = copy_of_recipe(from_, whole);
+    Table<Int> words = copy_of_recipe(from_, whole);
     words[Recipe::half] = half;
     return recipe_for(g_, words);
   }

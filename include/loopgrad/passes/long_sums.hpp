@@ -168,7 +168,7 @@ class LongSumFinder {
   const Graph& g_;
   const Independence& independence_;
   NodeId sum_;
-  Vector<Counted> counted_;
+  Table<Counted> counted_;
   Int total_ = 0;
 };
 

@@ -39,8 +39,8 @@ constexpr bool is_vast(const Graph& g, const ByNode<bool>& vast, NodeId node) {
 }
 
 /// Marks the bodies of the loops that vast work would leave.
-constexpr Vector<bool, RegionId> loops_to_invert(const Graph& g, const ByNode<bool>& live) {
-  Vector<bool, RegionId> marks(g.regions.size);
+constexpr Table<bool, RegionId> loops_to_invert(const Graph& g, const ByNode<bool>& live) {
+  Table<bool, RegionId> marks(g.regions.size);
   ByNode<bool> vast(g.nodes.size);
   ByNode<bool> leaves(g.nodes.size);
   const TableItems<Vertex>& nodes = g.nodes.items;
@@ -109,7 +109,7 @@ class LoopInversion {
 
  private:
   LoopRewriter& rewriter_;
-  Vector<bool, RegionId> marks_;
+  Table<bool, RegionId> marks_;
 };
 
 }  // namespace loopgrad::detail

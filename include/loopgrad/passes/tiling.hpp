@@ -23,7 +23,7 @@ constexpr NodeId part_length(const Graph& g, NodeId node, int axis) {
 }
 
 constexpr bool tile_along(Builder& g, const Nodes& parts, int axis) {
-  Vector<bool> placed(parts.size);
+  Table<bool> placed(parts.size);
   NodeId reached = g.zero;
   for (int count = 0; count < parts.size; ++count) {
     // A chain is listed last part first, and is most often in order.

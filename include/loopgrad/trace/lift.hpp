@@ -39,14 +39,13 @@ constexpr NodeId expand_table(Replay& replay, const Entry& entry) {
 
 template <class T, class Elements>
 constexpr Handle table_handle(const Elements& elements) {
-  Vector<Int> numbers;
-  numbers.reserve(1 + max_rank + static_cast<int>(elements.size()));
+  Table<Int> numbers;
   numbers.push(rank_in<Elements>);
   if constexpr (is_tensor<Elements>)
     for (const Int extent : elements.shape()) numbers.push(extent);
   else
     numbers.push(static_cast<Int>(elements.size()));
-  for (const auto element : elements) numbers.items[numbers.size++] = to_bits(static_cast<T>(element));
+  for (const auto element : elements) numbers.push(to_bits(static_cast<T>(element)));
   return record(expand_table, type_of<T>, {"constant", nullptr, 0}, nullptr, 0, numbers.items, numbers.size);
 }
 

@@ -92,8 +92,8 @@ traced_at_run_time() noexcept;  // clang reports no call that could throw
 
 class Recording {
  public:
-  Vector<Entry> entries;
-  Vector<Int> words;
+  Table<Entry> entries;
+  Table<Int> words;
   Diagnostic diagnostic = Diagnostic::none;
   int gradients_count = 0;  // of the calls of `gradients`, once it is finished
   bool inlines_units = false;
@@ -101,15 +101,13 @@ class Recording {
   /// A scratch recording stands in where no traced operand shows which is the real one.
   constexpr explicit Recording(bool is_scratch) : scratch_(is_scratch) {
     if (!std::is_constant_evaluated()) traced_at_run_time();
-    entries.reserve(is_scratch ? 16 : 256);
-    words.reserve(is_scratch ? 32 : 1024);
     entries.push({nullptr, EntryKind::filled, Type::none, false, false, 0, 0, 0, 0, 0, {"call", nullptr, 0, nullptr}});
   }
 
   constexpr int add(EntryKind kind, Expand expand, Type type, Site site, const Int* operands, int operand_count,
                     const Int* numbers = nullptr, int number_count = 0) {
     // Closed values are copied in at every use, so without this `h = h * h` would double them each time.
-    if (scratch_ && (kind == EntryKind::value || kind == EntryKind::literal))
+    if (scratch_ && words.fits() && (kind == EntryKind::value || kind == EntryKind::literal))
       if (const int same = find(kind, expand, type, operands, operand_count, numbers, number_count)) return same;
     words.append(operands, operand_count);
     if (number_count > 0) words.append(numbers, number_count);
@@ -132,7 +130,7 @@ class Recording {
   }
 
   /// `operands` are the lambda's first entry and its results.
-  constexpr int close_lambda(const Vector<Int>& operands) {
+  constexpr int close_lambda(const Table<Int>& operands) {
     entries[lambda_].end = entries.size;
     lambda_ = entries[lambda_].lambda;
     return add(EntryKind::end, nullptr, Type::none, {"call", nullptr, 0}, operands.items, operands.size);
@@ -180,7 +178,7 @@ class Recording {
   }
 
   /// Marks what `roots` need, and finds values used outside their lambda.
-  constexpr void finish(const Vector<Int>& roots) {
+  constexpr void finish(const Table<Int>& roots) {
     for (const Int root : roots) use(static_cast<int>(root), entries.size, entries[0].site);
     for (int index = entries.size - 1; index > 0; --index)
       if (const Entry& entry = entries.items[index]; entry.live) {
@@ -224,8 +222,8 @@ class Recording {
 
   constexpr int import(const Fragment& fragment, int wanted) {
     if (fragment.entry_count == 0) return fail(Diagnostic::constant_too_large);
-    Vector<int> moved(fragment.entry_count);
-    Vector<Int> operands;
+    Table<int> moved(fragment.entry_count);
+    Table<Int> operands;
     for (int index = 1; index < fragment.entry_count; ++index) {
       const Entry& entry = fragment.entries[index];
       operands.size = 0;
@@ -253,7 +251,7 @@ class Recording {
 
   bool scratch_;
   int lambda_ = 0;
-  Vector<Recording*> met_;
+  Table<Recording*> met_;
 };
 
 /// What tracing hands to the first pass.

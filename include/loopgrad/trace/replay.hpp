@@ -10,8 +10,8 @@ class Replay {
  public:
   Builder& g;
 
-  constexpr Replay(Builder& graph, const Entry* entries, int count, const Int* words)
-      : g(graph), entries_(entries), words_(words), values_(count) {}
+  constexpr Replay(Builder& graph, const FrozenRecording& recording)
+      : g(graph), entries_(recording.entries.items), words_(recording.words.items) {}
 
   [[nodiscard]] constexpr NodeId value(Int entry) const { return values_.items[entry]; }
   [[nodiscard]] constexpr NodeId operand(const Entry& entry, int k) const {
@@ -69,8 +69,8 @@ class Replay {
   }
 
  private:
-  const Entry* entries_;
-  const Int* words_;
+  const TableItems<Entry>& entries_;
+  const TableItems<Int>& words_;
   Nodes values_;
 };
 

@@ -85,7 +85,7 @@ template <class V>
 using StructureOf = Structure<std::remove_cvref_t<V>>;
 
 template <TraceableGroup V>
-constexpr void intern_leaves(Recording& recording, const V& value, Vector<Int>& entries) {
+constexpr void intern_leaves(Recording& recording, const V& value, Table<Int>& entries) {
   detail::for_each_leaf(value, [&]<class Leaf>(const Leaf& leaf) {
     entries.push(recording.intern(detail::handle_of<ElementIn<Leaf>>(leaf)));
   });
@@ -111,7 +111,7 @@ struct Fit<Expr<T, Extents...>, V> {
   static constexpr Mismatch mismatch = !converts_quietly<V, T>                                  ? Mismatch::element_type
                                        : !may_match(shape_in<V>, shape_in<Expr<T, Extents...>>) ? Mismatch::shape
                                                                                                 : Mismatch::none;
-  static constexpr void intern(Recording& recording, const V& value, Vector<Int>& entries, const Site& site) {
+  static constexpr void intern(Recording& recording, const V& value, Table<Int>& entries, const Site& site) {
     entries.push(recording.intern(detail::converted<Expr<T, Extents...>>(value, site)));
   }
 };
@@ -122,7 +122,7 @@ struct Fit<Wanted, V> {
     return worst({Mismatch::none, Fit<Ws, Vs>::mismatch...});
   }(MembersOf<Wanted>{}, MembersOf<V>{});
 
-  static constexpr void intern(Recording& recording, const V& group, Vector<Int>& entries, const Site& site) {
+  static constexpr void intern(Recording& recording, const V& group, Table<Int>& entries, const Site& site) {
     detail::for_each_member_as(MembersOf<Wanted>{}, group, [&]<class W, class Member>(const W*, const Member& member) {
       Fit<W, Member>::intern(recording, member, entries, site);
     });
@@ -144,7 +144,7 @@ constexpr Int record_lambda(Recording& recording, Body body) {
   const int first = recording.open_lambda();
   [[maybe_unused]] EntrySource source{recording, recording.add_filled(first, (0 + ... + leaves_in<Parameters>))};
   hana::basic_tuple<Parameters...> parameters{Structure<Parameters>::build(source)...};
-  Vector<Int> results;
+  Table<Int> results;
   results.push(first);
   hana::unpack(parameters, [&](Parameters&... parameter) { body(results, parameter...); });
   return recording.close_lambda(results);
@@ -153,8 +153,8 @@ constexpr Int record_lambda(Recording& recording, Body body) {
 /// What a construct has gathered for its entry.
 struct Construct {
   Recording& recording;
-  Vector<Int> operands{};
-  Vector<Int> numbers{};
+  Table<Int> operands{};
+  Table<Int> numbers{};
 
   template <TraceableGroup... Vs>
   constexpr void take(const Vs&... values) {

@@ -25,7 +25,7 @@ struct FrozenRecipes {
 constexpr FrozenRecipes recipes_in(const Graph& g) {
   FrozenRecipes found;
   const ByNode<bool> live = live_nodes(g);
-  Vector<bool> is_listed(g.words.size);
+  Table<bool> is_listed(g.words.size);
   for (int k = 1; k < g.nodes.size; ++k) {
     if ((g.nodes.items[k].traits & trait::call) == 0U || !live.items[k] || !has_callee(g.nodes.items[k])) continue;
     const int start = recipe_of(g, NodeId{k});

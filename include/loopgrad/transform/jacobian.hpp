@@ -118,7 +118,7 @@ class JacobianBuilder {
   }
 
   constexpr Nodes unrolled_forward(int directions) {
-    Vector<int> firsts;
+    Table<int> firsts;
     firsts.push(0);
     for (const NodeId input : call_.inputs)
       firsts.push(firsts[firsts.size - 1] + static_cast<int>(g_[size_of(input)].attribute));

@@ -16,7 +16,7 @@ constexpr NodeId expand_reverse_mode(Replay& replay, const Entry& entry) {
   Nodes wanted;
   wanted.append(call.outputs.items, WithValue ? call.outputs.size : seeds.size);
   conform_seeds(g, seeds, wanted);
-  Vector<RepeatedCheck> repeats;
+  Table<RepeatedCheck> repeats;
   const Nodes gradients = pull_back(g, wanted, seeds, call.inputs, SeedZeros::numbers, &repeats);
   call.outputs.append(gradients.items, gradients.size);
   return give_checked(replay, entry, wanted, call.outputs, repeats);

@@ -58,7 +58,7 @@ class Selection<F, std::index_sequence<Is...>, Args...> {
   template <class Result, class More, TraceableGroup... Extra>
   constexpr Result record(Expand expand, const char* name, More more, const Extra&... extra) const {
     const auto gather = [&](Construct& construct) {
-      construct.operands.push(record_lambda<Inputs>(construct.recording, [&](Vector<Int>& results, Inputs& chosen) {
+      construct.operands.push(record_lambda<Inputs>(construct.recording, [&](Table<Int>& results, Inputs& chosen) {
         detail::intern_leaves(construct.recording, call(chosen), results);
       }));
       construct.take(*hana::at_c<Is>(args_)...);

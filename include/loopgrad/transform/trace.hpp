@@ -96,7 +96,7 @@ constexpr NodeId expand_alike(Replay& replay, const Entry& entry) {
 
 /// An array is dense unless it `MayBeSparse`.
 template <bool MayBeSparse, TraceableGroup V>
-constexpr void intern_outputs(Recording& recording, const V& value, Vector<Int>& outputs) {
+constexpr void intern_outputs(Recording& recording, const V& value, Table<Int>& outputs) {
   if constexpr (Traceable<V>) {
     detail::intern_leaves(recording, value, outputs);
   } else if constexpr (is_std_array<V> && !MayBeSparse) {
@@ -122,16 +122,12 @@ inline constexpr bool has_array<Types<Vs...>> = (has_array<Vs> || ...);
 template <Group G>
 inline constexpr bool has_array<G> = is_std_array<G> || has_array<MembersOf<G>>;
 
-constexpr FrozenRecording freeze(Recording& recording, const Vector<Int>& outputs, const SlotCounts& inputs) {
-  recording.finish(outputs);
-  FrozenRecording frozen;
-  frozen.entries.fill(recording.entries);
-  frozen.words.fill(recording.words);
-  frozen.outputs.fill(outputs);
-  frozen.inputs = inputs;
-  frozen.gradients_count = recording.gradients_count;
-  frozen.diagnostic = frozen.entries.fits() && frozen.words.fits() ? recording.diagnostic : Diagnostic::too_large;
-  return frozen;
+constexpr FrozenRecording freeze(Recording& recording, const Table<Int>& outputs, const SlotCounts& inputs) {
+  if (recording.entries.fits() && recording.words.fits())
+    recording.finish(outputs);
+  else
+    recording.diagnostic = Diagnostic::too_large;
+  return {recording.entries, recording.words, outputs, inputs, recording.gradients_count, recording.diagnostic};
 }
 
 template <class F, class... Args>
@@ -142,7 +138,7 @@ constexpr FrozenRecording trace_function() {
   [[maybe_unused]] std::size_t position = 0;
   [[maybe_unused]] EntrySource source{recording, recording.entries.size};
   hana::basic_tuple<Args...> arguments{Structure<Args>::build(source)...};
-  Vector<Int> outputs;
+  Table<Int> outputs;
   hana::unpack(arguments, [&](Args&... argument) {
     (detail::for_each_leaf(argument,
                            [&]<class E>(const E& /*leaf*/) {
@@ -164,7 +160,7 @@ constexpr Builder derive_graph(const FrozenRecording& recording) {
   Builder g(Rewrites::differentiable);
   // `gradients` may be taken of anything that came before it.
   g.derivation = {table.rules, recording.gradients_count};
-  Replay replay(g, recording.entries.items, recording.entries.size, recording.words.items);
+  Replay replay(g, recording);
   replay.run(1, recording.entries.size);
   for (int k = 0; k < recording.outputs.size; ++k) g.outputs.push(replay.value(recording.outputs[k]));
   g.derivation = {};
