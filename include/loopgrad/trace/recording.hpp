@@ -28,7 +28,7 @@ enum class EntryKind : unsigned char {
   end,        // closes a lambda: its operands are the entry that opened it and the results
 };
 
-/// A `Site` as a `Frozen` table can hold it, with no default member value.
+/// A `Site` as a `Table` can hold it, with no default member value.
 struct StoredSite {
   const char* operation;
   const char* file;

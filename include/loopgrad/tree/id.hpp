@@ -3,19 +3,19 @@
 
 // An id is a plain enum: it indexes an array at no cost in steps, and neither an `int` nor another id converts to one.
 // clang tries over a hundred built-in operators on each pair of enums, which would be a fifth of its time for reading
-// the library. So it is given an `int`, and g++ and clang-tidy check the types.
-#if defined(__clang__) && !defined(__clang_analyzer__)
+// the library. So it is given an `int`, and g++ checks the types.
+// NOLINTBEGIN(bugprone-macro-parentheses): `Id` is a type
+#ifdef __clang__
 #define LOOPGRAD_ID_TYPE(Enum) int
 #define LOOPGRAD_ID(Id, first) \
   using Id = int;              \
   inline constexpr Id first = 0
 #else
-// NOLINTBEGIN(bugprone-macro-parentheses): `Id` is a type
 #define LOOPGRAD_ID_TYPE(Enum) Enum
 #define LOOPGRAD_ID(Id, first)                                 \
   enum Id : int;                                               \
   constexpr Id& operator++(Id& id) { return id = Id{id + 1}; } \
   constexpr Id& operator--(Id& id) { return id = Id{id - 1}; } \
   enum Id : int { first }
-// NOLINTEND(bugprone-macro-parentheses)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
