@@ -1,4 +1,5 @@
-"""Prints the files that clang-tidy is to read so that it sees every test, and writes those that join several.
+"""Prints the files that clang-tidy is to read so that it sees every test and GradBench, and writes those that join
+several.
 
 Usage: join_tests.py FOLDER
 
@@ -44,6 +45,10 @@ def main(output):
             file.write_text(joined(tests[k::count]))
             print(file)
     print(*(path for path in sources if path not in plain), sep="\n")
+    # These are the parts of one program, and their names differ.
+    parts = sorted(Path("benchmarks/gradbench").glob("*.cpp"))
+    (output / "gradbench.cpp").write_text("".join(f'#include "{part.resolve()}"\n' for part in parts))
+    print(output / "gradbench.cpp")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ tests = [
 test_settings = {'seed_tables': {'long': true}}
 
 if cpp.get_id() == 'clang'
-  # clang refuses an array with more elements than this, so it must exceed the room of a `Frozen`.
+  # clang refuses an array with more elements than this, so it must exceed the room of a `Table`.
   step_limit = 150000
   tests += 'steps'
   test_settings += {'steps': {'cpp_args': [f'-fconstexpr-steps=@step_limit@', f'-DSTEP_LIMIT=@step_limit@']}}
