@@ -195,24 +195,12 @@ template <class Call>
 struct RunnerFor {
   using type = UnitKernel<UnitPlan<Call>>;
   static constexpr void reserve(UnitMemory& memory) { type::reserve(memory); }
-  static consteval bool has_plan() { return UnitPlan<Call>::table.valid; }
 };
 template <class... Parts>
 struct RunnerFor<ExternalKernel<Parts...>> {
   using type = ExternalKernel<Parts...>;
   static constexpr void reserve(UnitMemory& /*memory*/) {}
-  static consteval bool has_plan() { return false; }
 };
-
-/// A unit is planned when its kernel is instantiated, and g++ collects its garbage in between. After that it searches
-/// all of its free pages for each large block, so many units would cost their square. Those are planned here instead.
-template <class... Calls>
-consteval bool plan_if_many() {
-  constexpr int most_planned_late = 16;
-  if constexpr (sizeof...(Calls) > most_planned_late) [[maybe_unused]]
-    const bool planned[] = {RunnerFor<Calls>::has_plan()...};
-  return true;
-}
 
 /// The callees of a plan. All calls with one recipe share its memory.
 template <class Pass, class Indices = RecipeIndices<Pass>>
@@ -221,7 +209,6 @@ struct CalleeList;
 template <class Pass, int... Ks>
 struct CalleeList<Pass, std::integer_sequence<int, Ks...>> {
   static constexpr int count = sizeof...(Ks);
-  static_assert(plan_if_many<typename CallAt<Pass, Ks>::type...>());
 
   template <int K>
   using At = typename RunnerFor<typename CallAt<Pass, K>::type>::type;
