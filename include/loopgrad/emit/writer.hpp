@@ -3,7 +3,6 @@
 #pragma once
 
 #include <loopgrad/emit/pieces.hpp>
-#include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/passes/uses.hpp>
 #include <loopgrad/trace/recording.hpp>
 

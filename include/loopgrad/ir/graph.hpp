@@ -35,7 +35,7 @@ struct GraphIn {
   Array<Int, int> words;  // the elements of constant tensors
   Array<const UserFunction*, int> functions;
   Array<NodeId, int> outputs;
-  Array<bool, NodeId> live;  // what the outputs need; empty until the graph is finished
+  Array<bool, NodeId> live;  // what the outputs need, once it is `finished`; whoever changes it clears this
   Diagnostic diagnostic = Diagnostic::none;
   bool is_passed_on = false;  // unchanged by the pass that gave it
 

@@ -29,6 +29,7 @@ constexpr bool is_given_solution(const Graph& g, NodeId final) {
 /// `derived`, lowered and with cores shared. It serves only to be copied, and may have further outputs.
 constexpr Graph lowered(const Graph& derived) {
   Graph g = derived;
+  g.live = {};
   bool is_used[graph_operation_count]{};
   for (int k = 1; k < g.nodes.size; ++k)
     if ((g.nodes.items[k].traits & trait::elementwise) != 0U)
