@@ -111,6 +111,17 @@ TEST_CASE("the gradient of what vmap captures is accurate") {
   CHECK_SUM(all * term, d_bias);
 }
 
+TEST_CASE("what every trip adds to each whole row of a table is summed accurately") {
+  constexpr auto slopes = lg::grad([](auto table, auto xs) {
+    const auto over_rows = [&](auto i, auto total) {
+      const auto add_row = [&](auto j, auto partial) { return partial + sum(table[j] * xs[i]); };
+      return lg::for_loop(0, table.extent(0), add_row, total);
+    };
+    return lg::for_loop(0, xs.extent(0), over_rows, 0.0F);
+  });
+  CHECK_SUM(all * term, slopes(Floats<dyn, dyn>(3, 5), terms(Floats<dyn>(count))));
+}
+
 TEST_CASE("many repeats of one id are summed accurately") {
   Ids ids(2 * count);
   for (std::size_t k = 0; k < ids.size(); ++k) ids[k] = static_cast<std::int64_t>(k % 2);

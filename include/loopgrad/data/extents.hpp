@@ -28,10 +28,15 @@ using Late = std::conditional_t<std::is_void_v<Later*>, Later, T>;
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
-constexpr std::int64_t checked_product(std::int64_t a, std::int64_t b, Site site) {
+/// Apart from the test, which a program has for each of its buffers.
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_extents(std::int64_t a, std::int64_t b, const Site& site) {
   if (a < 0 || b < 0) raise<ShapeError>(site, "the extent {} is negative", a < 0 ? a : b);
+  raise<ShapeError>(site, "{} x {} elements are too many to count", a, b);
+}
+
+constexpr std::int64_t checked_product(std::int64_t a, std::int64_t b, const Site& site) {
   std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) raise<ShapeError>(site, "{} x {} elements are too many to count", a, b);
+  if ((a | b) < 0 || __builtin_mul_overflow(a, b, &product)) refuse_extents(a, b, site);
   return product;
 }
 

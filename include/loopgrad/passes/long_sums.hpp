@@ -116,11 +116,15 @@ class LongSumFinder {
   /// Whether spilling the whole sum costs no more than some repeats of `update` do.
   [[nodiscard]] constexpr bool covers_all(NodeId update) const {
     const Int size = g_.static_size(g_[update].shape);
-    if (size >= 0 && size <= most_additions) return true;
+    return (size >= 0 && size <= most_additions) || spans_axes_from(update, 0);
+  }
+
+  /// Whether `update` meets every index of the axes from `first` on.
+  [[nodiscard]] constexpr bool spans_axes_from(NodeId update, int first) const {
     const IndexMap map = map_of(g_, update);
     const Shape whole = g_.shape_of(update);
     const Shape space = g_.shape_of(g_[update].in[AnyUpdate::value]);
-    for (int a = 0; a < map.rank; ++a) {
+    for (int a = first; a < map.rank; ++a) {
       if (map.driver[a] == IndexMap::fixed || space[map.driver[a]] != whole[a]) return false;
       for (int before = 0; before < a; ++before)
         if (map.driver[before] == map.driver[a]) return false;
@@ -138,8 +142,9 @@ class LongSumFinder {
     const Int row_size = g_.static_size(g_.tail(g_[update].shape));
     const bool has_as_many_rows = g_[inner.owner].in[op::While::count] == g_.extent(update, 0) ||
                                   (is_internal(g_, inner.owner) && g_.is<op::CheckSame>(map.guard));
-    return map.start[0] == inner.counter && map.driver[0] == IndexMap::fixed && row_size > 0 &&
-           row_size <= widest_row && has_as_many_rows && !is_gather(g_[update]);
+    const bool covers_row = (row_size > 0 && row_size <= widest_row) || spans_axes_from(update, 1);
+    return map.start[0] == inner.counter && map.driver[0] == IndexMap::fixed && covers_row && has_as_many_rows &&
+           !is_gather(g_[update]);
   }
 
   /// Whether the place of `update` moves on with each loop around it, as in the gradient of the rows that vmap maps.

@@ -76,6 +76,7 @@ class StripMiner {
   /// The size of the largest value of a trip.
   constexpr NodeId largest_size() {
     NodeId largest = g_.one;
+    Nodes sizes;
     for (const NodeId node : analysis_.contents()) {
       if (!analysis_.varies(node)) continue;
       NodeId size = g_.one;
@@ -84,7 +85,9 @@ class StripMiner {
         size =
             compute<op::Mul>(g_, size, from_[extent].region < from_.region_of(loop_) ? to_(extent) : g_.integer(batch));
       }
-      if (size != g_.one && size != largest) largest = compute<op::Max>(g_, largest, size);
+      if (size == g_.one || sizes.contains(size)) continue;
+      sizes.push(size);
+      largest = compute<op::Max>(g_, largest, size);
     }
     return largest;
   }
