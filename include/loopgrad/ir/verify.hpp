@@ -29,7 +29,8 @@ struct Violation {
 
 class Verifier {
  public:
-  constexpr explicit Verifier(const Graph& graph) : g_(graph), live_(live_nodes(graph)), is_placed_(graph.nodes.size) {}
+  constexpr explicit Verifier(const Graph& graph)
+      : g_(graph), live_(live_nodes(graph, graph.outputs)), is_placed_(graph.nodes.size) {}
 
   constexpr Violation run() {
     visit_region(root_region);

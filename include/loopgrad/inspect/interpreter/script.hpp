@@ -2,7 +2,6 @@
 #pragma once
 
 #include <loopgrad/inspect/interpreter/kernels.hpp>
-#include <loopgrad/ir/liveness.hpp>
 #include <loopgrad/passes/schedule.hpp>
 #include <loopgrad/passes/simplify.hpp>
 #include <loopgrad/trace/recording.hpp>

@@ -26,7 +26,7 @@ struct DoubleDouble : fast::Twofold<V> {
     return fast::product<V>(a, b);
   }
   LOOPGRAD_MATH_INLINE friend DoubleDouble operator/(const DoubleDouble& a, const DoubleDouble& b) {
-    return fast::quotient<V>(a, b, V(1) / b.high);
+    return fast::quotient<V>(a, b, math::divide(V(1), b.high));
   }
 };
 
@@ -38,7 +38,7 @@ inline constexpr bool is_double_double<DoubleDouble<V>> = true;
 /// For a positive normal x. This and `exp` have ten more digits than a double.
 template <Value V>
 DoubleDouble<V> log(const DoubleDouble<V>& x) {
-  return fast::fine_log(x.high) + DoubleDouble<V>(x.low / x.high);
+  return fast::fine_log(x.high) + DoubleDouble<V>(math::divide(x.low, x.high));
 }
 
 template <Value V>
