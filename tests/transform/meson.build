@@ -1,6 +1,7 @@
 tests = [
   'check_finite',
   'check_gradient',
+  'many_units',
   'program_types',
   'programs',
   'threads',

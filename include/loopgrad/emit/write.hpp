@@ -109,7 +109,6 @@ constexpr void finish_plan(Writer& w) {
 constexpr void write_part(State& state, const Graph& graph, const Schedule& schedule, const Uses& uses,
                           const FrozenRecording& recording) {
   Builder g(state.step == 0 ? graph : state.graph);
-  if (state.step == 0) state.plan.counts = recording.inputs;
   Writer w{state, g, schedule, uses, recording.entries.items};
   write_steps(w);
   state.is_finished = state.step == schedule.steps.size;

@@ -172,7 +172,7 @@ template <class Whole, Half Which, Int Batch>
 struct UnitRole<pass::HalfOf<Whole, Which, Batch>> {
   static constexpr Half half = Which;
   static constexpr const auto& cut = cut_table<Whole>;
-  static constexpr int early_value_count = UnitOf<typename Whole::Unit>::result_count;
+  static constexpr int early_value_count = UnitOf<typename Whole::Recorded>::result_count;
 };
 
 /// As `Plan` is for a whole program.

@@ -11,6 +11,9 @@ namespace loopgrad::detail::pass {
 template <class... Passes>
 struct List {};
 
+/// g++ evaluates what it can, to fold it or for its warnings, which would run each pass twice. It gives up at this.
+constexpr bool refuse_speculation() { return std::is_constant_evaluated(); }
+
 #if defined(__clang__)
 // clang remembers no call, so each result is stored. A reference is a constant if its value turns out to be one, and
 // otherwise no error, so one run both tries a pass and gives its result.
@@ -44,9 +47,6 @@ consteval const auto& result_of() {
     return demanded<Pass>;
 }
 #else
-/// For its warnings g++ evaluates what a function returns, which would run each pass twice. It gives up at this.
-constexpr bool refuse_speculation() { return std::is_constant_evaluated(); }
-
 // g++ remembers calls, so a pass that was tried does not run again.
 template <class Pass>
 inline constexpr bool succeeds = requires { typename std::bool_constant<(Pass::run(), true)>; };

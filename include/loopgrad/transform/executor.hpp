@@ -2,52 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <loopgrad/exec/reservations.hpp>
-#include <loopgrad/transform/arguments.hpp>
-#include <loopgrad/transform/callees.hpp>
-#include <loopgrad/transform/results.hpp>
+#include <loopgrad/transform/late_machine.hpp>
 
 namespace loopgrad {
 namespace detail {
-
-template <class P>
-struct Machine {
-  using Value = typename WholeResult<P>::type;
-
-  Workspace<P> memory;
-
-  /// `lasting` says that there will be more calls, which should find their memory ready.
-  constexpr void run(const Inputs<P>& inputs, Value& value, bool lasting) {
-    if constexpr (P::counts.is_long)
-      run_apart(inputs, value, lasting);
-    else
-      run_here(inputs, value, lasting);
-  }
-
-  /// Within its caller, the compiler might take the program's loops for code that seldom runs.
-  [[gnu::noinline, gnu::hot]] constexpr void run_apart(const Inputs<P>& inputs, Value& value, bool lasting) {
-    run_here(inputs, value, lasting);
-  }
-
-  LOOPGRAD_INLINE constexpr void run_here(const Inputs<P>& inputs, Value& value, bool lasting) {
-    memory.forget_pending();
-    memory.forget_grants();
-    Locals<P> locals;
-    StackAccounts<P> accounts{{memory.memory_limit, P::counts.stacks}};
-    Frame<P> frame{inputs, memory, memory, locals, accounts};
-    Evaluate<KernelsOf<P>>::run(frame);
-    WholeResult<P>::stage(frame, value, lasting);
-    WholeResult<P>::commit(frame, value);
-  }
-
-  template <class... Wanted, class... Args>
-  LOOPGRAD_INLINE constexpr Inputs<P> read(const Args&... args) {
-    Inputs<P> inputs;
-    [[maybe_unused]] InputReader<P> reader(inputs, memory);
-    (reader.read(static_cast<const Wanted*>(nullptr), args), ...);
-    return inputs;
-  }
-};
 
 /// What a call returns after a `static_assert` has failed, so that no other error follows.
 struct Failed {
@@ -59,19 +17,21 @@ struct Failed {
 
 template <class F, class... Traced>
 constexpr bool can_plan() {
-  if constexpr (check_call<F, Traced...>())
-    return Planned<F, Traced...>::table.valid;
-  else
+  if constexpr (!check_call<F, Traced...>())
     return false;
+  else if constexpr (PlannedLate<pass::Record<F, Traced...>>)
+    return true;
+  else
+    return Planned<F, Traced...>::table.valid;
 }
 
 template <class F, Data... Args>
 constexpr auto run_once(const Args&... args) {
   if constexpr (can_plan<F, TracedArgument<Args>...>()) {
-    using P = Plan<F, TracedArgument<Args>...>;
-    Machine<P> machine;
-    auto value = WholeResult<P>::blank();
-    machine.run(machine.template read<TracedArgument<Args>...>(args...), value, false);
+    using Runner = MachineFor<F, TracedArgument<Args>...>;
+    Runner machine;
+    auto value = Runner::Results::blank();
+    machine.template call<TracedArgument<Args>...>(value, false, args...);
     return value;
   } else {
     return Failed{};
@@ -85,12 +45,12 @@ inline namespace LOOPGRAD_BUILD {
 /// Runs one function again and again in the same memory. `prepare` makes one; each thread needs its own.
 template <class F, class... Traced>
 class Executor {
-  using Plan = detail::Plan<F, Traced...>;
+  using Machine = detail::MachineFor<F, Traced...>;
 
  public:
-  using result_type = typename detail::WholeResult<Plan>::type;
+  using result_type = typename Machine::Value;
 
-  constexpr Executor() { detail::reserve_ahead(machine_.memory, value_); }
+  constexpr Executor() { machine_.reserve(value_); }
 
   /// The result is valid until the next call ends, so it may be that call's argument.
   template <class... Args>
@@ -99,7 +59,7 @@ class Executor {
     static_assert(fits,
                   "loopgrad: an executor takes the element types, ranks and static extents that it was prepared with; "
                   "prepare another for these arguments");
-    if constexpr (fits) machine_.run(machine_.template read<Traced...>(args...), value_, true);
+    if constexpr (fits) machine_.template call<Traced...>(value_, true, args...);
     return value_;
   }
 
@@ -107,7 +67,7 @@ class Executor {
   /// build with OpenMP. Results do not depend on it.
   constexpr void set_threads(int count) {
     if (count < 1) detail::raise<LimitError>({"set_threads", nullptr, 0}, "{} threads are fewer than 1", count);
-    machine_.memory.threads = count;
+    machine_.set_threads(count);
   }
 
   /// The most that loops may keep in one call; going past it throws `LimitError`.
@@ -116,12 +76,12 @@ class Executor {
     if (std::cmp_less(bytes, 0))
       detail::raise<LimitError>({"set_memory_limit", nullptr, 0}, "{} bytes are fewer than 0",
                                 static_cast<std::int64_t>(bytes));
-    machine_.memory.memory_limit = std::cmp_greater(bytes, INT64_MAX) ? INT64_MAX : static_cast<std::int64_t>(bytes);
+    machine_.set_memory_limit(std::cmp_greater(bytes, INT64_MAX) ? INT64_MAX : static_cast<std::int64_t>(bytes));
   }
 
  private:
-  detail::Machine<Plan> machine_;
-  result_type value_ = detail::WholeResult<Plan>::blank();
+  Machine machine_;
+  result_type value_ = Machine::Results::blank();
 };
 
 }  // namespace LOOPGRAD_BUILD

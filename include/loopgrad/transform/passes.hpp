@@ -17,10 +17,13 @@ namespace loopgrad::detail::pass {
 
 template <class F, class... Args>
 struct Record {
+  using Recorded = Record;
+
   static consteval FrozenRecording run() { return trace_function<F, Args...>(); }
+  static consteval SlotCounts inputs() { return result_of<Record>().inputs; }
 };
 
-/// From here on, `Call` is a `Record`.
+/// From here on, `Call` is a `Record`, or has `Recorded` and `inputs` as one does.
 template <class Call>
 struct Derive {
   static consteval Graph run() { return derive_graph(result_of<Call>()); }
@@ -109,8 +112,9 @@ struct Write {
   using State = writer::State;
 
   static consteval void resume(State& state) {
+    if (state.step == 0) state.plan.counts = Call::inputs();
     writer::write_part(state, result_of<Optimised<Call>>(), result_of<Schedule<Call>>(), result_of<Fuse<Call>>(),
-                       result_of<Call>());
+                       result_of<typename Call::Recorded>());
   }
 };
 

@@ -182,8 +182,9 @@ consteval auto optimised_plan() {
 
 template <class Call>
 consteval bool can_derive() {
-  if constexpr (check_diagnostic<outcome<Call>.diagnostic>())
-    return check_pass<outcome<Call>.is_large, pass::Derive<Call>>();
+  using Recorded = typename Call::Recorded;
+  if constexpr (check_diagnostic<outcome<Recorded>.diagnostic>())
+    return check_pass<outcome<Recorded>.is_large, pass::Derive<Call>>();
   else
     return false;
 }

@@ -43,9 +43,9 @@ namespace pass {
 /// The unit `Call` after the steps of a recipe.
 template <class Call, Int... Steps>
 struct Derivative {
-  using Unit = Call;
+  using Recorded = Call;
 
-  static consteval FrozenRecording run() { return result_of<Call>(); }
+  static consteval SlotCounts inputs() { return Call::inputs(); }
 };
 
 template <class Call, Int... Steps>
@@ -65,8 +65,8 @@ struct Derive<Derivative<Call, Steps...>> {
 template <class Whole>
 struct FindCut {
   static consteval Cut run() {
-    const SlotCounts early_inputs = result_of<typename Whole::Unit>().inputs;
-    return Cutter(result_of<Linked<Whole>>(), UnitOf<typename Whole::Unit>::result_count, early_inputs)
+    const SlotCounts early_inputs = Whole::inputs();
+    return Cutter(result_of<Linked<Whole>>(), UnitOf<typename Whole::Recorded>::result_count, early_inputs)
         .cut(inputs_of(result_of<Derive<Whole>>(), early_inputs));
   }
 };
@@ -74,10 +74,10 @@ struct FindCut {
 /// `Batch` is the word of a `Batching`, or 0.
 template <class Whole, Half Which, Int Batch>
 struct HalfOf {
-  static consteval FrozenRecording run() {
-    FrozenRecording recording = result_of<typename Whole::Unit>();
-    if (Which == late_half) recording.inputs = SlotCounts{result_of<FindCut<Whole>>().late_inputs};
-    return recording;
+  using Recorded = typename Whole::Recorded;
+
+  static consteval SlotCounts inputs() {
+    return Which == late_half ? SlotCounts{result_of<FindCut<Whole>>().late_inputs} : Whole::inputs();
   }
 };
 
@@ -85,7 +85,7 @@ template <class Whole, Half Which, Int Batch>
 struct Derive<HalfOf<Whole, Which, Batch>> {
   static consteval Graph run() {
     Graph graph = result_of<Linked<Whole>>();
-    constexpr int value_count = UnitOf<typename Whole::Unit>::result_count;
+    constexpr int value_count = UnitOf<typename Whole::Recorded>::result_count;
     if (Which == early_half)
       keep_early_half(graph, result_of<FindCut<Whole>>(), value_count);
     else
