@@ -33,14 +33,14 @@ struct Evaluate<Node<op::While, Counter, Count, Test, Node<op::Block, Statements
   }
 };
 
-template <class Test, class IfTrue, class IfFalse>
-struct Evaluate<Node<op::Cond, Test, IfTrue, IfFalse>> {
+template <class Test, class... IfTrue, class... IfFalse>
+struct Evaluate<Node<op::Cond, Test, Node<op::Block, IfTrue...>, Node<op::Block, IfFalse...>>> {
   template <class F>
   LOOPGRAD_INLINE static constexpr void run(F& frame) {
     if (Evaluate<Test>::run(frame))
-      Evaluate<IfTrue>::run(frame);
+      (Evaluate<IfTrue>::run(frame), ...);
     else
-      Evaluate<IfFalse>::run(frame);
+      (Evaluate<IfFalse>::run(frame), ...);
   }
 };
 

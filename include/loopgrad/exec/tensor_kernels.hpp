@@ -30,7 +30,7 @@ inline constexpr bool is_small_space<Axes<Fixed<Extents>...>> = (1.0 * ... * Ext
 
 template <class Operand>
 LOOPGRAD_INLINE constexpr auto as_source(Operand operand) {
-  if constexpr (std::is_arithmetic_v<Operand>)
+  if constexpr (!std::is_class_v<Operand>)
     return Uniform<Operand>{operand};
   else
     return operand;

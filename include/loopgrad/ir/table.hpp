@@ -4,7 +4,6 @@
 #pragma once
 
 #include <loopgrad/config.hpp>
-#include <type_traits>
 
 namespace loopgrad::detail {
 
@@ -17,7 +16,7 @@ using TableItems = T[max_table_size + 1];
 /// `size` may exceed the room, and then the items mean nothing.
 template <class T, class Index = int>
 struct Table {
-  static_assert(std::is_trivially_default_constructible_v<T>, "a default member value makes clang store every item");
+  static_assert(__is_trivially_constructible(T), "a default member value makes clang store every item");
 
   int size = 0;
   TableItems<T> items{};

@@ -44,12 +44,10 @@ LOOPGRAD_INLINE inline auto splat_as(T value) {
     return simd::splat(value);
 }
 
-/// A batch or mask of the elements from `i` on. In a `Tail` only `count` of them exist.
-template <class Tree, simd::Real Lane, bool Tail, class In>
-LOOPGRAD_INLINE inline auto batch_at(const In& in, Int i, int count) {
-  if constexpr (Formula<Tree>::template takes_batches<Lane, In>()) {
-    return Formula<Tree>::template batch<Lane, Tail>(in, i, count);
-  } else {
+template <class Tree>
+struct LaneByLane {
+  template <class Lane, bool Tail, class In>
+  LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
     Lane lanes[simd::width<Lane>];
 #pragma GCC unroll 16
     for (int lane = 0; lane < simd::width<Lane>; ++lane)
@@ -59,15 +57,21 @@ LOOPGRAD_INLINE inline auto batch_at(const In& in, Int i, int count) {
     else
       return simd::load(lanes);
   }
-}
+};
 
+/// Its `batch` gives a batch or mask of the elements from `i` on, of which only `count` exist in a `Tail`. It is a type
+/// and not a function, as each level that is inlined costs g++ a pass over the whole tree below it.
+template <class Tree, class Lane, class In>
+using Batched = std::conditional_t<Formula<Tree>::template takes_batches<Lane, In>(), Formula<Tree>, LaneByLane<Tree>>;
+
+/// Its functions name only their own operand, so that all sweeps share them.
 template <int Position>
 struct Formula<Operand<Position>> {
   static constexpr bool is_costly = false;
 
-  template <class In>
-  LOOPGRAD_INLINE static constexpr auto at(const In& in, Int i) {
-    return detail::item<Position>(in).at(i);
+  template <class Source>
+  LOOPGRAD_INLINE static constexpr auto at(const Item<Position, Source>& source, Int i) {
+    return source.value.at(i);
   }
 
   template <class Lane, class In>
@@ -83,19 +87,18 @@ struct Formula<Operand<Position>> {
     return std::same_as<FormulaType<Operand<Position>, In>, Lane> ? of_strided : prohibitive_gain;
   }
 
-  template <class Lane, bool Tail, class In>
-  LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
-    const auto& source = detail::item<Position>(in);
-    if constexpr (std::remove_cvref_t<decltype(source)>::is_uniform)
-      return detail::splat_as<Lane>(source.at(0));
-    else if constexpr (std::same_as<decltype(source), const Held<Lane>&>)
-      return source.batch;
-    else if constexpr (std::same_as<FormulaType<Operand<Position>, In>, bool>)
-      return simd::load_mask<Lane>(&source.at(i), Tail ? count : simd::width<Lane>);
+  template <class Lane, bool Tail, class Source>
+  LOOPGRAD_INLINE static auto batch(const Item<Position, Source>& source, Int i, int count) {
+    if constexpr (Source::is_uniform)
+      return detail::splat_as<Lane>(source.value.at(0));
+    else if constexpr (std::same_as<Source, Held<Lane>>)
+      return source.value.batch;
+    else if constexpr (std::same_as<decltype(at(source, i)), bool>)
+      return simd::load_mask<Lane>(&source.value.at(i), Tail ? count : simd::width<Lane>);
     else if constexpr (Tail)
-      return simd::load_first<Lane>(&source.at(i), count, Lane{1});
+      return simd::load_first<Lane>(&source.value.at(i), count, Lane{1});
     else
-      return simd::load<Lane>(&source.at(i));
+      return simd::load<Lane>(&source.value.at(i));
   }
 };
 
@@ -159,7 +162,7 @@ struct Formula<Node<op::Cast, Constant<T, 0>, Operand<Position>>> {
   template <class Lane, bool Tail, class In>
   LOOPGRAD_INLINE static simd::Batch<T> batch(const In& in, Int i, int count) {
     if constexpr (!OtherReals<Source<In>, Lane>) {
-      return simd::select<T>(detail::batch_at<Operand<Position>, Lane, Tail>(in, i, count), simd::splat(T{1}),
+      return simd::select<T>(Formula<Operand<Position>>::template batch<Lane, Tail>(in, i, count), simd::splat(T{1}),
                              simd::splat(T{0}));
     } else if constexpr (Tail) {
       T lanes[simd::width<T>];
@@ -201,11 +204,7 @@ struct Formula<Node<Op, Children...>> {
 
   template <class Lane, bool Tail, class In>
   LOOPGRAD_INLINE static auto batch(const In& in, Int i, int count) {
-    // Each level that is inlined costs g++ a pass over the whole tree below it.
-    if constexpr ((Formula<Children>::template takes_batches<Lane, In>() && ...))
-      return Kernel<Op>::value(Formula<Children>::template batch<Lane, Tail>(in, i, count)...);
-    else
-      return Kernel<Op>::value(detail::batch_at<Children, Lane, Tail>(in, i, count)...);
+    return Kernel<Op>::value(Batched<Children, Lane, In>::template batch<Lane, Tail>(in, i, count)...);
   }
 };
 

@@ -160,16 +160,18 @@ struct Sweep {
   template <class Length, class Target, class In>
   LOOPGRAD_INLINE static void map_batches(Length length, Target target, const In& in) {
     using T = std::remove_pointer_t<decltype(Target::base)>;
+    using Batches = Batched<Tree, T, In>;
     constexpr int width = simd::width<T>;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
     for (Int i = 0; i < whole; i += width)
-      detail::combine_batch<Combine, false>(&target.at(i), detail::batch_at<Tree, T, false>(in, i, width), width);
+      detail::combine_batch<Combine, false>(&target.at(i), Batches::template batch<T, false>(in, i, width), width);
     if constexpr (fixed_value<Length> % width == 0) {
       return;
     } else if constexpr (is_costly) {
       if (rest != 0)
-        detail::combine_batch<Combine, true>(&target.at(whole), detail::batch_at<Tree, T, true>(in, whole, rest), rest);
+        detail::combine_batch<Combine, true>(&target.at(whole), Batches::template batch<T, true>(in, whole, rest),
+                                             rest);
     } else {
       for (int k = 0; k < rest; ++k) element(target.at(whole + k), in, whole + k);
     }
@@ -177,6 +179,7 @@ struct Sweep {
 
   template <class Length, class T, class In>
   LOOPGRAD_INLINE static void reduce_batches(Length length, T& target, const In& in) {
+    using Batches = Batched<Tree, T, In>;
     constexpr int width = simd::width<T>;
     constexpr Int stride = Int{4} * width;
     const int rest = static_cast<int>(length & (width - 1));
@@ -195,7 +198,7 @@ struct Sweep {
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k)
           chains[k] =
-              Kernel<Combine>::value(chains[k], detail::batch_at<Tree, T, false>(in, i + (Int{k} * width), width));
+              Kernel<Combine>::value(chains[k], Batches::template batch<T, false>(in, i + (Int{k} * width), width));
         if constexpr (spills)
           if (detail::is_spill_due<stride>(i)) [[unlikely]] {
             spilled += static_cast<double>(simd::sum_lanes((chains[0] + chains[1]) + (chains[2] + chains[3])));
@@ -206,7 +209,7 @@ struct Sweep {
                                        Kernel<Combine>::value(chains[2], chains[3]));
     }
     for (; i < whole; i += width) {
-      partial = Kernel<Combine>::value(partial, detail::batch_at<Tree, T, false>(in, i, width));
+      partial = Kernel<Combine>::value(partial, Batches::template batch<T, false>(in, i, width));
       if constexpr (spills && !has_chains)
         if (detail::is_spill_due<width>(i)) [[unlikely]] {
           spilled += static_cast<double>(simd::sum_lanes(partial));
@@ -220,7 +223,7 @@ struct Sweep {
       if (rest != 0)
         partial = Kernel<Combine>::value(
             partial,
-            simd::select<T>(simd::first_lanes<T>(rest), detail::batch_at<Tree, T, true>(in, whole, rest), neutral));
+            simd::select<T>(simd::first_lanes<T>(rest), Batches::template batch<T, true>(in, whole, rest), neutral));
     } else if constexpr (fixed_value<Length> % width != 0) {
       for (int k = 0; k < rest; ++k) element(total, in, whole + k);
     }
