@@ -75,7 +75,7 @@ TEST_CASE("Link puts the two halves of a derivative in place of a unit and that 
 
 TEST_CASE("the cut keeps the early half's costly work, and nothing that needs the gradient") {
   static constexpr SmallGraph<pass::Simplify<Derivative>> whole;
-  constexpr SlotCounts early_inputs = pass::result_of<Derivative::Unit>().inputs;
+  constexpr SlotCounts early_inputs = Derivative::inputs();
   const Graph g = whole.graph();
   const std::unique_ptr<Cut> cut(new Cut(Cutter(g, 1, early_inputs).cut(inputs_of(g, early_inputs))));
   bool keeps_exp = false;

@@ -37,8 +37,9 @@ constexpr ByNode<bool> live_nodes(const Graph& g, const Nodes& roots) {
 /// Marks what the outputs depend on.
 constexpr ByNode<bool> live_nodes(const Graph& g) { return g.live.size > 0 ? g.live : live_nodes(g, g.outputs); }
 
-/// `g` as it goes from pass to pass, with its live nodes worked out once for all of them.
-constexpr Graph finished(Graph g) {
+/// `g` as it goes from pass to pass, with its live nodes worked out once for all of them. g++ would copy a value
+/// several times.
+constexpr const Graph& finished(Graph&& g) {
   g.live = live_nodes(g, g.outputs);
   return g;
 }

@@ -153,16 +153,12 @@ struct Link {
 }  // namespace pass
 
 template <class Call>
-struct PlannedUnit {
-  static constexpr auto table = plan_of<Call>();
-};
+struct PlannedUnit : decltype(plan_of<Call>()) {};
 
 /// The whole was within the compiler's limits, so no pass is tried first.
 template <class Whole, Half Which, Int Batch>
-struct PlannedUnit<pass::HalfOf<Whole, Which, Batch>> {
-  using Call = pass::HalfOf<Whole, Which, Batch>;
-  static constexpr auto table = optimised_plan<Call, false>();
-};
+struct PlannedUnit<pass::HalfOf<Whole, Which, Batch>>
+    : decltype(optimised_plan<pass::HalfOf<Whole, Which, Batch>, false>()) {};
 
 template <class Call>
 struct UnitRole {

@@ -120,7 +120,8 @@ constexpr Graph passed_on(const Graph& graph) {
 
 /// `graph` as it is unless `applies`, which spares copying it node by node.
 constexpr Graph rewritten_if(const Graph& graph, bool (*applies)(const Graph&), Builder (*rewrite)(const Graph&)) {
-  return applies(graph) ? finished(rewrite(graph)) : passed_on(graph);
+  if (applies(graph)) return finished(rewrite(graph));
+  return passed_on(graph);
 }
 
 }  // namespace loopgrad::detail::pass

@@ -87,8 +87,18 @@ struct PlanTable {
   }
 };
 
-struct NoPlan {
+/// The functions below return this in place of the table, which g++ would copy at each of them.
+template <class Pass, PlanSizes Sizes>
+struct PlanAfter {
+  static constexpr PlanTable<Sizes> table{pass::result_of<Pass>()};
+};
+
+struct NoTable {
   static constexpr bool valid = false;
+};
+
+struct NoPlan {
+  static constexpr NoTable table{};
 };
 
 /// With `LOOPGRAD_SHOW_REASON` the compiler gives its own account instead, which is long but names the line.
@@ -150,7 +160,7 @@ consteval auto written_plan() {
                      !check_size<sizes.fit>())
     return NoPlan{};
   else
-    return PlanTable<sizes>(pass::result_of<pass::Share<Written>>());
+    return PlanAfter<pass::Share<Written>, sizes>{};
 }
 
 /// What the graph of `Call` needs of its externals and units. transform/callees.hpp has the case in which it has any.
@@ -208,9 +218,7 @@ consteval auto make_plan() {
 }
 
 template <class F, class... Args>
-struct Planned {
-  static constexpr auto table = make_plan<F, Args...>();
-};
+struct Planned : decltype(make_plan<F, Args...>()) {};
 
 /// The plan of `F` on traced arguments. Trees and frames name this small tag, never the table.
 template <class F, class... Args>

@@ -6,6 +6,7 @@
 #include <loopgrad/passes/halves.hpp>
 #include <loopgrad/passes/unit_summary.hpp>
 #include <loopgrad/transform/pipeline.hpp>
+#include <utility>
 
 namespace loopgrad::detail {
 
@@ -82,7 +83,7 @@ struct HalfOf {
 };
 
 template <class Whole, Half Which, Int Batch>
-struct Derive<HalfOf<Whole, Which, Batch>> {
+struct Simplify<HalfOf<Whole, Which, Batch>> {
   static consteval Graph run() {
     Graph graph = result_of<Linked<Whole>>();
     constexpr int value_count = UnitOf<typename Whole::Recorded>::result_count;
@@ -90,18 +91,20 @@ struct Derive<HalfOf<Whole, Which, Batch>> {
       keep_early_half(graph, result_of<FindCut<Whole>>(), value_count);
     else
       keep_late_half(graph, result_of<FindCut<Whole>>(), value_count);
-    if (Batch != 0) return batched_half(graph, {Batch});
-    return graph;
+    if (Batch != 0) return finished(batched_half(graph, {Batch}));
+    return finished(std::move(graph));
   }
 };
 
-/// The whole has been simplified.
+/// A half is cut from a simplified graph, so one pass stands for both.
 template <class Whole, Half Which, Int Batch>
-struct Simplify<HalfOf<Whole, Which, Batch>> {
-  static consteval Graph run() { return finished(result_of<Derive<HalfOf<Whole, Which, Batch>>>()); }
-};
+struct Derive<HalfOf<Whole, Which, Batch>> : Simplify<HalfOf<Whole, Which, Batch>> {};
 
 }  // namespace pass
+
+template <class Whole, Half Which, Int Batch>
+inline constexpr Outcome outcome<pass::Derive<pass::HalfOf<Whole, Which, Batch>>> =
+    outcome<pass::Simplify<pass::HalfOf<Whole, Which, Batch>>>;
 
 template <class Whole>
 inline constexpr CutTable<pass::result_of<pass::FindCut<Whole>>().forms.size> cut_table{
