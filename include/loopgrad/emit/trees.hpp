@@ -80,19 +80,28 @@ constexpr IndexMap all_of(const Graph& g, NodeId node) {
   return map;
 }
 
+inline constexpr Place first_element = [] {
+  Place place{no_node, Graph::zero, {}, false};
+  for (NodeId& stride : place.strides) stride = Graph::zero;
+  return place;
+}();
+
 /// The place of what `map` names in a row-major tensor of `shape`, leaving out the axes before `first_axis`.
 constexpr Place row_major(Builder& g, NodeId shape, const IndexMap& map, int first_axis = 0) {
-  Place place{no_node, g.zero, {}, map.whole};
-  for (int axis = 0; axis <= max_rank; ++axis) place.strides[axis] = g.zero;
+  Place place = first_element;
+  place.whole = map.whole;
   const Shape extents = g.unpack(shape);
   NodeId stride = g.one;
   for (int a = extents.rank - 1; a >= first_axis; --a) {
     if (map.start[a] != g.zero)
       place.offset = compute<op::Add>(g, place.offset, compute<op::Mul>(g, map.start[a], stride));
-    if (const int axis = map.driver[a]; axis != IndexMap::fixed)
+    // The usual cases are spared the steps of folding.
+    if (const int axis = map.driver[a]; axis != IndexMap::fixed && place.strides[axis] == g.zero && !map.reversed[a])
+      place.strides[axis] = stride;
+    else if (axis != IndexMap::fixed)
       place.strides[axis] =
           elementwise(g, map.reversed[a] ? code<op::Sub> : code<op::Add>, Type::int64, place.strides[axis], stride);
-    if (a > first_axis) stride = compute<op::Mul>(g, stride, extents[a]);
+    if (a > first_axis) stride = stride == g.one ? extents[a] : compute<op::Mul>(g, stride, extents[a]);
   }
   return place;
 }

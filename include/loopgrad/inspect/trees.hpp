@@ -87,7 +87,8 @@ class Trees {
   [[nodiscard]] std::string indexed(PieceId piece) const {
     // The list begins with a guard.
     const PieceId starts = child(piece, op::View::starts);
-    const IndexMap map = PackedMap::unpack(at(child(piece, at(piece).count - 1)).value, at(starts).count - 1);
+    IndexMap map{.rank = at(starts).count - 1};
+    PackedMap::unpack(at(child(piece, at(piece).count - 1)).value, map);
     std::string text = expression(child(piece, op::View::base), true);
     for (int axis = 0; axis < map.rank; ++axis) {
       const std::string start = expression(child(starts, 1 + axis));

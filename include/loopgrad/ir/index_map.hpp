@@ -59,17 +59,15 @@ struct PackedMap {
     return bits;
   }
 
-  static constexpr IndexMap unpack(Int bits, int rank) {
-    IndexMap map;
-    map.rank = rank;
+  /// `map` has its rank already.
+  static constexpr void unpack(Int bits, IndexMap& map) {
     map.whole = (bits & whole_bit) != 0;
     map.gather = (bits & gather_bit) != 0;
     map.fresh = (bits & fresh_bit) != 0;
-    for (int a = 0; a < rank; ++a) {
-      map.reversed[a] = ((bits >> (bits_per_axis * a)) & reversed_bit) != 0;
-      map.driver[a] = static_cast<int>((bits >> (bits_per_axis * a)) & (reversed_bit - 1)) - 1;
+    for (int a = 0; a < map.rank; ++a, bits >>= bits_per_axis) {
+      map.reversed[a] = (bits & reversed_bit) != 0;
+      map.driver[a] = static_cast<int>(bits & (reversed_bit - 1)) - 1;
     }
-    return map;
   }
 };
 
@@ -85,10 +83,11 @@ constexpr NodeId map_operands(Builder& g, const IndexMap& map) {
 
 template <template <class, class> class Array>
 constexpr IndexMap unpack_map(const GraphIn<Array>& g, NodeId operands, Int bits) {
-  const Shape starts = g.unpack(g.tail(operands));
-  IndexMap map = PackedMap::unpack(bits, starts.rank);
-  map.guard = g[g.head(operands)].op == code<op::Constant> ? no_node : g.head(operands);
-  for (int a = 0; a < map.rank; ++a) map.start[a] = starts.extents[a];
+  IndexMap map;
+  if (const NodeId guard = g.head(operands); g.nodes.items[guard].op != code<op::Constant>) map.guard = guard;
+  for (NodeId rest = g.tail(operands); rest != no_node; rest = g.nodes.items[rest].in[op::List::tail])
+    map.start[map.rank++] = g.nodes.items[rest].in[op::List::head];
+  PackedMap::unpack(bits, map);
   return map;
 }
 

@@ -5,16 +5,17 @@
 
 namespace loopgrad::detail {
 
-/// Marks `start` and what it depends on, as far back as `oldest`, and returns true.
+/// Marks `start` and what it depends on, as far back as `oldest`, and returns true. Terse, to save steps.
 constexpr bool mark_newer(const Graph& g, TableItems<bool>& live, NodeId start, NodeId oldest) {
   Nodes pending;
   live[start] = true;
   for (pending.push(start); pending.size > 0;) {
     const Vertex& v = g.nodes.items[pending.items[--pending.size]];
-    for (const NodeId operand : {v.in[0], v.in[1], v.in[2], v.shape}) {
-      if (!live[operand] && operand > oldest) pending.push(operand);
-      live[operand] = true;
-    }
+    if (v.in[0] > oldest && !live[v.in[0]]) live[pending.items[pending.size++] = v.in[0]] = true;
+    if (v.in[1] > oldest && !live[v.in[1]]) live[pending.items[pending.size++] = v.in[1]] = true;
+    if (v.in[2] > oldest && !live[v.in[2]]) live[pending.items[pending.size++] = v.in[2]] = true;
+    if (v.shape > oldest && !live[v.shape]) live[pending.items[pending.size++] = v.shape] = true;
+    live[v.in[0]] = live[v.in[1]] = live[v.in[2]] = live[v.shape] = true;
   }
   return true;
 }

@@ -109,9 +109,11 @@ class RowGroup {
   constexpr void for_each_own_operand(NodeId node, bool by_rows, const Visit& visit) const {
     const Vertex& v = g_[node];
     for (NodeId operand : {v.in[0], v.in[1], v.in[2], v.shape}) {
-      if (!g_.is<op::List>(operand) && operand < node) visit(operand, by_rows && g_[operand].shape != no_axes);
-      for (; g_.is<op::List>(operand) && !g_.is_static(operand); operand = g_.tail(operand))
-        visit(g_.head(operand), false);
+      if (operand == no_node) continue;
+      if (const Vertex& read = g_.nodes.items[operand]; read.op == code<op::List>)
+        for (; !g_.is_static(operand); operand = g_.tail(operand)) visit(g_.head(operand), false);
+      else if (operand < node)
+        visit(operand, by_rows && read.shape != no_axes);
     }
   }
 

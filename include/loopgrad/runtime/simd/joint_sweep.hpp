@@ -120,11 +120,12 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
   template <class... Operands>
   using LineSum = std::conditional_t<sums_apart<WithValues<Uniform<T>, Operands...>>, Total<T>, T>;
 
-  template <class Sum, class... Operands>
-  LOOPGRAD_INLINE static constexpr void scalars(Int begin, Int end, Operands... operands) {
+  template <class Sum, class Length, class... Operands>
+  LOOPGRAD_INLINE static constexpr void scalars(Int begin, Length end, Operands... operands) {
     using In = WithValues<Uniform<T>, Operands...>;
     In in{{{operands}...}, Item<first_joint_value + Ks, Uniform<T>>{}...};
     Sum sums[count]{};
+    LOOPGRAD_UNROLL_ONLY_IF(fixed_value<Length> >= 0)
     for (Int i = begin; i < end; ++i)
       (TargetAt<Ks, In>::take(detail::item<In::first_target + Ks>(in), sums[Ks], i,
                               detail::item<first_joint_value + Ks>(in).value = Formula<Trees>::at(in, i)),
@@ -140,9 +141,11 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
     constexpr bool has_tail = fixed_value<Length> % width != 0;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
+    [[maybe_unused]] constexpr bool is_short = !is_costly && has_few_batches<Length, T>;
     simd::Batch<T> partials[] = {TargetAt<Ks, In>::neutral(detail::item<In::first_target + Ks>(in))...};
     if constexpr (sums_apart<In> && is_long_line<Length, width>) {
       double totals[count]{};
+      LOOPGRAD_UNROLL_ONLY_IF(is_short)
       for (Int i = 0; i < whole; i += width) {
         step<false>(in, partials, i, width);
         if (detail::is_spill_due<width>(i)) [[unlikely]]
@@ -151,6 +154,7 @@ struct JointSweep<T, Node<op::List, Node<Combines, Trees>...>, std::index_sequen
       if (whole >= most_additions / 2 * width)
         (TargetAt<Ks, In>::add_sum(detail::item<In::first_target + Ks>(in), totals[Ks]), ...);
     } else {
+      LOOPGRAD_UNROLL_ONLY_IF(is_short)
       for (Int i = 0; i < whole; i += width) step<false>(in, partials, i, width);
     }
     if constexpr (has_tail && is_costly)

@@ -12,7 +12,20 @@
 #include <loopgrad/runtime/simd/walk.hpp>
 #include <type_traits>
 
+// clang would unroll each loop over batches and vectorise each tail, which costs compile time and gains nothing.
+#if defined(__clang__) && LOOPGRAD_HAS_XSIMD
+#define LOOPGRAD_PRAGMA(text) _Pragma(#text)
+#define LOOPGRAD_UNROLL_ONLY_IF(is_short) \
+  LOOPGRAD_PRAGMA(clang loop vectorize(disable) unroll_count((is_short) ? 16 : 1))
+#else
+#define LOOPGRAD_UNROLL_ONLY_IF(is_short)
+#endif
+
 namespace loopgrad::detail {
+
+template <class Length, class T>
+inline constexpr bool has_few_batches =
+    fixed_value<Length> >= 0 && fixed_value<Length> / simd::width<T> <= unrolled_length;
 
 template <class Combine, class T>
 inline constexpr bool sums_floats = std::same_as<Combine, op::Add> && std::same_as<T, float>;
@@ -164,6 +177,8 @@ struct Sweep {
     constexpr int width = simd::width<T>;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
+    [[maybe_unused]] constexpr bool is_short = !is_costly && has_few_batches<Length, T>;
+    LOOPGRAD_UNROLL_ONLY_IF(is_short)
     for (Int i = 0; i < whole; i += width)
       detail::combine_batch<Combine, false>(&target.at(i), Batches::template batch<T, false>(in, i, width), width);
     if constexpr (fixed_value<Length> % width == 0) {
@@ -173,6 +188,7 @@ struct Sweep {
         detail::combine_batch<Combine, true>(&target.at(whole), Batches::template batch<T, true>(in, whole, rest),
                                              rest);
     } else {
+      LOOPGRAD_UNROLL_ONLY_IF(fixed_value<Length> >= 0)
       for (int k = 0; k < rest; ++k) element(target.at(whole + k), in, whole + k);
     }
   }
@@ -184,6 +200,7 @@ struct Sweep {
     constexpr Int stride = Int{4} * width;
     const int rest = static_cast<int>(length & (width - 1));
     const Int whole = length - rest;
+    [[maybe_unused]] constexpr bool is_short = !is_costly && has_few_batches<Length, T>;
     // A maximum may meet its start any number of times.
     const simd::Batch<T> neutral = simd::splat(std::same_as<Combine, op::Add> ? T{0} : target);
     constexpr bool has_chains = !is_costly && (fixed_value<Length> < 0 || fixed_value<Length> >= stride);
@@ -194,6 +211,7 @@ struct Sweep {
     if constexpr (has_chains) {
       // Several chains hide the latency of each.
       simd::Batch<T> chains[] = {neutral, neutral, neutral, neutral};
+      LOOPGRAD_UNROLL_ONLY_IF(is_short)
       for (; i + stride <= whole; i += stride) {
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k)
@@ -208,6 +226,7 @@ struct Sweep {
       partial = Kernel<Combine>::value(Kernel<Combine>::value(chains[0], chains[1]),
                                        Kernel<Combine>::value(chains[2], chains[3]));
     }
+    LOOPGRAD_UNROLL_ONLY_IF(is_short)
     for (; i < whole; i += width) {
       partial = Kernel<Combine>::value(partial, Batches::template batch<T, false>(in, i, width));
       if constexpr (spills && !has_chains)
@@ -225,6 +244,7 @@ struct Sweep {
             partial,
             simd::select<T>(simd::first_lanes<T>(rest), Batches::template batch<T, true>(in, whole, rest), neutral));
     } else if constexpr (fixed_value<Length> % width != 0) {
+      LOOPGRAD_UNROLL_ONLY_IF(fixed_value<Length> >= 0)
       for (int k = 0; k < rest; ++k) element(total, in, whole + k);
     }
     total = Kernel<Combine>::value(total, detail::across_lanes<Combine, T>(partial));

@@ -99,17 +99,20 @@ class Totals {
   /// Ends the sums, and is then ready for others.
   template <class Extents, class Strides>
   LOOPGRAD_INLINE constexpr void unspill(Extents extents, Walk<T*, Strides> sums) {
-    if (holds_any_) {
-      double* totals = first_total();
-      detail::for_each_line(extents, sums, [&](Int offset, Int stride, Int length) {
-        if (length > 0) detail::unspill_line(sums.base + offset, stride, length, totals);
-        totals += length;
-      });
-    }
+    if (holds_any_) give_back(extents, sums);
     clear();
   }
 
  private:
+  template <class Extents, class Strides>
+  [[gnu::noinline]] constexpr void give_back(Extents extents, Walk<T*, Strides> sums) {
+    double* totals = first_total();
+    detail::for_each_line(extents, sums, [&](Int offset, Int stride, Int length) {
+      if (length > 0) detail::unspill_line(sums.base + offset, stride, length, totals);
+      totals += length;
+    });
+  }
+
   [[gnu::noinline]] constexpr void start(Int size) {
     are_few_ = size <= few;
     double* const totals = are_few_ ? few_ : many_.reserve(size);
