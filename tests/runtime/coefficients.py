@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from mpmath import atanh, chebyfit, cos, erf, erfc, erfinv, exp, findroot, log, loggamma, mp, mpf, pi, psi, sin, sqrt
+from mpmath import lu_solve, matrix
 
 HEADERS = sorted((Path(__file__).resolve().parents[2] / "include/loopgrad/runtime/math").glob("*coefficients.hpp"))
 mp.dps = 80
@@ -50,7 +51,7 @@ def stirling_rest(x):
 
 DIGAMMA_ROOT = findroot(lambda x: psi(0, x), 1.46)
 
-# The function, its interval or one for each type, and how many terms float and double have.
+# The function, its interval, and how many terms float and double have.
 POLYNOMIALS = {
     "exp": (exp_rest, (-mpf("0.347"), mpf("0.347")), 5, 11),
     "log": (of_square(lambda x: (2 * atanh(x) / x - 2) / x**2), (0, mpf("0.172") ** 2), 3, 7),
@@ -59,8 +60,8 @@ POLYNOMIALS = {
     "cos": (of_square(lambda x: (cos(x) - 1) / x**2), (0, 1), 4, 7),
     "normal_quantile": (quantile_ratio, (-3, 3), 11, 25),
     "fine_log": (of_square(lambda x: (2 * atanh(x) / x - 2 - 2 * x**2 / 3) / x**4), (0, mpf("0.172") ** 2), 3, 8),
-    "erf": (of_square(lambda x: erf(x) / x - 1), (0, 1), 7, 12),
-    "erfc_root": (lambda t: erfc(1 + t) ** 0.125, {"float": (0, 3), "double": (0, 5)}, 10, 25),
+    "erf": (of_square(lambda x: erf(x) / x - 1), (0, 1), 0, 12),
+    "erfc_root": (lambda t: erfc(1 + t) ** 0.125, (0, 5), 0, 25),
     "erfcx": (of_half_line(lambda x: ((1 + 2 * x) * erfcx(x) - 1) * (x + 0.5) / x), (-1, 1), 12, 25),
     "erfcx_rate": (of_half_line(lambda x: (2 * x + 1.75) * (1 / (sqrt(pi) * erfcx(x)) - x) - 1), (-1, 1), 15, 31),
     "lgamma": (lambda t: loggamma(t + 1.625) / ((t + 0.625) * (t - 0.375)), (-0.875, 0.875), 14, 30),
@@ -77,17 +78,28 @@ def to_float(number):
 
 def generate(function, interval, float_terms, double_terms):
     """The coefficients for float and for double, lowest power first."""
-    intervals = interval if isinstance(interval, dict) else {"float": interval, "double": interval}
-    floats = [to_float(float(c)) for c in reversed(chebyfit(function, intervals["float"], float_terms))]
-    doubles = [float(c) for c in reversed(chebyfit(function, intervals["double"], double_terms))]
-    return floats, doubles
+    floats = chebyfit(function, interval, float_terms) if float_terms else []
+    doubles = chebyfit(function, interval, double_terms)
+    return [to_float(float(c)) for c in reversed(floats)], [float(c) for c in reversed(doubles)]
+
+
+def generate_erf_tangent(terms=9, nodes=200):
+    """For float alone, by least squares in the relative error of erf, which allows the tail to be rough."""
+    rows, values = [], []
+    for k in range(nodes):
+        x = 4 * cos(pi * (k + 0.5) / (2 * nodes))
+        cosine = sqrt(1 - erf(x) ** 2)
+        weight = x * cosine**3 / erf(x)
+        rows.append([weight * x ** (2 * power) for power in range(terms)])
+        values.append(weight * (erf(x) / (x * cosine) - 1))
+    return [to_float(float(c)) for c in lu_solve(matrix(rows), matrix(values))], []
 
 
 def read(name):
-    pattern = rf"auto {name} =[^;]*?std::array{{(.*?)}},\s*std::array{{(.*?)}}"
     text = "".join(header.read_text(encoding="utf-8") for header in HEADERS)
-    floats, doubles = re.search(pattern, text, re.DOTALL).groups()
-    return [to_float(float(c.strip(" \nF"))) for c in floats.split(",")] + [float(c) for c in doubles.split(",")]
+    definition = re.search(rf"auto {name} =[^;]*", text).group()
+    numbers = [c.strip() for array in re.findall(r"{(.*?)}", definition, re.DOTALL) for c in array.split(",")]
+    return [to_float(float(c[:-1])) if c.endswith("F") else float(c) for c in numbers]
 
 
 def agree(generated, stored):
@@ -95,8 +107,8 @@ def agree(generated, stored):
 
 
 if __name__ == "__main__":
-    for name, definition in POLYNOMIALS.items():
-        floats, doubles = generate(*definition)
+    tables = {name: generate(*definition) for name, definition in POLYNOMIALS.items()}
+    for name, (floats, doubles) in (tables | {"erf_tangent": generate_erf_tangent()}).items():
         if "--check" not in sys.argv:
             print(f"{name}:\n  {', '.join(f'{c:.9g}F' for c in floats)}\n  {', '.join(map(repr, doubles))}")
         elif not agree(floats + doubles, read(name)):

@@ -1,5 +1,5 @@
 // erf and its kin, most of them from one approximation of erfcx(x) = exp(x^2) erfc(x). xsimd 8.1 has only erf and erfc.
-// Its erf of floats takes twice the time of this one, and the others lose up to half of their digits in the tail.
+// Its erf of floats takes over twice the time of this one, and the others lose up to half of their digits in the tail.
 #pragma once
 
 #include <cmath>
@@ -115,14 +115,22 @@ constexpr T erf(T x) {
   return __builtin_is_constant_evaluated() ? constant::erf(x) : std::erf(x);
 }
 
+/// As the sine of an angle, whose tangent one short polynomial gives for the whole line.
+template <RealBatch V>
+  requires is_single<V>
+LOOPGRAD_MATH_INLINE inline V erf(V x) {
+  const V bounded = fast::at_least(fast::at_most(x, V(4.5F)), V(-4.5F));
+  const V tangent = simd::fma(bounded, fast::fine_polynomial(bounded * bounded, coefficients::erf_tangent), bounded);
+  return math::divide(tangent, fast::sqrt(simd::fma(tangent, tangent, V(1))));
+}
+
 template <RealBatch V>
 LOOPGRAD_MATH_INLINE inline V erf(V x) {
-  using T = Element<V>;
   // From here on, erf rounds to 1.
-  const V size = fast::at_most(math::abs(x), V(is_single<V> ? 4 : 6));
-  const V near_zero = simd::fma(size, fast::fine_polynomial(x * x, coefficients::erf<T>), size);
+  const V size = fast::at_most(math::abs(x), V(6));
+  const V near_zero = simd::fma(size, fast::fine_polynomial(x * x, coefficients::erf), size);
   // Subtracted from 1, the tail needs few digits, so it can do without an exponential.
-  const V root = fast::repeated_square<4>(fast::fine_polynomial(size - V(1), coefficients::erfc_root<T>));
+  const V root = fast::repeated_square<4>(fast::fine_polynomial(size - V(1), coefficients::erfc_root));
   return math::copysign(simd::select(size < V(1), near_zero, simd::fma(-root, root, V(1))), x);
 }
 

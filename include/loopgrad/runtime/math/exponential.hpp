@@ -1,4 +1,4 @@
-// exp and expm1.
+// exp, exp2 and expm1.
 #pragma once
 
 #include <loopgrad/runtime/math/arithmetic.hpp>
@@ -26,17 +26,27 @@ inline constexpr Element<V> exp_normal_limit = is_single<V> ? 87 : 708;
 template <Value V>
 inline constexpr Element<V> exp_limit = is_single<V> ? 105 : 746;
 
+/// Adding this rounds a small number to an integer n, and leaves the exponent field of 2^n in the low bits.
+template <Value V>
+inline constexpr Element<V> biased_rounder = rounder<V> + exponent_bias<V>;
+
+/// 2^n exp(rest), where `rounded` is n and the biased rounder.
+template <Value V>
+LOOPGRAD_MATH_INLINE inline Exponential<V> exponential(V rounded, V rest) {
+  return {rounded - V(biased_rounder<V>),
+          simd::fma(rest * rest, fast::polynomial(rest, coefficients::exp<Element<V>>), rest),
+          from_bits<V>(fast::to_bits(rounded) << fraction_bits<V>)};
+}
+
 /// Splits exp(Factor * x).
 template <int Factor = 1, Value V>
 LOOPGRAD_MATH_INLINE inline Exponential<V> split_exp(V x) {
   using T = Element<V>;
-  const V biased_rounder(rounder<V> + exponent_bias<V>);
-  const V rounded = simd::fma(x, V(static_cast<T>(Factor / wide::ln_two)), biased_rounder);
-  const V doublings = rounded - biased_rounder;
+  const V rounded = simd::fma(x, V(static_cast<T>(Factor / wide::ln_two)), V(biased_rounder<V>));
+  const V doublings = rounded - V(biased_rounder<V>);
   const V rest = simd::fma(doublings, V(-coefficients::ln_two<T>[1]),
                            simd::fma(doublings, V(-coefficients::ln_two<T>[0]), x * V(Factor)));
-  return {doublings, simd::fma(rest * rest, fast::polynomial(rest, coefficients::exp<T>), rest),
-          from_bits<V>(fast::to_bits(rounded) << fraction_bits<V>)};
+  return fast::exponential(rounded, rest);
 }
 
 template <Value V>
@@ -64,6 +74,15 @@ LOOPGRAD_MATH_INLINE inline V exp(V x) {
   const Exponential<V> parts = fast::split_exp(x);
   // Both forms round as exp_of_any does, so a lane's result does not depend on its neighbours.
   return simd::has_fma ? simd::fma(parts.excess, parts.power, parts.power) : (parts.excess + V(1)) * parts.power;
+}
+
+/// Where the result is a normal number.
+template <Value V>
+LOOPGRAD_MATH_INLINE inline V exp2(V x) {
+  const V rounded = x + V(biased_rounder<V>);
+  const V fraction = x - (rounded - V(biased_rounder<V>));
+  const Exponential<V> parts = fast::exponential(rounded, fraction * V(static_cast<Element<V>>(wide::ln_two)));
+  return (parts.excess + V(1)) * parts.power;
 }
 
 /// exp(-|x|).

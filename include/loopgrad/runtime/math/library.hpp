@@ -174,9 +174,10 @@ V acosh(V x) {
                       V(not_a_number<Element<V>>));
 }
 
+/// xsimd's is slower.
 template <RealBatch V>
-V exp2(V x) {
-  return math::exponential_by_xsimd<math::exp2<Element<V>>>([](auto v) { return xsimd::exp2(v); }, x);
+LOOPGRAD_MATH_INLINE inline V exp2(V x) {
+  return math::or_else<math::exp2<Element<V>>>(math::abs(x) < V(fast::exponent_bias<V> - 2), fast::exp2(x), x);
 }
 
 /// xsimd's log2 and log10 take twice the time.
