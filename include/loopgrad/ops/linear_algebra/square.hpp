@@ -31,13 +31,13 @@ template <class Size>
 inline constexpr bool is_tiny_size = fixed_value<Size> >= 0 && fixed_value<Size> <= 8;
 
 template <class Routine, class... Sizes>
-[[gnu::flatten]] constexpr void run_unrolled(Routine routine, Sizes... sizes) {
+[[gnu::flatten]] constexpr void run_unrolled(const Routine& routine, Sizes... sizes) {
   routine(sizes...);
 }
 
 /// A tiny static matrix gets its own copy of a routine, in which the sizes are constants.
 template <class Routine, class... Sizes>
-LOOPGRAD_INLINE constexpr void run_at_sizes(Routine routine, Sizes... sizes) {
+LOOPGRAD_INLINE constexpr void run_at_sizes(const Routine& routine, Sizes... sizes) {
   if constexpr ((is_tiny_size<Sizes> && ...))
     detail::run_unrolled(routine, sizes...);
   else
