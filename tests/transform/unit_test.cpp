@@ -59,6 +59,23 @@ TEST_CASE("a unit has the value and gradients of its function") {
   CHECK_THROWS_WITH_AS(Linked{}(Matrix(3, 2), Vector(3)), doctest::Contains("unit_test.cpp:"), lg::ShapeError);
 }
 
+TEST_CASE("a half computes its outputs in the caller's memory, except those that change places in a loop") {
+  constexpr auto program = []<class Unit>(Unit) {
+    return lg::value_and_grad([](auto x, auto n) { return sum(square(Unit{}(Unit{}(x, n), n))); });
+  };
+  constexpr auto rolled = [](auto x, auto n) {
+    const auto step = [](auto, auto h) { return h + 0.1 * lg::reverse(h); };
+    return stirred(lg::for_loop(0, n, step, exp(x)));
+  };
+  namespace detail = lg::detail;
+  using Body = detail::Unwrapped<decltype(program(lg::function(rolled)))>::type;
+  using Linked = detail::pass::Link<detail::pass::Record<Body, lg::Expr<double, lg::dyn>, lg::Expr<int>>>;
+  using EarlyHalf = detail::UnitPlan<detail::CallAt<Linked, 0>::type>;
+  static_assert(EarlyHalf::counts.of(detail::Storage::lent, detail::Type::float64) > 1);
+
+  for (const int size : {0, 5, 200}) check_against_inline(program, rolled, wave(Vector(size), 1), 3);
+}
+
 TEST_CASE("a unit has derivatives of any order, also at compile time") {
   static constexpr auto unit = lg::function(stirred);
   static_assert(calls_a_unit<decltype(lg::compile(unit)), double>);

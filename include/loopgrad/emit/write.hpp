@@ -15,6 +15,17 @@ constexpr PieceId compressed(Writer& w, NodeId output) {
   return rows;
 }
 
+/// The place of a tensor that is an output, from now to the end.
+constexpr PieceId kept_for_output(Writer& w, NodeId node, NodeId kind) {
+  const Slot& slot = w.slot(hold(w, take(w, node, kind), w.schedule.steps.size));
+  if (slot.storage != Storage::heap) return slot.ref;
+  const NodeId shape = w.g[node].shape;
+  const auto first_shape = static_cast<NodeId>(slot.fit);
+  if (first_shape == shape || (w.g.static_size(shape) > 0 && w.g.static_size(shape) == w.g.static_size(first_shape)))
+    w.state.plan.lendable.push(slot.ref);
+  return slot.ref;
+}
+
 constexpr void write_output(Writer& w, NodeId node) {
   const Graph& g = w.g;
   const NodeId owner = owner_of(g, node);
@@ -25,7 +36,7 @@ constexpr void write_output(Writer& w, NodeId node) {
   else if (g.is<op::Sparse>(node) && !is_by_rows)
     children.push(compressed(w, node));
   else
-    children.push(w.slot(hold(w, take(w, node, is_by_rows ? owner : node), w.schedule.steps.size)).ref);
+    children.push(kept_for_output(w, node, is_by_rows ? owner : node));
   for (NodeId rest = g[node].shape; rest != no_axes; rest = g.tail(rest)) children.push(scalar(w, g.head(rest)));
   w.state.outputs.push(w.pieces.node(code<op::List>, children));
 }

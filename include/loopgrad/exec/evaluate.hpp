@@ -107,6 +107,8 @@ struct Evaluate<Ref<Index, T, Where>> {
       return detail::slots_of<Buffer<T>>(frame.memory.heap)[Index];
     else if constexpr (Where == Storage::shared)
       return detail::slots_of<Buffer<T>>(frame.shared.heap)[Index];
+    else if constexpr (Where == Storage::lent)
+      return static_cast<T*>(detail::slots_of<T*>(frame.inputs.lent)[Index]);
     else if constexpr (Where == Storage::rows)
       return detail::slots_of<RowAccumulator<T>>(frame.memory.rows)[Index];
     else if constexpr (Where == Storage::deferred)

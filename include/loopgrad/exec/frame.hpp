@@ -29,6 +29,8 @@ LOOPGRAD_INLINE constexpr Held* slots_of(Bank<Held, Count>& bank) {
 template <class T>
 using Itself = T;
 template <class T>
+using Pointer = T*;
+template <class T>
 using ConstPointer = const T*;
 template <class T>
 using RowsOf = RowAccumulator<T>;
@@ -85,6 +87,7 @@ template <class Plan>
 struct Inputs {
   Banks<Plan, Storage::input_scalar, Itself> numbers;
   Banks<Plan, Storage::input_tensor, ConstPointer> tensors;
+  [[no_unique_address]] Banks<Plan, Storage::lent, Pointer> lent;
 };
 
 template <class Plan>

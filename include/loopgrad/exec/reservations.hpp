@@ -9,13 +9,13 @@
 namespace loopgrad::detail {
 
 template <class Plan, int Index, class T, Storage Where, Int... Sizes>
-constexpr bool reserve_place(Workspace<Plan>& memory,
+constexpr bool reserve_place([[maybe_unused]] Workspace<Plan>& memory,
                              Node<op::List, Ref<Index, T, Where>, Fixed<Sizes>...>* /*entry*/) {
   if constexpr (Where == Storage::heap)
     detail::slots_of<Buffer<T>>(memory.heap)[Index].reserve(Sizes...);
   else if constexpr (Where == Storage::deferred)
     detail::slots_of<DeferredProduct<T>>(memory.deferred)[Index].reserve(Sizes...);
-  else
+  else if constexpr (Where == Storage::totals)
     memory.totals.slots[Index].reserve(Sizes...);
   return true;
 }

@@ -223,6 +223,10 @@ struct Kernel<op::Reserve> {
     ((count = detail::checked_product(count, extents, *site)), ...);
     buffer.reserve(count);
   }
+
+  /// What is lent has its room.
+  template <class T, class... Extents>
+  LOOPGRAD_INLINE static constexpr void value(const detail::Site* /*site*/, T* /*lent*/, Extents... /*extents*/) {}
 };
 
 template <>

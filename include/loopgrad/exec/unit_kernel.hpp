@@ -3,41 +3,11 @@
 
 #include <loopgrad/exec/callee_kernel.hpp>
 #include <loopgrad/exec/reservations.hpp>
+#include <loopgrad/exec/unit_outputs.hpp>
 #include <loopgrad/passes/halves.hpp>
 #include <utility>
 
 namespace loopgrad::detail {
-
-/// Copies an output to the caller's memory, and returns where it ends there.
-template <class Output>
-struct HandedBack;
-
-template <class Place, class... Extents>
-struct HandedBack<Node<op::List, Place, Extents...>> {
-  template <class F, class T>
-  LOOPGRAD_INLINE static constexpr T* to(F& frame, T* target) {
-    if constexpr (sizeof...(Extents) == 0) {
-      *target = Evaluate<Place>::run(frame);
-      return target + 1;
-    } else {
-      const Int size = (Evaluate<Extents>::run(frame) * ...);
-      detail::copy_elements<T>(detail::elements(Evaluate<Place>::run(frame)), size, target);
-      return size == 0 ? target : target + size;
-    }
-  }
-};
-
-/// The slots of the scalars that are `Count` outputs from `First` on. A list costs less to compile than their trees.
-template <class P, int First, int Count>
-inline constexpr auto scalar_slots = [] {
-  std::array<int, Count> slots{};
-  for (int k = 0; k < Count; ++k) {
-    const Piece& output = P::table.pieces[P::table.children[P::table.pieces[P::table.outputs].children + First + k]];
-    const Piece& place = P::table.pieces[P::table.children[output.children]];
-    slots[k] = place.kind == PieceKind::ref && place.storage == Storage::scalar ? static_cast<int>(place.value) : -1;
-  }
-  return slots;
-}();
 
 /// `P` also has `half`, `value_count` and, unless it is whole, `cut`. Only the bodies of these functions look into it,
 /// so that it is planned late.
@@ -56,13 +26,15 @@ struct UnitKernel {
       Reader reader{inputs};
       [[maybe_unused]] const bool read[] = {reader.read(arguments)...};
       if constexpr (P::half == late_half) unbundle_all<bool, std::int32_t, std::int64_t, float, double>(inputs);
+      const Items<Arguments...> all{{arguments}...};
+      lend_all<bool, std::int32_t, std::int64_t, float, double>(inputs, all,
+                                                                std::make_integer_sequence<int, P::value_count>{});
 
       Locals<P> locals;
       StackAccounts<P> accounts{budget, own.granted};
       Frame<P> frame{inputs, own.memory, own.memory, locals, accounts};
       Evaluate<KernelsOf<P>>::run(frame);
 
-      const Items<Arguments...> all{{arguments}...};
       hand_back(frame, all, std::make_integer_sequence<int, P::value_count>{});
       if constexpr (P::half == early_half) bundle_all<bool, std::int32_t, std::int64_t, float, double>(frame, all);
       budget = accounts.budget;
@@ -136,6 +108,30 @@ struct UnitKernel {
   template <class T>
   static constexpr Bundle bundle_of = P::cut.bundles[static_cast<int>(type_of<T>)];
 
+  template <class... Ts, class All, int... Ks>
+  LOOPGRAD_INLINE static constexpr void lend_all([[maybe_unused]] Inputs<P>& inputs, [[maybe_unused]] const All& all,
+                                                 std::integer_sequence<int, Ks...> /*outputs*/) {
+    if constexpr ((P::counts.of(Storage::lent, type_of<Ts>) + ...) > 0) {
+      [[maybe_unused]] const bool lent[] = {true,
+                                            HandedBack<OutputAt<P, Ks>>::lend(&inputs, detail::item<Ks>(all).data)...};
+      if constexpr (P::half == early_half)
+        (lend_bundle<Ts>(inputs, all, std::make_integer_sequence<int, bundle_of<Ts>.tensors>{}), ...);
+    }
+  }
+
+  template <class T, class All, int... Ks>
+  LOOPGRAD_INLINE static constexpr void lend_bundle([[maybe_unused]] Inputs<P>& inputs, [[maybe_unused]] const All& all,
+                                                    std::integer_sequence<int, Ks...> /*tensors*/) {
+    if constexpr (sizeof...(Ks) > 0) {
+      constexpr Bundle own = bundle_of<T>;
+      T* targets[own.tensors]{detail::item<P::value_count + own.position>(all).data};
+      for (int k = 1; k < own.tensors; ++k)
+        targets[k] = detail::past(targets[k - 1], size_of(P::cut.forms[own.first_form + k - 1], inputs));
+      [[maybe_unused]] const bool lent[] = {
+          HandedBack<OutputAt<P, own.first_output + Ks>>::lend(&inputs, targets[Ks])...};
+    }
+  }
+
   template <int First, class T, int... Ks>
   LOOPGRAD_INLINE static constexpr T* bundle_outputs([[maybe_unused]] Frame<P>& frame, T* target,
                                                      std::integer_sequence<int, Ks...> /*outputs*/) {
@@ -194,7 +190,7 @@ struct UnitKernel {
       const T* source = tensors[0];
       for (int k = 0; k < own.tensors; ++k) {
         tensors[1 + k] = source;
-        if (const Int size = size_of(P::cut.forms[own.first_form + k], inputs); size > 0) source += size;
+        source = detail::past(source, size_of(P::cut.forms[own.first_form + k], inputs));
       }
       if constexpr (own.scalars > 0)
         detail::copy_elements<T>(source, own.scalars, detail::slots_of<T>(inputs.numbers) + own.first_scalar_input);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <loopgrad/derive/unit_derivative.hpp>
+#include <loopgrad/emit/lend.hpp>
 #include <loopgrad/passes/batches.hpp>
 #include <loopgrad/passes/halves.hpp>
 #include <loopgrad/passes/unit_summary.hpp>
@@ -99,6 +100,16 @@ struct Simplify<HalfOf<Whole, Which, Batch>> {
 /// A half is cut from a simplified graph, so one pass stands for both.
 template <class Whole, Half Which, Int Batch>
 struct Derive<HalfOf<Whole, Which, Batch>> : Simplify<HalfOf<Whole, Which, Batch>> {};
+
+template <class Whole, Half Which, Int Batch, int Last>
+struct Share<Part<Write<HalfOf<Whole, Which, Batch>>, Last>> {
+  static consteval FrozenPlan run() {
+    FrozenPlan plan = result_of<Part<Write<HalfOf<Whole, Which, Batch>>, Last>>().plan;
+    lend_outputs(plan);
+    share_patterns(plan);
+    return plan;
+  }
+};
 
 }  // namespace pass
 

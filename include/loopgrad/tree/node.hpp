@@ -51,6 +51,7 @@ enum class Storage : unsigned char {
   local,          // a small static tensor on the call stack
   heap,           // a buffer that the executor keeps between calls
   shared,         // such a buffer, seen from a thread
+  lent,           // the memory of a unit's caller, for a result
   rows,           // a sparse accumulator
   deferred,       // the operands of products that are summed later
   totals,         // what a long sum of floats has spilled
