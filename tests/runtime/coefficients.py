@@ -11,8 +11,8 @@ import struct
 import sys
 from pathlib import Path
 
-from mpmath import atanh, chebyfit, cos, erf, erfc, erfinv, exp, findroot, log, loggamma, mp, mpf, pi, psi, sin, sqrt
-from mpmath import lu_solve, matrix
+from mpmath import (atanh, chebyfit, cos, erf, erfc, erfinv, exp, findroot, log, loggamma, lu_solve, matrix, mp, mpf,
+                    pi, psi, sin, sqrt)
 
 HEADERS = sorted((Path(__file__).resolve().parents[2] / "include/loopgrad/runtime/math").glob("*coefficients.hpp"))
 mp.dps = 80

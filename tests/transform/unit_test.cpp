@@ -15,6 +15,14 @@ constexpr auto stirred = [](auto x) {
 template <class Fn, class... Args>
 constexpr bool calls_a_unit = contains<lg::op::Unit, typename lg::Program<Fn, Args...>::Kernels>;
 
+template <class Fn, class... Traced>
+constexpr int lent_to_first_callee = [] {
+  namespace detail = lg::detail;
+  using Linked = detail::pass::Link<detail::pass::Record<typename detail::Unwrapped<Fn>::type, Traced...>>;
+  using Callee = detail::UnitPlan<typename detail::CallAt<Linked, 0>::type>;
+  return Callee::counts.of(detail::Storage::lent, detail::Type::float64);
+}();
+
 void check_close(const auto& found, const auto& expected) {
   if constexpr (std::is_arithmetic_v<std::remove_cvref_t<decltype(found)>>) {
     CHECK(found == near(expected));
@@ -67,11 +75,8 @@ TEST_CASE("a half computes its outputs in the caller's memory, except those that
     const auto step = [](auto, auto h) { return h + 0.1 * lg::reverse(h); };
     return stirred(lg::for_loop(0, n, step, exp(x)));
   };
-  namespace detail = lg::detail;
-  using Body = detail::Unwrapped<decltype(program(lg::function(rolled)))>::type;
-  using Linked = detail::pass::Link<detail::pass::Record<Body, lg::Expr<double, lg::dyn>, lg::Expr<int>>>;
-  using EarlyHalf = detail::UnitPlan<detail::CallAt<Linked, 0>::type>;
-  static_assert(EarlyHalf::counts.of(detail::Storage::lent, detail::Type::float64) > 1);
+  static_assert(
+      lent_to_first_callee<decltype(program(lg::function(rolled))), lg::Expr<double, lg::dyn>, lg::Expr<int>> > 1);
 
   for (const int size : {0, 5, 200}) check_against_inline(program, rolled, wave(Vector(size), 1), 3);
 }

@@ -1,5 +1,4 @@
-// A part of Share for the halves of a unit. Their large outputs are computed in the caller's memory, which spares a
-// copy.
+// A part of Share for the halves of a unit: their large outputs are computed in the caller's memory, and not copied.
 #pragma once
 
 #include <loopgrad/emit/writer.hpp>

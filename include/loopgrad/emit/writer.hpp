@@ -14,7 +14,7 @@ struct FrozenPlan {
   Table<StoredSite> sites;
   Table<Int> words;
   Table<const UserFunction*> functions;
-  Table<PieceId> lendable;  // the buffers of outputs that never hold more than those
+  Table<PieceId> lendable;  // the buffers of outputs, where all that they ever hold has that size
   SlotCounts counts;
   PieceId root = no_piece;
   PieceId outputs = no_piece;       // a list with a list for each: its place, and then its extents

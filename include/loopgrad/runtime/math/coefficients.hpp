@@ -1,4 +1,4 @@
-// Constants of the run-time kernels, for float and for double. Each polynomial, lowest power first, interpolates the
+// Constants of the run-time kernels, for float and for double. Each polynomial, lowest power first, is fitted to the
 // function named above it at the Chebyshev nodes of its interval; tests/runtime/coefficients.py generates them.
 #pragma once
 
