@@ -8,3 +8,7 @@ tests = [
   'sparse',
   'sparse_values',
 ]
+test_settings = {
+  'fixed_point': {'long': true},
+  'nesting': {'long': true},
+}

@@ -23,3 +23,8 @@ tests = [
   'special',
   'typing',
 ]
+test_settings = {
+  'kinks': {'long': true},
+  'matrix_functions': {'long': true},
+  'special': {'long': true},
+}

@@ -9,7 +9,10 @@ tests = [
   'stencils',
   'strips',
 ]
-test_settings = {'seed_tables': {'long': true}}
+test_settings = {
+  'seed_tables': {'long': true},
+  'strips': {'long': true},
+}
 
 if cpp.get_id() == 'clang'
   # clang refuses an array with more elements than this, so it must exceed the room of a `Table`.

@@ -9,5 +9,7 @@ tests = [
   'unit',
 ]
 test_settings = {
+  'check_finite': {'long': true},
+  'trees': {'long': true},
   'unit': {'long': true},
 }
