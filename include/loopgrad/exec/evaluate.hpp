@@ -23,6 +23,12 @@ inline constexpr TableElements<T, Plan::table.words[Start - 1]> table_elements(P
 template <class Plan, int Index>
 inline constexpr Site site_at = Plan::table.sites[Index];
 
+/// An empty tensor may have no memory.
+template <class T>
+LOOPGRAD_INLINE constexpr T* past(T* first, Int count) {
+  return count == 0 ? first : first + count;
+}
+
 /// What a kernel reads a place through: a pointer, for anything in memory.
 template <class Place>
 LOOPGRAD_INLINE constexpr Place elements(Place place) {
@@ -34,7 +40,7 @@ LOOPGRAD_INLINE constexpr T* elements(Buffer<T>& buffer) {
 }
 template <class T>
 LOOPGRAD_INLINE constexpr T* elements(Walk<T*, Axes<Fixed<1>>> walk) {
-  return walk.offset == 0 ? walk.base : walk.base + walk.offset;
+  return detail::past(walk.base, walk.offset);
 }
 LOOPGRAD_INLINE constexpr Counting elements(op::Iota /*tag*/) { return {}; }
 

@@ -6,12 +6,6 @@
 
 namespace loopgrad::detail {
 
-/// An empty tensor may have no memory.
-template <class T>
-LOOPGRAD_INLINE constexpr T* past(T* first, Int count) {
-  return count == 0 ? first : first + count;
-}
-
 /// Before a unit runs, `lend` tells it where an output will go. After that, `to` copies the output there if need be,
 /// and returns where it ends.
 template <class Output>
